@@ -1,0 +1,15 @@
+version: "2"
+linters:
+  default: standard
+  enable: [errorlint, misspell, nolintlint, revive, unconvert, usestdlibvars]
+  settings:
+    errcheck:
+      # Output to a terminal or a buffer: there is nowhere to report its failure.
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+formatters:
+  enable: [gofmt]
+run:
+  allow-parallel-runners: true
