@@ -1,0 +1,163 @@
+package scenario
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"github.com/actord/actord/qos"
+	"github.com/actord/actord/runtime/sim"
+)
+
+// sourceName stands for the flow's source in "after", unless a stage has that name.
+const sourceName = "source"
+
+func (d *decoder) model(root *node) sim.Model {
+	v := d.at("", root.line, root)
+	v.allow("flows", "messages", "for", "slice", "servers", "burst")
+	burst := v.get("burst")
+	burst.allow("period", "slot", "horizon")
+	model := sim.Model{
+		Messages: v.get("messages").count(),
+		For:      v.get("for").positiveDuration(),
+		Slice:    v.get("slice").positiveDuration(),
+		Servers:  decodeServers(v.get("servers")),
+		Burst: sim.BurstTiming{
+			Period:  burst.get("period").positiveDuration(),
+			Slot:    burst.get("slot").positiveDuration(),
+			Horizon: burst.get("horizon").positiveDuration(),
+		},
+	}
+	for _, flow := range v.need("flows").list() {
+		model.Flows = append(model.Flows, decodeFlow(flow))
+	}
+	return model
+}
+
+func decodeServers(v value) []sim.Server {
+	if !v.is(mapping, "a mapping from each server's name to its settings") {
+		return nil
+	}
+	var servers []sim.Server
+	for _, f := range v.fields {
+		server := sim.Server{Name: f.key}
+		if settings := v.d.at(v.path+"."+f.key, f.line, f.value); settings.kind != null {
+			settings.allow("workers", "node")
+			server.Workers, server.Node = settings.get("workers").smallCount(), settings.get("node").name()
+		}
+		servers = append(servers, server)
+	}
+	return servers
+}
+
+func decodeFlow(v value) sim.Flow {
+	v.allow("name", "every", "arrivals", "batch", "phases", "bursts", "share", "unordered", "sheddable", "cost", "stages")
+	return sim.Flow{
+		Name:      v.get("name").name(),
+		Arrivals:  decodeArrivals(v),
+		Share:     v.get("share").above(0, 1),
+		Unordered: v.get("unordered").flag(),
+		Sheddable: v.get("sheddable").flag(),
+		Cost:      decodeCost(v.need("cost")),
+		Stages:    decodeStages(v.need("stages").list()),
+	}
+}
+
+func decodeArrivals(flow value) sim.Arrivals {
+	arrivals := sim.Arrivals{
+		Every:   flow.need("every").positiveDuration(),
+		Regular: flow.get("arrivals").choice("poisson", "regular") == 1,
+		Batch:   flow.get("batch").smallCount(),
+	}
+	for _, v := range flow.get("phases").list() {
+		v.allow("for", "factor")
+		arrivals.Phases = append(arrivals.Phases, sim.Phase{
+			For:    v.need("for").positiveDuration(),
+			Factor: v.need("factor").atLeast(0, 1),
+		})
+	}
+	for _, v := range flow.get("bursts").list() {
+		v.allow("at", "for", "factor")
+		arrivals.Bursts = append(arrivals.Bursts, sim.Burst{
+			At:     v.need("at").duration(),
+			For:    v.need("for").positiveDuration(),
+			Factor: v.need("factor").atLeast(0, 1),
+		})
+	}
+	return arrivals
+}
+
+func decodeStages(values []value) []sim.Stage {
+	stages := make([]sim.Stage, len(values))
+	index := map[string]int{sourceName: sim.Source}
+	for i, v := range values {
+		v.allow("server", "service", "distribution", "selectivity", "link", "name", "after")
+		stages[i] = sim.Stage{
+			Name:         v.get("name").name(),
+			Server:       v.need("server").name(),
+			Service:      v.need("service").positiveDuration(),
+			Distribution: sim.Distribution(v.get("distribution").choice("exponential", "constant", "erlang", "hyperexponential")),
+			Selectivity:  v.get("selectivity").above(0, 1),
+			Link:         v.get("link").duration(),
+		}
+		index[stages[i].Name] = i
+	}
+	for i, v := range values {
+		stages[i].After = decodeAfter(v.get("after"), index)
+	}
+	return stages
+}
+
+// decodeAfter reads a stage's name, or a list of them. An empty list means the source.
+func decodeAfter(v value, index map[string]int) []int {
+	if !v.given() {
+		return nil
+	}
+	names := []value{v}
+	if v.kind == list {
+		names = v.list()
+	}
+	if len(names) == 0 {
+		return []int{sim.Source}
+	}
+	after := make([]int, len(names))
+	for i, name := range names {
+		above, ok := index[name.name()]
+		if !ok {
+			name.fail("this flow has no stage named %q", clip(name.text, 60))
+		}
+		after[i] = above
+	}
+	return after
+}
+
+func decodeCost(v value) qos.Func {
+	if !v.is(mapping, "a mapping such as {kind: deadline, at: 20ms}") {
+		return qos.Func{}
+	}
+	// The curves of package qos take seconds, and the file's take units.
+	perSecond := 1 / cmp.Or(v.get("unit").positiveDuration(), time.Second).Seconds()
+	var cost qos.Func
+	switch kinds := []string{"linear", "convex", "concave", "sigmoid", "deadline"}; kinds[v.need("kind").choice(kinds...)] {
+	case "linear":
+		v.allow("kind", "slope", "offset", "unit")
+		cost = qos.Linear(v.get("slope").atLeast(0, 1) * perSecond)
+		if offset := v.get("offset").number(0); offset != 0 {
+			cost = qos.Sum(cost, qos.Constant(offset))
+		}
+	case "convex":
+		v.allow("kind", "scale", "power", "unit")
+		power := v.get("power").atLeast(1, 2)
+		cost = qos.Convex(v.get("scale").atLeast(0, 1)*math.Pow(perSecond, power), power)
+	case "concave":
+		v.allow("kind", "base", "slope", "offset", "unit")
+		cost = qos.Concave(v.get("base").above(1, math.E), v.get("slope").atLeast(0, 1)*perSecond, v.get("offset").above(0, 1))
+	case "sigmoid":
+		v.allow("kind", "height", "midpoint", "width")
+		cost = qos.Sigmoid(v.get("height").atLeast(0, 1), v.need("midpoint").duration(), v.need("width").positiveDuration())
+	case "deadline":
+		v.allow("kind", "at", "penalty")
+		cost = qos.Deadline(v.need("at").duration(), v.get("penalty").atLeast(0, 1))
+	}
+	return cost
+}

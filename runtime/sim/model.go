@@ -1,0 +1,108 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/actord/actord/qos"
+)
+
+// A Model is a workload: flows, and the servers that they compete for.
+// Most zero values stand for a default, which [Model.Resolve] fills in.
+type Model struct {
+	Flows []Flow
+	// Servers need only list those with several workers or a node.
+	Servers []Server
+	// Messages is how many messages arrive in all, and For is for how long.
+	// Set at most one; the default is 100,000 messages.
+	Messages int64
+	For      time.Duration
+	// Slice, if set, makes a server decide again after this much service, so
+	// that it can preempt. By default a message runs to completion.
+	Slice time.Duration
+	// Burst gives burst control its time scales.
+	Burst BurstTiming
+}
+
+// BurstTiming holds the time scales of burst control.
+type BurstTiming struct {
+	Period  time.Duration // after which the rates repeat
+	Slot    time.Duration // over which a rate is measured
+	Horizon time.Duration // how far ahead to look
+}
+
+// A Server is a pool of workers that queues compete for.
+type Server struct {
+	Name    string
+	Workers int    // default 1
+	Node    string // where it runs live; the simulator ignores it
+}
+
+// A Flow is a source of messages, the stages they pass and what their delay costs.
+type Flow struct {
+	Name     string
+	Cost     qos.Func
+	Arrivals Arrivals
+	Stages   []Stage
+	// Share is the flow's weight on each server under sharing. The default is 1.
+	Share float64
+	// Unordered lets a policy take any waiting message, not only the first.
+	Unordered bool
+	// Sheddable lets burst control drop the flow's messages.
+	Sheddable bool
+}
+
+// Arrivals says when a flow's messages are born.
+type Arrivals struct {
+	// Every is the mean time between messages, before Phases and Bursts.
+	Every time.Duration
+	// Regular spaces arrivals evenly. By default they are a Poisson process.
+	Regular bool
+	// Batch makes messages arrive in groups of this size, at the same mean rate.
+	Batch int
+	// Phases follow one another, and repeat.
+	Phases []Phase
+	Bursts []Burst
+}
+
+// A Phase multiplies a flow's rate by Factor, which may be zero, for a time.
+type Phase struct {
+	For    time.Duration
+	Factor float64
+}
+
+// A Burst multiplies a flow's rate by Factor once, from At until At+For.
+type Burst struct {
+	At, For time.Duration
+	Factor  float64
+}
+
+// Source stands for a flow's source in [Stage.After].
+const Source = -1
+
+// A Stage is one step of a flow. What leaves a stage goes to every stage that
+// comes after it, and is delivered if there is none.
+type Stage struct {
+	Name   string // default "stage-1" and so on
+	Server string
+	// Service is the mean time that a message takes on one worker.
+	Service      time.Duration
+	Distribution Distribution
+	// Selectivity is the mean number of messages out for each one in. The default is 1.
+	Selectivity float64
+	// Link is the time that a message takes to get here from the stage before.
+	Link time.Duration
+	// After holds the indexes of the stages that feed this one, or Source.
+	// The default is the stage listed before, which makes a chain.
+	After []int
+}
+
+// A Distribution is the shape of a stage's service times.
+type Distribution int
+
+// The distributions, each with its variance as a multiple of the squared mean.
+const (
+	Exponential      Distribution = iota // 1
+	Constant                             // 0
+	Erlang                               // 1/4: the sum of four exponentials
+	Hyperexponential                     // 4: one of two exponentials, each with half of the work
+)
