@@ -7,6 +7,8 @@ type Flow struct {
 	Name string
 	// Share is the flow's weight under [Sharing]. The zero value counts as 1.
 	Share float64
+
+	account account
 }
 
 // Message is what a picker knows of a waiting message.
@@ -40,5 +42,36 @@ type Queue struct {
 	// Profile says what the queue's messages cost and how long they take.
 	Profile *Profile
 
-	added bool
+	added   bool
+	slot    int // in the picker's heap
+	ranking rankState
+	sharing advance
+	guard   guardState
 }
+
+// longest bounds ages and estimates, so that sums of them cannot overflow.
+const longest = 50 * 365 * 24 * time.Hour
+
+// Age returns how long ago m was born, and 0 if that is yet to come.
+func (m Message) Age(now time.Duration) time.Duration {
+	return now - min(max(m.Born, now-longest), now)
+}
+
+// deepest returns the added queue furthest down q's chain on this server, which
+// thereby inherits the urgency of the work behind it.
+func deepest(q *Queue) *Queue {
+	for stage := q.Later; len(stage) > 0; stage = stage[0].Later {
+		var oldest *Queue
+		for _, replica := range stage {
+			if replica.added && (oldest == nil || replica.headArrived() < oldest.headArrived()) {
+				oldest = replica
+			}
+		}
+		if oldest != nil {
+			q = oldest
+		}
+	}
+	return q
+}
+
+func (q *Queue) headArrived() time.Duration { return q.Messages.At(0).Arrived }

@@ -96,7 +96,7 @@ func (f Func) Slope(delay time.Duration) float64 {
 	case sigmoid:
 		// The slope is symmetric, and this side of it cannot overflow.
 		e := math.Exp(-c.rate * math.Abs(seconds(c.knee-delay)))
-		return c.scale * c.rate * e / ((1 + e) * (1 + e))
+		return c.scale * (c.rate * e / ((1 + e) * (1 + e)))
 	case sum:
 		total := 0.0
 		for _, part := range c.parts {
