@@ -10,8 +10,8 @@ import (
 
 const (
 	maxExactFlows = 12
-	maxRounds     = 40 // of stepsPerRound steps each
-	stepsPerRound = 50
+	maxRounds     = 40
+	stepsPerRound = 50    // of two sweeps each
 	tolerance     = 1e-10 // on the change that a sweep makes, relative to the whole vector
 )
 
@@ -22,13 +22,18 @@ func solve(ctx context.Context, c chain, maxStates int) (Prediction, error) {
 	if len(c.arrival) > maxExactFlows {
 		return Prediction{}, fmt.Errorf("%w: it has %d flows, and the limit is %d", ErrTooLarge, len(c.arrival), maxExactFlows)
 	}
-	for _, depth := range cutDepths {
+	for i, depth := range cutDepths {
 		k := newCut(c, depth)
-		if !k.fits(maxStates) {
+		room := maxStates
+		if i == 0 {
+			room /= 4 // six digits are worth having only if they come cheap
+		}
+		if !k.fits(room) {
 			continue
 		}
 		g := newGrid(c, k)
-		p, err := g.stationary(ctx, k)
+		// A chain that settles slowly may take as long as the largest allowed one usually does.
+		p, err := g.stationary(ctx, k, min(3*maxStates/g.states, maxRounds))
 		if err != nil {
 			return Prediction{}, err
 		}
@@ -38,14 +43,21 @@ func solve(ctx context.Context, c chain, maxStates int) (Prediction, error) {
 }
 
 // stationary finds the distribution that a sweep leaves as it is.
-func (g *grid) stationary(ctx context.Context, k cut) ([]float64, error) {
+func (g *grid) stationary(ctx context.Context, k cut, rounds int) ([]float64, error) {
 	p := g.guess(k)
 	if len(g.lines) == 1 {
 		g.sweep(p)
 		return p, rescale(p)
 	}
 	search := newKrylov(g.states, g.sweep)
-	for range maxRounds {
+	for range 20 {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		g.sweep(p)
+		g.level(p)
+	}
+	for range rounds + 1 { // the last only confirms
 		settled, err := search.improve(ctx, p)
 		if err != nil {
 			return nil, err
@@ -64,7 +76,7 @@ func (g *grid) stationary(ctx context.Context, k cut) ([]float64, error) {
 			return p, rescale(p)
 		}
 	}
-	return nil, fmt.Errorf("%w: its %d states did not settle in %d steps", ErrTooLarge, g.states, maxRounds*stepsPerRound)
+	return nil, fmt.Errorf("%w: its %d states were too slow to settle", ErrTooLarge, g.states)
 }
 
 func rescale(p []float64) error {
