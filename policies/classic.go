@@ -8,13 +8,13 @@ import (
 // FIFO runs the message that has been queued longest on the server.
 func FIFO() Policy { return &indexPolicy{"fifo", func(Server) rule { return fifoRule{} }} }
 
-// EDF, earliest deadline first, runs the message whose birth plus its cost's
+// EDF (earliest deadline first) runs the message whose birth plus its cost's
 // knee comes first. Flows with no knee come last, oldest message first.
 func EDF() Policy {
 	return &indexPolicy{"edf", func(s Server) rule { return dueRule{effort: effortFor(s)} }}
 }
 
-// LLS, least laxity scheduling, is [EDF] with each deadline brought forward by
+// LLS (least laxity scheduling) is [EDF] with each deadline brought forward by
 // the service that the message still needs, here and downstream.
 func LLS() Policy {
 	return &indexPolicy{"lls", func(s Server) rule { return dueRule{effort: effortFor(s), lessService: true} }}

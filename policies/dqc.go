@@ -2,7 +2,7 @@ package policies
 
 import "time"
 
-// DQC, dynamic queue control, runs the message whose cost is rising fastest for
+// DQC (dynamic queue control) runs the message whose cost is rising fastest for
 // each second of service it needs. It values an ordered queue as [DQCNR] does.
 //
 // It sees only the present slope, and so is blind to hard deadlines.

@@ -7,7 +7,7 @@ import "time"
 // service. Within a flow, the message that has been queued longest runs first.
 func Sharing() Policy { return sharingPolicy{} }
 
-// SMBS, stochastic model based scheduling, is [Sharing] with shares that an
+// SMBS (stochastic model based scheduling) is [Sharing] with shares that an
 // optimizer sets from the flows' costs and measured rates.
 func SMBS() Policy { return sharingPolicy{optimized: true} }
 
@@ -31,6 +31,7 @@ func (sharingPolicy) NewPicker(s Server) Picker { return &sharer{server: s} }
 // An account is what a sharer keeps in each flow.
 type account struct {
 	used    float64 // service over share: the flow's place in virtual time
+	share   float64 // the share that used was last adjusted to
 	origin  float64 // the sharer's origin when used was last adjusted
 	ready   heap[Queue]
 	slot    int
@@ -71,6 +72,7 @@ type sharer struct {
 	clock  float64    // the most that a flow had used when it was picked
 	stride float64    // about the largest recent charge, in virtual time
 	origin float64    // what has been taken off the clock to keep it precise
+	cursor int        // the flow that was last checked for a new share
 }
 
 func (s *sharer) Add(q *Queue, now time.Duration) {
@@ -107,14 +109,18 @@ func (s *sharer) Remove(q *Queue) {
 }
 
 func (s *sharer) Pick(time.Duration) (*Queue, int) {
-	flow := s.flows[0].item
-	a := &flow.account
+	// A flow that waits under a tiny share must not wait out its turn to learn of a larger one.
+	s.cursor = (s.cursor + 1) % len(s.flows)
+	if f := s.flows[s.cursor].item; f.account.share != f.weight() {
+		s.flows.rerank(s.cursor, s.account(f).rank())
+	}
+	a := s.account(s.flows[0].item)
 	q := deepest(a.ready[0].item)
 	s.clock = max(s.clock, a.used)
 
-	expected := flow.virtual(q.sharing.typical)
+	expected := float64(max(q.sharing.typical, 1))
 	q.sharing.book(expected)
-	a.used += expected
+	a.used += expected / a.share
 	a.running++
 	s.Remove(q)
 	s.rewind()
@@ -123,14 +129,14 @@ func (s *sharer) Pick(time.Duration) (*Queue, int) {
 
 func (s *sharer) Charge(q *Queue, service, now time.Duration) {
 	a := s.account(q.Flow)
+	service = max(service, 1) // so that flows take turns even where no time passes
 	booked, wasPicked := q.sharing.settle(service)
 	if wasPicked {
 		a.running--
 	}
-	actual := q.Flow.virtual(service)
-	a.used += actual - booked
+	a.used += (float64(service) - booked) / a.share
 	a.charged, a.lastRan = true, now
-	s.stride = max(actual, s.stride*0.99)
+	s.stride = max(float64(service)/a.share, s.stride*0.99)
 	if len(a.ready) > 0 {
 		s.flows.rerank(a.slot, a.rank())
 	}
@@ -146,25 +152,35 @@ func (s *sharer) rewind() {
 	s.origin += s.clock
 	s.clock = 0
 	for i := range s.flows {
-		s.flows[i].rank = s.account(s.flows[i].item).rank()
+		a := &s.flows[i].item.account
+		a.follow(s.origin)
+		s.flows[i].rank = a.rank()
 	}
 }
 
+// account returns f's account, brought up to date with the clock and f's share.
 func (s *sharer) account(f *Flow) *account {
 	a := &f.account
-	a.used -= s.origin - a.origin
-	a.origin = s.origin
+	a.follow(s.origin)
+	if share := f.weight(); share != a.share {
+		if a.used > s.clock {
+			a.used = s.clock + (a.used-s.clock)*a.share/share
+		}
+		a.share = share
+	}
 	return a
+}
+
+func (a *account) follow(origin float64) {
+	a.used -= origin - a.origin
+	a.origin = origin
 }
 
 func (a *account) rank() rank { return rank{-a.used, a.ready[0].rank.since} }
 
-// virtual converts service to virtual time. It is never 0, so flows take turns
-// even where no time passes.
-func (f *Flow) virtual(service time.Duration) float64 {
-	share := 1.0
+func (f *Flow) weight() float64 {
 	if f.Share > 0 {
-		share = min(max(f.Share, 1e-12), 1e12)
+		return min(max(f.Share, 1e-12), 1e12)
 	}
-	return float64(max(service, 1)) / share
+	return 1
 }
