@@ -1,0 +1,89 @@
+package draw
+
+import (
+	"fmt"
+
+	"github.com/actord/actord/examples/traffic/internal/grid"
+)
+
+const (
+	listedJams, listedIncidents = 5, 3
+	entryHeight                 = 40
+)
+
+func panelHeight(m grid.Map) float64 {
+	return float64(340 + entryHeight*(min(len(m.Jams), listedJams)+min(len(m.Incidents), listedIncidents)))
+}
+
+// panel is the column beside the map: the legend, the jams and the incidents.
+type panel struct {
+	canvas
+	x, y float64
+}
+
+func (c canvas) panel(m grid.Map) {
+	p := &panel{c, c.left + c.width + pad, c.top - 8}
+	p.legend(m)
+
+	p.heading("Jams", len(m.Jams), listedJams)
+	for i, jam := range m.Jams[:min(len(m.Jams), listedJams)] {
+		p.jamBadge(p.x+12, p.y+2, i+1)
+		p.entry(fmt.Sprintf("%.0f km/h %s, %s", jam.KMH, jam.Direction.Bound(), Count(jam.Cells, "cell", "cells")), jam.Position.String())
+	}
+
+	p.heading("Incidents", len(m.Incidents), listedIncidents)
+	for _, incident := range m.Incidents[:min(len(m.Incidents), listedIncidents)] {
+		p.incidentBadge(p.x+12, p.y+2)
+		p.entry(fmt.Sprintf("%s from %s", incident.Direction.Bound(), incident.Start.Format("15:04")),
+			fmt.Sprintf("%v · %s", incident.Position, shorten(Plain(incident.Vehicle), 14)))
+	}
+
+	hidden := 0
+	for _, cell := range m.Cells {
+		if !c.shows(cell.Centre()) {
+			hidden++
+		}
+	}
+	if hidden > 0 {
+		p.text(p.x, p.y+14, `fill="`+faint+`"`, "Not shown: "+Count(hidden, "distant cell", "distant cells"))
+	}
+}
+
+func (p *panel) legend(m grid.Map) {
+	p.heading("Mean speed, by direction", 1, 1)
+	swatch := func(colour string, opacity float64, label string) {
+		p.printf(`<path d="%s" fill="%s" opacity="%g"/>`, arrow(p.x, p.y-4, p.x+26, p.y-4, 8), colour, opacity)
+		p.text(p.x+34, p.y, "", label)
+		p.y += 22
+	}
+	for i := len(bands) - 1; i >= 0; i-- {
+		high := bands[i].below * m.FreeSpeed
+		switch i {
+		case 0:
+			swatch(bands[i].colour, 1, fmt.Sprintf("under %.0f km/h: congested", high))
+		case len(bands) - 1:
+			swatch(bands[i].colour, 1, fmt.Sprintf("%.0f km/h or more", bands[i-1].below*m.FreeSpeed))
+		default:
+			swatch(bands[i].colour, 1, fmt.Sprintf("%.0f to %.0f km/h", bands[i-1].below*m.FreeSpeed, high))
+		}
+	}
+	swatch(faint, thinOpacity, fmt.Sprintf("pale: fewer than %d fixes", grid.MinSamples))
+}
+
+func (p *panel) heading(text string, count, listed int) {
+	if count > listed {
+		text = fmt.Sprintf("%s: %d of %d", text, listed, count)
+	}
+	p.text(p.x, p.y+22, `font-size="15" font-weight="bold"`, text)
+	p.y += 48
+	if count == 0 {
+		p.text(p.x, p.y-2, `fill="`+faint+`"`, "none")
+		p.y += 20
+	}
+}
+
+func (p *panel) entry(what, where string) {
+	p.text(p.x+34, p.y, "", what)
+	p.text(p.x+34, p.y+16, `font-size="12" fill="`+faint+`"`, where)
+	p.y += entryHeight
+}

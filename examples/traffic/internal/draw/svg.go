@@ -1,0 +1,196 @@
+package draw
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/actord/actord/examples/traffic/internal/gps"
+	"github.com/actord/actord/examples/traffic/internal/grid"
+)
+
+// Picture is a map and what goes around it.
+type Picture struct {
+	Map             grid.Map
+	Title, Subtitle string
+	// Fixes, if any, are drawn faintly beneath the cells, and trace the roads.
+	Fixes     []gps.Fix
+	Landmarks map[string]grid.Position
+}
+
+const (
+	ink, faint, paper = "#1d2733", "#66727f", "#f6f7f9"
+	thinOpacity       = 0.35 // of a cell with too few fixes to judge
+	pad, panelWidth   = 28, 250
+)
+
+// bands run from red to blue, which colour-blind readers can tell apart. Each
+// holds speeds below its share of the free speed.
+var bands = []struct {
+	below  float64
+	colour string
+}{{grid.CongestedShare, "#c81e2b"}, {0.6, "#f28c38"}, {0.8, "#e6c545"}, {math.Inf(1), "#3f8fc0"}}
+
+func colour(m grid.Map, cell grid.Speed) string {
+	for _, band := range bands {
+		if cell.KMH < band.below*m.FreeSpeed {
+			return band.colour
+		}
+	}
+	return bands[0].colour // nothing moves at all
+}
+
+// SVG writes the picture.
+func SVG(w io.Writer, p Picture) error {
+	c := canvas{bufio.NewWriter(w), newView(p.Map.Cells, pad, 84, 860, 860)}
+	width, height := c.left+c.width+pad+panelWidth+pad, c.top+max(c.height, panelHeight(p.Map))+pad
+	c.printf(`<svg xmlns="http://www.w3.org/2000/svg" width="%g" height="%g" viewBox="0 0 %[1]g %[2]g" `+
+		`font-family="Helvetica, Arial, sans-serif" font-size="13" fill="%s">`, width, height, ink)
+	c.printf(`<title>%s</title><rect width="100%%" height="100%%" fill="#fff"/>`, xmlText(p.Title))
+	c.text(pad, 42, `font-size="22" font-weight="bold"`, shorten(Plain(p.Title), int(width/14)))
+	c.text(pad, 65, `font-size="14" fill="`+faint+`"`, p.Subtitle)
+	c.printf(`<rect x="%g" y="%g" width="%g" height="%g" rx="6" fill="%s"/>`, c.left, c.top, c.width, c.height, paper)
+	if len(p.Map.Cells) == 0 {
+		c.text(c.left+c.width/2, c.top+c.height/2, `text-anchor="middle"`, "No vehicle has moved yet")
+	} else {
+		c.graticule()
+		c.roads(p.Fixes)
+		c.cells(p.Map)
+		c.landmarks(p.Landmarks)
+		c.markers(p.Map)
+		c.scaleBar()
+		c.panel(p.Map)
+	}
+	c.printf(`</svg>`)
+	return c.out.Flush()
+}
+
+type canvas struct {
+	out *bufio.Writer // keeps its first error for Flush
+	view
+}
+
+func (c canvas) printf(format string, args ...any) { fmt.Fprintf(c.out, format+"\n", args...) }
+
+func (c canvas) text(x, y float64, attributes, text string) {
+	c.printf(`<text x="%.1f" y="%.1f" %s>%s</text>`, x, y, attributes, xmlText(text))
+}
+
+func (c canvas) graticule() {
+	const line, label = `<path d="M%.1f %.1f%s%g" stroke="#e1e5ea"/>`, `font-size="10" fill="` + faint + `"`
+	step := max(roundStep(200/c.perLat), 1.0/grid.CellsPerDegree)
+	for lat := math.Ceil(max(c.centre.Lat-c.height/2/c.perLat, -90)/step) * step; ; lat += step {
+		_, y := c.place(grid.Position{Lat: lat})
+		if y < c.top+30 || lat > 90 {
+			break
+		}
+		c.printf(line, c.left, y, "h", c.width)
+		c.text(c.left+5, y-4, label, fmt.Sprintf("%.2f°", lat))
+	}
+	for lon := math.Ceil((c.centre.Lon-(c.width/2-10)/c.perLon)/step) * step; ; lon += step {
+		x, _ := c.place(grid.Position{Lon: lon})
+		if x > c.left+c.width-50 {
+			break
+		}
+		c.printf(line, x, c.top, "v", c.height)
+		c.text(x+4, c.top+13, label, fmt.Sprintf("%.2f°", lon))
+	}
+}
+
+// roads draws at most one dot for each two pixels, however many the fixes.
+func (c canvas) roads(fixes []gps.Fix) {
+	drawn := map[[2]int]bool{}
+	fmt.Fprint(c.out, `<path stroke="#b9c1cb" stroke-width="2.4" stroke-linecap="round" d="`)
+	for _, fix := range fixes {
+		at := grid.Position{Lat: fix.Lat, Lon: fix.Lon}
+		x, y := c.place(at)
+		if dot := [2]int{int(x / 2), int(y / 2)}; c.shows(at) && !drawn[dot] {
+			drawn[dot] = true
+			fmt.Fprintf(c.out, "M%.1f %.1fh.1", x, y)
+		}
+	}
+	c.printf(`"/>`)
+}
+
+func (c canvas) cells(m grid.Map) {
+	// The doubtful go beneath the sure, and the fast beneath the slow.
+	cells := slices.SortedStableFunc(slices.Values(m.Cells), func(a, b grid.Speed) int {
+		return cmp.Or(min(a.Samples, grid.MinSamples)-min(b.Samples, grid.MinSamples), cmp.Compare(b.KMH, a.KMH))
+	})
+	thickness := min(max(0.27*c.perLon/grid.CellsPerDegree, 2), 11)
+	for _, cell := range cells {
+		if !c.shows(cell.Centre()) {
+			continue
+		}
+		from, to := lane(cell.Cell)
+		x0, y0 := c.place(from)
+		x1, y1 := c.place(to)
+		opacity := 1.0
+		if cell.Samples < grid.MinSamples {
+			opacity = thinOpacity
+		}
+		c.printf(`<path d="%s" fill="%s" opacity="%g"><title>%v %s: %.0f km/h from %s</title></path>`,
+			arrow(x0, y0, x1, y1, thickness), colour(m, cell), opacity,
+			cell.Centre(), cell.Direction.Bound(), cell.KMH, Count(cell.Samples, "fix", "fixes"))
+	}
+}
+
+// arrow returns the outline of a bar with a point in front and a notch behind.
+func arrow(x0, y0, x1, y1, thickness float64) string {
+	length := math.Hypot(x1-x0, y1-y0)
+	dx, dy := (x1-x0)/length, (y1-y0)/length
+	length = max(length, 2*thickness) // still visible on the map of a whole country
+	half, tip := thickness/2, thickness*0.8
+	path := "M"
+	for _, p := range [][2]float64{{0, -half}, {length - tip, -half}, {length, 0}, {length - tip, half}, {0, half}, {tip / 2, 0}} {
+		path += fmt.Sprintf("%.1f %.1f ", x0+p[0]*dx-p[1]*dy, y0+p[0]*dy+p[1]*dx)
+	}
+	return path + "z"
+}
+
+func (c canvas) landmarks(places map[string]grid.Position) {
+	for _, name := range slices.Sorted(maps.Keys(places)) {
+		if x, y := c.place(places[name]); c.shows(places[name]) {
+			c.text(x-26, y+30, `text-anchor="end" font-size="14" fill="`+faint+`"`, name)
+		}
+	}
+}
+
+// markers points at the jams and incidents that the panel lists.
+func (c canvas) markers(m grid.Map) {
+	pin := func(at grid.Position, dx, dy float64, badge func(x, y float64)) {
+		if x, y := c.place(at); c.shows(at) {
+			dx = min(dx, c.left+c.width-12-x)
+			c.printf(`<path d="M%.1f %.1fl%.1f %g" stroke="%s"/><circle cx="%[1]f" cy="%[2]f" r="2"/>`, x, y, dx, dy, ink)
+			badge(x+dx, y+dy)
+		}
+	}
+	for i, jam := range m.Jams[:min(len(m.Jams), listedJams)] {
+		pin(jam.Position, 32, -16, func(x, y float64) { c.jamBadge(x, y, i+1) })
+	}
+	for _, incident := range m.Incidents {
+		pin(incident.Position, 30, -24, c.incidentBadge)
+	}
+}
+
+func (c canvas) jamBadge(x, y float64, number int) {
+	c.printf(`<circle cx="%.1f" cy="%.1f" r="10" stroke="#fff" stroke-width="1.5"/>`, x, y)
+	c.text(x, y+4, `text-anchor="middle" font-size="12" font-weight="bold" fill="#fff"`, fmt.Sprint(number))
+}
+
+func (c canvas) incidentBadge(x, y float64) {
+	c.printf(`<path d="M%.1f %.1fl12 21h-24z" fill="%s" stroke="#fff" stroke-width="1.5" stroke-linejoin="round"/>`, x, y-12, bands[0].colour)
+	c.text(x, y+6, `text-anchor="middle" font-weight="bold" fill="#fff"`, "!")
+}
+
+func (c canvas) scaleBar() {
+	perKM := c.perLat / gps.MetresPerDegree * 1000
+	km := roundStep(140 / perKM)
+	x, y := c.left+64, c.top+c.height-18
+	c.printf(`<path d="M%g %gv5h%.1fv-5" fill="none" stroke="%s"/>`, x, y-5, km*perKM, ink)
+	c.text(x+km*perKM/2, y-6, `text-anchor="middle" font-size="11"`, fmt.Sprintf("%g km", km))
+}

@@ -1,0 +1,87 @@
+package gps
+
+import (
+	"errors"
+	"fmt"
+	"io"
+)
+
+// A stream with no unit is held back until it shows this many steps between a
+// vehicle's fixes, or has brought this many fixes.
+const (
+	stepsToInferUnit = 50
+	maxHeldFixes     = 100_000
+)
+
+// Stream reads fixes as they come.
+type Stream struct {
+	src   io.Reader
+	name  string
+	opts  Options
+	skips skips
+}
+
+// NewStream returns a stream of the table in src. Messages call it by name.
+func NewStream(src io.Reader, name string, opts Options) *Stream {
+	return &Stream{src: src, name: name, opts: opts, skips: skips{opts: opts}}
+}
+
+// Skipped returns how many rows could not be fixes. It may be called at any time.
+func (s *Stream) Skipped() int { return int(s.skips.count.Load()) }
+
+// Each calls use with each fix, until the input ends or use fails.
+func (s *Stream) Each(use func(Fix) error) error {
+	t, err := openTable(s.src, s.name, true, s.opts, &s.skips)
+	if err != nil {
+		return err
+	}
+	for _, note := range t.assumptions() {
+		s.opts.notef("%s", note)
+	}
+	held, err := s.inferUnit(t)
+	if err != nil {
+		return err
+	}
+	var last lastFixes
+	for {
+		var fix Fix
+		if len(held) > 0 {
+			fix, held = held[0], held[1:]
+		} else if fix, err = t.next(); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if fix, ok := t.inKilometresPerHour(fix, &last); ok {
+			if err := use(fix); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// inferUnit returns the fixes it had to read to learn the unit.
+func (s *Stream) inferUnit(t *table) ([]Fix, error) {
+	if !t.lacksUnit() {
+		return nil, nil
+	}
+	s.opts.notef("the speed column names no unit, so the first %d moves are held back to infer it; --speed-unit avoids the wait", stepsToInferUnit)
+	var held []Fix
+	var evidence unitEvidence
+	for evidence.steps < stepsToInferUnit && len(held) < maxHeldFixes {
+		fix, err := t.next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		evidence.add(fix)
+		held = append(held, fix)
+	}
+	var err error
+	if t.unit, err = evidence.unit(); err != nil {
+		return nil, fmt.Errorf("%s: %w", s.name, err)
+	}
+	s.opts.notef(inferredNote, t.unit)
+	return held, nil
+}
