@@ -2,13 +2,24 @@ package policies
 
 import "time"
 
+// Ranked queues wait in one of three lines for their indexes to be recomputed,
+// so that thousands of long or steady queues do not delay a short, urgent one.
 const (
-	// rerankEvery caps the work of keeping indexes fresh: a pick may recompute
-	// one index, and one more for each such interval since the last pick.
-	rerankEvery = 2 * time.Microsecond
-	// steadyFactor stretches the life of an index that time does not change.
-	steadyFactor = 32
+	shortLine = iota
+	longLine
+	steadyLine
+
+	longQueue = 8 // messages
 )
+
+// paces gives each line's least time between two recomputations, which keeps its
+// work to about a tenth of a core however many queues it has, and the life of
+// its indexes as a multiple of the server's Staleness.
+var paces = [...]struct{ gap, life time.Duration }{
+	shortLine:  {2 * time.Microsecond, 1},
+	longLine:   {10 * time.Microsecond, 1},
+	steadyLine: {2 * time.Microsecond, 32},
+}
 
 // A rule is the part of an index policy that values one queue.
 type rule interface {
@@ -40,16 +51,16 @@ type rankState struct {
 
 // A ranker is the picker of every index policy. An added queue stays unranked
 // until a pick has to compare it. Where indexes may be stale it then enters the
-// heap, and one of two lines that are in order of expiry.
+// heap, and one of the lines, which are in order of expiry.
 type ranker struct {
 	rule      rule
 	staleness time.Duration
 
-	added          int
-	unranked       line
-	ranked         heap[Queue]
-	moving, steady line
-	reranked       time.Duration
+	added     int
+	unranked  line
+	ranked    heap[Queue]
+	expiring  [len(paces)]line
+	busyUntil [len(paces)]time.Duration
 }
 
 func (r *ranker) Add(q *Queue, now time.Duration) {
@@ -114,11 +125,14 @@ func (r *ranker) scan(now time.Duration) (best *Queue, position int) {
 
 // refresh recomputes expired indexes, oldest first, and ranks the new queues.
 func (r *ranker) refresh(now time.Duration) {
-	budget := 1 + (now-r.reranked)/rerankEvery
-	r.reranked = now
-	for _, l := range [...]*line{&r.moving, &r.steady} {
-		for n := budget; n > 0 && l.first != nil && l.first.queue.ranking.expires <= now; n-- {
+	for i := range r.expiring {
+		for l := &r.expiring[i]; l.first != nil; {
 			q := l.first.queue
+			due := max(q.ranking.expires, r.busyUntil[i])
+			if due > now {
+				break
+			}
+			r.busyUntil[i] = due + paces[i].gap
 			r.ranked.rerank(q.slot, r.evaluate(q, now))
 		}
 	}
@@ -130,13 +144,15 @@ func (r *ranker) refresh(now time.Duration) {
 
 // evaluate returns q's rank, and moves q to the back of the line it expires in.
 func (r *ranker) evaluate(q *Queue, now time.Duration) rank {
-	l, life := &r.moving, r.staleness
+	i := shortLine
 	if r.rule.steady(q) {
-		l, life = &r.steady, steadyFactor*r.staleness
+		i = steadyLine
+	} else if q.Messages.Len() > longQueue {
+		i = longLine
 	}
 	q.ranking.link.leave()
-	l.join(&q.ranking.link, q)
-	q.ranking.expires = now + life
+	r.expiring[i].join(&q.ranking.link, q)
+	q.ranking.expires = now + paces[i].life*r.staleness
 	rank, _ := r.rule.choose(q, now)
 	return rank
 }

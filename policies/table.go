@@ -43,11 +43,12 @@ func newTable(cost qos.Func, means []float64) *table {
 		t.unit = float64(knee) / 3 // puts the knee on the edge of a cell
 	}
 	t.perUnit = 1 / t.unit
-	slopes := t.smooth(t.cellSlopes())
-
-	for len(slopes) > 2 && slopes[len(slopes)-1] == 0 && slopes[len(slopes)-2] == 0 {
-		slopes, t.endsFlat = slopes[:len(slopes)-1], true
+	cells := t.cellSlopes()
+	for len(cells) > 1 && cells[len(cells)-1] == 0 && cells[len(cells)-2] == 0 {
+		cells, t.endsFlat = cells[:len(cells)-1], true
 	}
+	slopes := t.smooth(cells)
+
 	t.points = make([]point, len(slopes))
 	t.points[0].slope = slopes[0]
 	t.risesUntil = longest
