@@ -1,0 +1,179 @@
+package burst
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+const (
+	// minSlotsWithoutPeriod is the history that a forecast with no period needs.
+	minSlotsWithoutPeriod = 60
+	// firstSearch is the length of history at which a period is first sought.
+	firstSearch = 12
+)
+
+// Forecaster learns one series of rates, slot by slot. Its memory is bounded
+// by [HistorySlots]. It is not safe for concurrent use.
+type Forecaster struct {
+	config     Config
+	history    series
+	known      int      // slots that were not gaps
+	profile    *profile // nil while there is no period
+	correction *correction
+	nextSearch int // the value of known at which to seek the period again
+}
+
+// NewForecaster returns a forecaster with no history. It is at its best
+// config.Horizon ahead.
+func NewForecaster(config Config) (*Forecaster, error) {
+	config, err := config.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	return newForecaster(config), nil
+}
+
+func newForecaster(config Config) *Forecaster {
+	f := &Forecaster{
+		config:     config,
+		history:    series{capacity: HistorySlots},
+		correction: newCorrection(config.horizonSlots()),
+		nextSearch: firstSearch,
+	}
+	if period := int(config.Period / config.Slot); period > 0 {
+		f.profile = newProfile(period, config.NewMiner)
+		f.history.capacity = min(HistorySlots, 2*minedWindows*period)
+	}
+	return f
+}
+
+// Observe takes the rate of the next slot, in any unit. NaN, infinity and
+// negative rates stand for a gap.
+func (f *Forecaster) Observe(rate float64) {
+	if rate < 0 || math.IsInf(rate, 0) {
+		rate = math.NaN()
+	}
+	f.observe(rate, rate)
+}
+
+// observe records one rate, and takes the present deviation from another.
+func (f *Forecaster) observe(recorded, present float64) {
+	slot := f.history.end()
+	f.history.add(recorded)
+	if !math.IsNaN(recorded) {
+		f.known++
+	}
+	f.correction.observe(slot, present, f.usual(slot), f.usual(slot+f.correction.horizon))
+}
+
+func (f *Forecaster) usual(slot int) usual {
+	if f.profile == nil {
+		return unknown
+	}
+	return usualAt(slot, f.profile.at, f.history.at(slot-wholePeriods(f.correction.horizon, f.periodSlots())))
+}
+
+// Mine brings the period and the patterns up to date with the history. It is
+// the costly step: call it when there is time to spare.
+func (f *Forecaster) Mine() {
+	behind := f.profile != nil && f.history.end()-f.profile.mined > 2*len(f.profile.rates)
+	if f.searchIsDue() {
+		f.nextSearch = f.known + min(f.known, HistorySlots)/4
+		period := findPeriod(&f.history, f.config.Slot, f.correction.horizon, f.periodSlots())
+		if period != f.periodSlots() {
+			f.profile, behind = nil, true
+			if period > 0 {
+				f.profile = newProfile(period, f.config.NewMiner)
+			}
+		}
+	}
+	if f.profile != nil {
+		f.profile.mine(&f.history)
+	}
+	if behind { // the correction has been scored against another profile
+		if c := replay(&f.history, f.periodSlots(), f.correction.horizon); c.seen > 0 {
+			f.correction = c
+		}
+	}
+}
+
+func (f *Forecaster) searchIsDue() bool { return f.config.Period == 0 && f.known >= f.nextSearch }
+
+// skip passes over slots in which nothing was measured; their number is
+// negative if the clock was set back. Whole cycles are left out, so that a
+// long absence keeps both the history and the place in the period.
+func (f *Forecaster) skip(slots int64) {
+	if slots < 0 || slots > int64(f.correction.horizon) {
+		f.Mine()
+		cycle := f.cycle()
+		slots = (slots%cycle + cycle) % cycle
+	}
+	for range slots {
+		f.Observe(math.NaN())
+	}
+}
+
+// cycle is a number of slots after which every period that is likely repeats.
+func (f *Forecaster) cycle() int64 {
+	period := f.Period()
+	if f.config.Period == 0 && (period == 0 || period >= time.Hour) {
+		for _, calendar := range []time.Duration{week, day} {
+			if calendar/f.config.Slot <= maxPeriodSlots && calendar%max(period, f.config.Slot) == 0 {
+				return int64(calendar / f.config.Slot)
+			}
+		}
+	}
+	return int64(max(f.periodSlots(), 1))
+}
+
+func (f *Forecaster) periodSlots() int {
+	if f.profile == nil {
+		return 0
+	}
+	return len(f.profile.rates)
+}
+
+// Period returns the period that was given or found, or 0 if there is none.
+func (f *Forecaster) Period() time.Duration {
+	return time.Duration(f.periodSlots()) * f.config.Slot
+}
+
+// Forecast returns the rate expected the given number of slots, at least 1,
+// after the latest. It is sure once two periods have been mined or, where
+// there is no period, 60 slots have been seen. Until then it is a best guess.
+func (f *Forecaster) Forecast(ahead int) (rate float64, sure bool) {
+	slot := f.history.end() - 1 + max(ahead, 1)
+	u := f.usual(slot)
+	if f.profile == nil {
+		sure = f.known >= minSlotsWithoutPeriod
+	} else {
+		sure = f.profile.known >= 2*len(f.profile.rates)
+	}
+	switch {
+	case !f.config.BarePattern:
+		return f.correction.forecast(slot, u), sure
+	case math.IsNaN(u.exact):
+		return f.correction.level * f.correction.level, sure
+	}
+	return f.profile.at(slot), sure
+}
+
+// Patterns returns the most frequent pattern in each part of the coming
+// period that has one, soonest first.
+func (f *Forecaster) Patterns() []RatePattern {
+	if f.profile == nil {
+		return nil
+	}
+	var patterns []RatePattern
+	period := len(f.profile.rates)
+	for i, part := range f.profile.parts {
+		if p := part.pattern; p.Support > 0 {
+			p.Ahead = (i*windowSlots+period-f.history.end()%period)%period + 1
+			p.Rates = slices.Clone(p.Rates)
+			patterns = append(patterns, p)
+		}
+	}
+	slices.SortFunc(patterns, func(a, b RatePattern) int { return a.Ahead - b.Ahead })
+	return patterns
+}
