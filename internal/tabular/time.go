@@ -89,6 +89,9 @@ func unixTime(text string, value float64) (time.Time, error) {
 	if e := strings.IndexAny(text, "eE"); e >= 0 && e <= len("1.23456") {
 		return time.Time{}, errors.New("has been rounded, as by a spreadsheet; save it with all its digits")
 	}
+	if 25_569 <= value && value < 73_051 { // days from 1900 to 1970, and to 2100
+		return time.Time{}, errors.New("looks like a spreadsheet's count of days; format the column as yyyy-mm-dd hh:mm:ss and save again")
+	}
 	for perSecond := int64(1); perSecond <= 1e9; perSecond *= 1000 {
 		seconds := value / float64(perSecond)
 		if seconds < earliest || seconds >= latest {

@@ -1,7 +1,6 @@
 package draw
 
 import (
-	"encoding/json"
 	"io"
 	"math"
 
@@ -46,7 +45,7 @@ func GeoJSON(w io.Writer, m grid.Map) error {
 	for _, incident := range m.Incidents {
 		features = append(features, feature{"Feature", geometry{"Point", lonLat(incident.Position)}, incidentProperties{"incident", incident}})
 	}
-	return json.NewEncoder(w).Encode(struct {
+	return JSON(w, struct {
 		Type     string    `json:"type"`
 		Features []feature `json:"features"`
 	}{"FeatureCollection", features})

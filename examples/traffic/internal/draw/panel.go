@@ -28,7 +28,7 @@ func (c canvas) panel(m grid.Map) {
 	p.heading("Jams", len(m.Jams), listedJams)
 	for i, jam := range m.Jams[:min(len(m.Jams), listedJams)] {
 		p.jamBadge(p.x+12, p.y+2, i+1)
-		p.entry(fmt.Sprintf("%.0f km/h %s, %s", jam.KMH, jam.Direction.Bound(), Count(jam.Cells, "cell", "cells")), jam.Position.String())
+		p.entry(fmt.Sprintf("%.0f km/h %s, %s", jam.KMH, jam.Heading(), Count(jam.Cells, "cell", "cells")), fmt.Sprintf("%v · at %s", jam.Position, jam.Latest.Format("15:04")))
 	}
 
 	p.heading("Incidents", len(m.Incidents), listedIncidents)
@@ -52,7 +52,7 @@ func (c canvas) panel(m grid.Map) {
 func (p *panel) legend(m grid.Map) {
 	p.heading("Mean speed, by direction", 1, 1)
 	swatch := func(colour string, opacity float64, label string) {
-		p.printf(`<path d="%s" fill="%s" opacity="%g"/>`, arrow(p.x, p.y-4, p.x+26, p.y-4, 8), colour, opacity)
+		p.printf(`<path d="%s" fill="%s" opacity="%g"/>`, arrow(vector{p.x + 13, p.y - 4}, vector{1, 0}, 26, 9), colour, opacity)
 		p.text(p.x+34, p.y, "", label)
 		p.y += 22
 	}

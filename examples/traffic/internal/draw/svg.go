@@ -17,7 +17,7 @@ import (
 type Picture struct {
 	Map             grid.Map
 	Title, Subtitle string
-	// Fixes, if any, are drawn faintly beneath the cells, and trace the roads.
+	// Fixes, if any, are drawn faintly as the roads, and the cells' arrows lie along them.
 	Fixes     []gps.Fix
 	Landmarks map[string]grid.Position
 }
@@ -46,7 +46,7 @@ func colour(m grid.Map, cell grid.Speed) string {
 
 // SVG writes the picture.
 func SVG(w io.Writer, p Picture) error {
-	c := canvas{bufio.NewWriter(w), newView(p.Map.Cells, pad, 84, 860, 860)}
+	c := canvas{bufio.NewWriter(w), newView(p.Map.Cells, pad, 84, 860, 920)}
 	width, height := c.left+c.width+pad+panelWidth+pad, c.top+max(c.height, panelHeight(p.Map))+pad
 	c.printf(`<svg xmlns="http://www.w3.org/2000/svg" width="%g" height="%g" viewBox="0 0 %[1]g %[2]g" `+
 		`font-family="Helvetica, Arial, sans-serif" font-size="13" fill="%s">`, width, height, ink)
@@ -59,9 +59,10 @@ func SVG(w io.Writer, p Picture) error {
 	} else {
 		c.graticule()
 		c.roads(p.Fixes)
-		c.cells(p.Map)
+		traces := c.traces(p.Fixes)
+		c.cells(p.Map, traces)
 		c.landmarks(p.Landmarks)
-		c.markers(p.Map)
+		c.markers(p.Map, traces)
 		c.scaleBar()
 		c.panel(p.Map)
 	}
@@ -104,7 +105,7 @@ func (c canvas) graticule() {
 // roads draws at most one dot for each two pixels, however many the fixes.
 func (c canvas) roads(fixes []gps.Fix) {
 	drawn := map[[2]int]bool{}
-	fmt.Fprint(c.out, `<path stroke="#b9c1cb" stroke-width="2.4" stroke-linecap="round" d="`)
+	fmt.Fprint(c.out, `<path stroke="#c5ccd4" stroke-width="2.4" stroke-linecap="round" d="`)
 	for _, fix := range fixes {
 		at := grid.Position{Lat: fix.Lat, Lon: fix.Lon}
 		x, y := c.place(at)
@@ -116,38 +117,34 @@ func (c canvas) roads(fixes []gps.Fix) {
 	c.printf(`"/>`)
 }
 
-func (c canvas) cells(m grid.Map) {
+func (c canvas) cells(m grid.Map, traces map[grid.Cell]*trace) {
 	// The doubtful go beneath the sure, and the fast beneath the slow.
 	cells := slices.SortedStableFunc(slices.Values(m.Cells), func(a, b grid.Speed) int {
 		return cmp.Or(min(a.Samples, grid.MinSamples)-min(b.Samples, grid.MinSamples), cmp.Compare(b.KMH, a.KMH))
 	})
-	thickness := min(max(0.27*c.perLon/grid.CellsPerDegree, 2), 11)
 	for _, cell := range cells {
 		if !c.shows(cell.Centre()) {
 			continue
 		}
-		from, to := lane(cell.Cell)
-		x0, y0 := c.place(from)
-		x1, y1 := c.place(to)
-		opacity := 1.0
-		if cell.Samples < grid.MinSamples {
-			opacity = thinOpacity
+		middle, along, length := c.arrowOf(cell.Cell, traces)
+		thickness, opacity := c.thickness(), 1.0
+		if cell.Samples < grid.MinSamples { // so few fixes say little of the road's length, too
+			thickness, length, opacity = 0.75*thickness, min(length, 4*thickness), thinOpacity
 		}
-		c.printf(`<path d="%s" fill="%s" opacity="%g"><title>%v %s: %.0f km/h from %s</title></path>`,
-			arrow(x0, y0, x1, y1, thickness), colour(m, cell), opacity,
+		outline := arrow(middle, along, max(length, 2.6*thickness), thickness)
+		c.printf(`<path d="%s" fill="%s" opacity="%g" stroke="#fff" stroke-width=".5"><title>%v %s: %.0f km/h from %s</title></path>`,
+			outline, colour(m, cell), opacity,
 			cell.Centre(), cell.Direction.Bound(), cell.KMH, Count(cell.Samples, "fix", "fixes"))
 	}
 }
 
 // arrow returns the outline of a bar with a point in front and a notch behind.
-func arrow(x0, y0, x1, y1, thickness float64) string {
-	length := math.Hypot(x1-x0, y1-y0)
-	dx, dy := (x1-x0)/length, (y1-y0)/length
-	length = max(length, 2*thickness) // still visible on the map of a whole country
-	half, tip := thickness/2, thickness*0.8
+func arrow(middle, along vector, length, thickness float64) string {
+	end, side, tip := length/2, thickness/2, thickness*0.7
 	path := "M"
-	for _, p := range [][2]float64{{0, -half}, {length - tip, -half}, {length, 0}, {length - tip, half}, {0, half}, {tip / 2, 0}} {
-		path += fmt.Sprintf("%.1f %.1f ", x0+p[0]*dx-p[1]*dy, y0+p[0]*dy+p[1]*dx)
+	for _, p := range []vector{{-end, -side}, {end - tip, -side}, {end, 0}, {end - tip, side}, {-end, side}, {tip*0.7 - end, 0}} {
+		corner := middle.plus(along.times(p.x)).plus(along.right().times(p.y))
+		path += fmt.Sprintf("%.1f %.1f ", corner.x, corner.y)
 	}
 	return path + "z"
 }
@@ -155,25 +152,27 @@ func arrow(x0, y0, x1, y1, thickness float64) string {
 func (c canvas) landmarks(places map[string]grid.Position) {
 	for _, name := range slices.Sorted(maps.Keys(places)) {
 		if x, y := c.place(places[name]); c.shows(places[name]) {
-			c.text(x-26, y+30, `text-anchor="end" font-size="14" fill="`+faint+`"`, name)
+			c.text(x-14, y+26, `text-anchor="end" font-size="14" fill="`+faint+`"`, name)
 		}
 	}
 }
 
 // markers points at the jams and incidents that the panel lists.
-func (c canvas) markers(m grid.Map) {
-	pin := func(at grid.Position, dx, dy float64, badge func(x, y float64)) {
-		if x, y := c.place(at); c.shows(at) {
-			dx = min(dx, c.left+c.width-12-x)
-			c.printf(`<path d="M%.1f %.1fl%.1f %g" stroke="%s"/><circle cx="%[1]f" cy="%[2]f" r="2"/>`, x, y, dx, dy, ink)
-			badge(x+dx, y+dy)
-		}
+func (c canvas) markers(m grid.Map, traces map[grid.Cell]*trace) {
+	pin := func(at, reach vector, badge func(x, y float64)) {
+		reach.x = min(reach.x, c.left+c.width-12-at.x)
+		c.printf(`<path d="M%.1f %.1fl%.1f %g" stroke="%s"/><circle cx="%.1[1]f" cy="%.1[2]f" r="2"/>`, at.x, at.y, reach.x, reach.y, ink)
+		badge(at.x+reach.x, at.y+reach.y)
 	}
 	for i, jam := range m.Jams[:min(len(m.Jams), listedJams)] {
-		pin(jam.Position, 32, -16, func(x, y float64) { c.jamBadge(x, y, i+1) })
+		if at, _, _ := c.arrowOf(jam.Middle, traces); c.shows(jam.Position) {
+			pin(at, vector{38, 10}, func(x, y float64) { c.jamBadge(x, y, i+1) })
+		}
 	}
 	for _, incident := range m.Incidents {
-		pin(incident.Position, 30, -24, c.incidentBadge)
+		if c.shows(incident.Position) {
+			pin(c.at(incident.Position), vector{34, -22}, c.incidentBadge)
+		}
 	}
 }
 

@@ -1,11 +1,15 @@
 package draw
 
 import (
+	"encoding/json"
 	"fmt"
 	"html"
+	"io"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // Plain spells out the characters that a terminal would obey rather than show,
@@ -45,4 +49,25 @@ func shorten(text string, most int) string {
 		return string(runes[:most-1]) + "…"
 	}
 	return text
+}
+
+// JSON writes a value on one line. Beyond what encoding/json escapes, it
+// escapes all that Plain would spell out, which changes no value.
+func JSON[T any](w io.Writer, value T) error {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	var safe []byte
+	for _, r := range string(encoded) {
+		if unicode.IsGraphic(r) {
+			safe = utf8.AppendRune(safe, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			safe = fmt.Appendf(safe, `\u%04x`, unit)
+		}
+	}
+	_, err = w.Write(append(safe, '\n'))
+	return err
 }

@@ -16,7 +16,7 @@ type view struct {
 
 // newView fits the cells into a rectangle of at most the given size.
 func newView(cells []grid.Speed, left, top, width, height float64) view {
-	const margin, minSide = 1.5 / grid.CellsPerDegree, 520
+	const margin, minSide = 1.2 / grid.CellsPerDegree, 520
 	var lats, lons []float64
 	for _, cell := range cells {
 		lats, lons = append(lats, cell.Centre().Lat), append(lons, cell.Centre().Lon)
@@ -25,7 +25,7 @@ func newView(cells []grid.Speed, left, top, width, height float64) view {
 	west, east := extent(lons)
 	v := view{left: left, top: top, centre: grid.Position{Lat: (south + north) / 2, Lon: (west + east) / 2}}
 	squeeze := max(math.Cos(v.centre.Lat*math.Pi/180), 0.05)
-	tall, wide := north-south+2*margin, (east-west+2*margin)*squeeze
+	tall, wide := (north-south)*1.06+2*margin, ((east-west)*1.14+2*margin)*squeeze
 	v.perLat = min(height/tall, width/wide)
 	v.perLon = v.perLat * squeeze
 	v.width, v.height = math.Round(max(wide*v.perLat, minSide)), math.Round(max(tall*v.perLat, minSide))
@@ -48,6 +48,11 @@ func extent(values []float64) (low, high float64) {
 
 func (v view) place(p grid.Position) (x, y float64) {
 	return v.left + v.width/2 + (p.Lon-v.centre.Lon)*v.perLon, v.top + v.height/2 - (p.Lat-v.centre.Lat)*v.perLat
+}
+
+func (v view) at(p grid.Position) vector {
+	x, y := v.place(p)
+	return vector{x, y}
 }
 
 func (v view) shows(p grid.Position) bool {

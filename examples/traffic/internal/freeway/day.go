@@ -26,7 +26,7 @@ const (
 	burstArrivals = 30   // vehicles a minute leaving the Coliseum
 	queueGrowth   = 6    // km/h at which the queue behind the crash lengthens
 	swerveChance  = 1e-3 // that a driver brakes hard, alone, before any one fix
-	noiseMetres   = 3
+	noiseMetres   = 1.5
 )
 
 // Length is how long the generated day lasts.

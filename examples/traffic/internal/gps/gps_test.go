@@ -101,6 +101,13 @@ func TestMobileCenturyFolder(t *testing.T) {
 	}
 }
 
+func TestOneShortMobileCenturyLog(t *testing.T) {
+	recording, err := Read(strings.NewReader("unixtime,latitude,longitude,speed\n1202493600000,37.5,-122.1,1"), "veh9.csv", Options{})
+	if err != nil || recording.Fixes[0].Speed != 1.609344 || recording.Fixes[0].Vehicle != "veh9" {
+		t.Errorf("got %+v, %v", recording, err)
+	}
+}
+
 func TestFixesAreSortedStablyByTime(t *testing.T) {
 	recording, err := Read(strings.NewReader("id,time,lat,lon,speed_kmh\n"+
 		"d,2024-01-01T10:00:01Z,1,1,0\nb,2024-01-01T11:00:00+01:00,1,1,0\na,2024-01-01 10:00:00,1,1,0\nc,2024-01-01 09:00:00,1,1,0"), "f", Options{})

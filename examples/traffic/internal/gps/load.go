@@ -111,7 +111,7 @@ func (l *loader) read(src io.Reader, name string) error {
 	l.tables = append(l.tables, t)
 	if l.folder && t.unit == 0 && t.isMobileCentury() {
 		t.unit = MilesPerHour
-		l.noteOnce("the files are laid out as Mobile Century logs, so speeds are in mph; --speed-unit overrides")
+		l.noteOnce(mobileCenturyNote)
 	}
 	for _, note := range t.assumptions() {
 		l.noteOnce(note)
@@ -161,17 +161,26 @@ func (l *loader) inferUnit() error {
 		}
 	}
 	unit, err := evidence.unit()
-	if err != nil {
+	switch {
+	case err == nil:
+		l.opts.notef(inferredNote, unit)
+	case !l.folder && l.tables[0].isMobileCentury():
+		// The header of one file alone is weaker evidence than its distances.
+		unit = MilesPerHour
+		l.opts.notef(mobileCenturyNote)
+	default:
 		return err
 	}
-	l.opts.notef(inferredNote, unit)
 	for _, t := range l.tables {
 		t.unit = cmp.Or(t.unit, unit)
 	}
 	return nil
 }
 
-const inferredNote = "speeds are in %v, judging by the distances covered; --speed-unit overrides"
+const (
+	inferredNote      = "speeds are in %v, judging by the distances covered; --speed-unit overrides"
+	mobileCenturyNote = "speeds are in mph, since the header is that of a Mobile Century log; --speed-unit overrides"
+)
 
 func (t *table) lacksUnit() bool { return t.hasSpeed() && t.unit == 0 }
 

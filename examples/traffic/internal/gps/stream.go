@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"sync"
 )
 
 // A stream with no unit is held back until it shows this many steps between a
@@ -19,6 +21,9 @@ type Stream struct {
 	name  string
 	opts  Options
 	skips skips
+
+	mu     sync.Mutex
+	recent []Fix
 }
 
 // NewStream returns a stream of the table in src. Messages call it by name.
@@ -28,6 +33,26 @@ func NewStream(src io.Reader, name string, opts Options) *Stream {
 
 // Skipped returns how many rows could not be fixes. It may be called at any time.
 func (s *Stream) Skipped() int { return int(s.skips.count.Load()) }
+
+// Recent returns the latest fixes in time order, enough to trace the roads on
+// a map. It may be called at any time.
+func (s *Stream) Recent() []Fix {
+	s.mu.Lock()
+	fixes := slices.Clone(s.recent)
+	s.mu.Unlock()
+	sortByTime(fixes)
+	return fixes
+}
+
+func (s *Stream) remember(fix Fix) {
+	const enough = 100_000
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.recent) == 2*enough {
+		s.recent = slices.Delete(s.recent, 0, enough)
+	}
+	s.recent = append(s.recent, fix)
+}
 
 // Each calls use with each fix, until the input ends or use fails.
 func (s *Stream) Each(use func(Fix) error) error {
@@ -53,6 +78,7 @@ func (s *Stream) Each(use func(Fix) error) error {
 			return err
 		}
 		if fix, ok := t.inKilometresPerHour(fix, &last); ok {
+			s.remember(fix)
 			if err := use(fix); err != nil {
 				return err
 			}

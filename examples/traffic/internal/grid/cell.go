@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"time"
 )
 
 // Direction is the compass point nearest to a vehicle's course.
@@ -82,4 +83,6 @@ type Speed struct {
 	Cell
 	KMH     float64 `json:"speed_kmh"`
 	Samples int     `json:"samples"`
+	// Latest is the time of the newest fix. CBOR would follow the JSON tag.
+	Latest time.Time `json:"-" cbor:"latest"`
 }

@@ -1,7 +1,7 @@
 package grid
 
 import (
-	"slices"
+	"reflect"
 	"testing"
 	"time"
 )
@@ -16,18 +16,25 @@ func TestDirectionOf(t *testing.T) {
 	}
 }
 
-func TestJamsAreConnectedSlowCellsOfOneDirection(t *testing.T) {
-	cells := []Speed{
-		{Cell{0, 0, North}, 30, 50}, {Cell{1, 1, North}, 10, 50}, {Cell{2, 1, North}, 20, 50},
-		{Cell{1, 1, South}, 39, 10},
-		{Cell{3, 1, North}, 5, 9},   // too few fixes
-		{Cell{2, 1, South}, 40, 50}, // not slow enough
+func TestJamsAreConnectedSlowCells(t *testing.T) {
+	var cells []Speed
+	add := func(cell Cell, kmh float64, samples int) {
+		cells = append(cells, Speed{cell, kmh, samples, time.Unix(int64(cell.Row), 0)})
 	}
+	add(Cell{0, 0, West}, 30, 50)
+	add(Cell{1, 1, North}, 12, 50)
+	add(Cell{2, 1, North}, 18, 50)
+	add(Cell{3, 1, North}, 5, 9)   // too few fixes
+	add(Cell{3, 1, South}, 40, 50) // not slow enough
+	add(Cell{4, 1, South}, 39, 10)
 	for row := range 10 {
-		cells = append(cells, Speed{Cell{row, 9, North}, 100, 50})
+		add(Cell{row, 9, North}, 100, 50)
 	}
-	centre := Cell{1, 1, North}.Centre()
-	if got, want := NewMap(cells, nil).Jams, []Jam{{centre, North, 20, 3}, {centre, South, 39, 1}}; !slices.Equal(got, want) {
+	want := []Jam{
+		{Position{0.015, 0.015}, Cell{1, 1, North}, []Direction{North, West}, 20, 3, time.Unix(2, 0)},
+		{Position{0.045, 0.015}, Cell{4, 1, South}, []Direction{South}, 39, 1, time.Unix(4, 0)},
+	}
+	if got := NewMap(cells, nil).Jams; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

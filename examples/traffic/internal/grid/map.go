@@ -2,7 +2,10 @@ package grid
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"strings"
+	"time"
 )
 
 // A cell is congested below CongestedShare of the free speed, on the word of
@@ -22,13 +25,33 @@ type Map struct {
 	Incidents []Incident
 }
 
-// Jam is a run of neighbouring congested cells with one direction.
+// Jam is a group of neighbouring congested cells. It may have several
+// directions, as a road that runs north-west has cells of both N and W.
 type Jam struct {
-	Position            // the centre of its slowest cell
-	Direction Direction `json:"direction"`
-	KMH       float64   `json:"speed_kmh"`
-	Cells     int       `json:"cells"`
+	Position               // the centre of Middle
+	Middle     Cell        `json:"-"` // the cell nearest to all the others
+	Directions []Direction `json:"directions"`
+	KMH        float64     `json:"speed_kmh"`
+	Cells      int         `json:"cells"`
+	Latest     time.Time   `json:"latest"` // of its fixes
 }
+
+// Heading returns the jam's directions in words.
+func (j Jam) Heading() string {
+	switch len(j.Directions) {
+	case 1:
+		return j.Directions[0].Bound()
+	case len(directions):
+		return "all ways"
+	}
+	names := make([]string, len(j.Directions))
+	for i, d := range j.Directions {
+		names[i] = string(d)
+	}
+	return "going " + strings.Join(names, "/")
+}
+
+var directions = []Direction{North, South, East, West}
 
 // NewMap finds the jams among cells, which it sorts and keeps.
 func NewMap(cells []Speed, incidents []Incident) Map {
@@ -72,15 +95,36 @@ func (m Map) findJams() []Jam {
 		if len(members) == 0 {
 			continue
 		}
-		slowest := slices.MinFunc(members, func(a, b Speed) int { return cmp.Compare(a.KMH, b.KMH) })
-		jam := Jam{Position: slowest.Centre(), Direction: cell.Direction, Cells: len(members)}
-		for _, member := range members {
-			jam.KMH += member.KMH / float64(len(members))
-		}
-		jams = append(jams, jam)
+		jams = append(jams, jamOf(members))
 	}
 	slices.SortStableFunc(jams, func(a, b Jam) int { return cmp.Or(b.Cells-a.Cells, cmp.Compare(a.KMH, b.KMH)) })
 	return jams
+}
+
+func jamOf(cells []Speed) Jam {
+	newest := slices.MaxFunc(cells, func(a, b Speed) int { return a.Latest.Compare(b.Latest) })
+	middle := middleOf(cells)
+	jam := Jam{Position: middle.Centre(), Middle: middle, Cells: len(cells), Latest: newest.Latest}
+	for _, cell := range cells {
+		jam.KMH += cell.KMH / float64(len(cells))
+	}
+	for _, d := range directions {
+		if slices.ContainsFunc(cells, func(s Speed) bool { return s.Direction == d }) {
+			jam.Directions = append(jam.Directions, d)
+		}
+	}
+	return jam
+}
+
+func middleOf(cells []Speed) Cell {
+	var rows, cols int
+	for _, cell := range cells {
+		rows, cols = rows+cell.Row, cols+cell.Col
+	}
+	distance := func(s Speed) float64 {
+		return math.Hypot(float64(s.Row*len(cells)-rows), float64(s.Col*len(cells)-cols))
+	}
+	return slices.MinFunc(cells, func(a, b Speed) int { return cmp.Compare(distance(a), distance(b)) }).Cell
 }
 
 // claim removes from cells, and returns, all that are connected to start.
@@ -94,7 +138,9 @@ func claim(cells map[Cell]Speed, start Cell) []Speed {
 		delete(cells, cell.Cell)
 		members = append(members, cell)
 		for i := range 9 {
-			open = append(open, Cell{cell.Row + i/3 - 1, cell.Col + i%3 - 1, cell.Direction})
+			for _, d := range directions {
+				open = append(open, Cell{cell.Row + i/3 - 1, cell.Col + i%3 - 1, d})
+			}
 		}
 	}
 	return members
