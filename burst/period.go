@@ -30,6 +30,13 @@ func findPeriod(history *series, slot time.Duration, horizon, present int) int {
 			candidates = append(candidates, int(calendar/slot))
 		}
 	}
+	for i, period := range candidates {
+		// Noise moves a broad peak a little, and people keep to whole days.
+		exact := time.Duration(period) * slot
+		if days := exact.Round(day); days%slot == 0 && (days-exact).Abs() < exact/100 {
+			candidates[i] = int(days / slot)
+		}
+	}
 	slices.Sort(candidates)
 	best, least := 0, replay(history, 0, horizon).bestScore()
 	for _, period := range slices.Compact(candidates) {

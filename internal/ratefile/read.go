@@ -106,8 +106,11 @@ func readRows(src io.Reader, order tabular.DateOrder) ([]row, error) {
 
 var missing = []string{"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 
-// parseRow returns nil for a row whose rate is missing.
+// parseRow returns nil for a row whose rate is missing, or a spreadsheet's total.
 func parseRow(cells tabular.Row) (*row, error) {
+	if strings.EqualFold(cells.Text(timeColumn), "total") {
+		return nil, nil
+	}
 	at, err := cells.Time(timeColumn)
 	if err != nil || slices.Contains(missing, strings.ToLower(cells.Text(rateColumn))) {
 		return nil, err

@@ -59,6 +59,7 @@ func TestFilesAsPeopleSaveThemGiveTheSameSeries(t *testing.T) {
 		}{
 			"semicolons":          {text: file("Date;Orders", lines(start, ";", spelled(time.UTC, "02.01.2006 15:04")))},
 			"tabs, US dates":      {text: file("time\trate", lines(start, "\t", spelled(time.UTC, "1/2/2006 3:04 PM")))},
+			"total":               {text: file("timestamp,value", append(slices.Clone(plain), "Total,14160"))},
 			"shuffled":            {text: file("timestamp,value", shuffled)},
 			"repeats":             {text: file("timestamp,value", slices.Concat(plain, plain[10:30]))},
 			"offsets":             {text: file("timestamp,value", lines(start, ",", spelled(paris, time.RFC3339)))},
