@@ -1,0 +1,84 @@
+package graph
+
+import "math/bits"
+
+// Buffer holds the messages of a queue or a train, in order. It grows on
+// demand; its owner bounds it.
+type Buffer interface {
+	Len() int
+	// Header returns the header at position i, valid until the buffer changes.
+	Header(i int) *Header
+	// Take moves n messages, from position on, to train, which must be empty
+	// and of the same type.
+	Take(train Buffer, position, n int)
+	// Delete removes n messages, from position on.
+	Delete(position, n int)
+}
+
+type ring[T any] struct {
+	items        []Message[T] // its length is 0 or a power of two
+	head, length int
+}
+
+func (r *ring[T]) Len() int { return r.length }
+
+func (r *ring[T]) at(i int) *Message[T] { return &r.items[(r.head+i)&(len(r.items)-1)] }
+
+func (r *ring[T]) Header(i int) *Header { return &r.at(i).Header }
+
+// span returns n messages from position on, in two pieces if they wrap.
+func (r *ring[T]) span(position, n int) (first, second []Message[T]) {
+	if n == 0 {
+		return nil, nil
+	}
+	start := (r.head + position) & (len(r.items) - 1)
+	if end := start + n; end > len(r.items) {
+		return r.items[start:], r.items[:end-len(r.items)]
+	}
+	return r.items[start : start+n], nil
+}
+
+func (r *ring[T]) push(messages []Message[T]) {
+	if need := r.length + len(messages); need > len(r.items) {
+		grown := make([]Message[T], 1<<bits.Len(uint(need-1)))
+		first, second := r.span(0, r.length)
+		copy(grown[copy(grown, first):], second)
+		r.items, r.head = grown, 0
+	}
+	first, second := r.span(r.length, len(messages))
+	copy(second, messages[copy(first, messages):])
+	r.length += len(messages)
+}
+
+func (r *ring[T]) Take(train Buffer, position, n int) {
+	to := train.(*ring[T])
+	first, second := r.span(position, n)
+	to.push(first)
+	if second != nil {
+		to.push(second)
+	}
+	r.Delete(position, n)
+}
+
+func (r *ring[T]) Delete(position, n int) {
+	// Close the gap from the shorter side.
+	after := r.length - position - n
+	var first, second []Message[T]
+	if position <= after {
+		for i := position - 1; i >= 0; i-- {
+			*r.at(i + n) = *r.at(i)
+		}
+		first, second = r.span(0, n)
+		r.head += n
+	} else {
+		for i := position; i < position+after; i++ {
+			*r.at(i) = *r.at(i + n)
+		}
+		first, second = r.span(r.length-n, n)
+	}
+	clear(first)
+	clear(second)
+	if r.length -= n; r.length == 0 {
+		r.head = 0 // keeps a train in one piece, and a short queue in few cache lines
+	}
+}

@@ -1,0 +1,99 @@
+package graph
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// MaxTrain is the most messages that a train or a lane holds.
+const MaxTrain = 256
+
+// Outbox is where one handler or source emits. It has a lane for each queue
+// below it, so that emitting takes no lock.
+type Outbox struct {
+	// Current is the header that emitted values get.
+	Current *Header
+	// Attention asks a running handler to call the engine at its next chance.
+	Attention atomic.Bool
+	Courier   Courier
+}
+
+// Courier is the engine's side of an outbox.
+type Courier interface {
+	// MakeRoom returns once the lane has been grown or rewound.
+	MakeRoom(full Lane)
+	// Flush passes on what can be passed on, without waiting.
+	Flush()
+}
+
+// Lane holds what has been emitted for one queue. The engine may read it while
+// its owner writes, so a handler that blocks does not hold up its earlier output.
+type Lane interface {
+	// Pending returns how many messages have not been sent.
+	Pending() int
+	// Send moves the next n messages to a queue's buffer. With arrived, they
+	// are also new to its server.
+	Send(to Buffer, n int, now time.Duration, arrived bool)
+	// Grow enlarges the lane, unless it is at MaxTrain. Neither it nor Rewind
+	// may overlap the owner's writing or the engine's reading.
+	Grow() bool
+	// Rewind makes the lane's space free again if nothing is pending.
+	Rewind()
+}
+
+type lane[T any] struct {
+	out       *Outbox
+	items     []Message[T]
+	written   int          // the owner's
+	published atomic.Int32 // written, for the engine
+	sent      int          // the engine's
+}
+
+func (l *lane[T]) put(v T) {
+	if l.written == len(l.items) {
+		l.out.Courier.MakeRoom(l)
+	}
+	m := &l.items[l.written]
+	m.Header, m.Value = *l.out.Current, v
+	if m.Ticket != nil {
+		m.Ticket.Retain()
+	}
+	l.written++
+	// The engine sets Attention and then reads published, so one of us flushes m.
+	l.published.Store(int32(l.written))
+	if l.out.Attention.Load() {
+		l.out.Courier.Flush()
+	}
+}
+
+func (l *lane[T]) Pending() int { return int(l.published.Load()) - l.sent }
+
+func (l *lane[T]) Send(to Buffer, n int, now time.Duration, arrived bool) {
+	messages := l.items[l.sent : l.sent+n]
+	for i := range messages {
+		messages[i].Queued = now
+		if arrived {
+			messages[i].Arrived = now
+		}
+	}
+	to.(*ring[T]).push(messages)
+	clear(messages)
+	l.sent += n
+}
+
+func (l *lane[T]) Grow() bool {
+	if len(l.items) == MaxTrain {
+		return false
+	}
+	grown := make([]Message[T], max(1, 4*len(l.items)))
+	copy(grown, l.items)
+	l.items = grown
+	return true
+}
+
+func (l *lane[T]) Rewind() {
+	if l.sent > 0 && l.sent == l.written {
+		l.sent, l.written = 0, 0
+		l.published.Store(0)
+	}
+}

@@ -1,0 +1,27 @@
+package graph
+
+import (
+	"fmt"
+	"runtime/debug"
+)
+
+// Panic is a panic in a user's function, as an error.
+type Panic struct {
+	value any
+	Stack []byte
+}
+
+func (p *Panic) Error() string { return fmt.Sprintf("panic: %v", p.value) }
+
+// Unwrap returns the value of the panic, if that is an error.
+func (p *Panic) Unwrap() error {
+	err, _ := p.value.(error)
+	return err
+}
+
+// Recover, when deferred, turns a panic into *err.
+func Recover(err *error) {
+	if value := recover(); value != nil {
+		*err = &Panic{value, debug.Stack()}
+	}
+}
