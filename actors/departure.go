@@ -1,0 +1,128 @@
+package actors
+
+import (
+	"slices"
+	"time"
+
+	"github.com/actord/actord/internal/graph"
+)
+
+// trainWork is about how much work a train holds: enough to make a decision
+// cheap beside it, and little enough for an urgent message to wait behind.
+const trainWork = 50 * time.Microsecond
+
+// sizer chooses the length of a queue's trains.
+type sizer struct {
+	size, limit int
+	service     float64 // recent nanoseconds a message
+}
+
+// observe shortens trains at once and lengthens them by doubling, so one quick
+// message does not commit a worker to hundreds of slow ones.
+func (s *sizer) observe(n int, service time.Duration) {
+	last := float64(service) / float64(n)
+	s.service += (last - s.service) / 8
+	fits := float64(trainWork) / max(last, s.service, 1)
+	s.size = max(min(int(fits), max(2*n, s.size), s.limit), 1)
+}
+
+// nextTrain returns the train that a pick of this queue runs.
+func (q *queue) nextTrain(position int) (t *train) {
+	if len(q.resumable) > 0 {
+		t = q.resumable[0]
+		q.resumable = slices.Delete(q.resumable, 0, 1)
+	} else {
+		t = q.depart(position)
+	}
+	q.refresh()
+	return t
+}
+
+// depart makes a train of what is waiting. Nothing ever waits to fill one.
+func (q *queue) depart(position int) *train {
+	var t *train
+	if len(q.parked) > 0 {
+		t = pop(&q.parked)
+	} else {
+		t = newTrain(q)
+	}
+	waiting := q.buffer.Len()
+	fairPart := (waiting + len(q.operators) - 1) / len(q.operators)
+	n := min(q.sizer.size, fairPart)
+	if !q.view.Unordered {
+		position = 0
+	}
+	position = max(min(position, waiting-n), 0)
+	t.head = q.At(position)
+	q.buffer.Take(t.Input, position, n)
+	q.removed += int64(n)
+	t.Progress = q.inputs.reach(q.removed)
+
+	now := q.engine.now
+	t.QueuedBy = now
+	if q.buffer.Len() > 0 {
+		t.QueuedBy = q.buffer.Header(0).Queued
+	}
+	if q.alarm.at <= now {
+		q.setAlarm(graph.Never)
+	}
+	t.WakeAt = q.alarm.at
+	t.wait, t.service = 0, 0
+	if n > 0 {
+		t.wait = now - (t.Input.Header(0).Queued+t.Input.Header(n-1).Queued)/2
+	}
+	t.Reset()
+	t.outbox.rewind()
+	t.operator = pop(&q.operators)
+	q.trains = append(q.trains, t)
+	q.job.noteWork()
+	q.admit()
+	return t
+}
+
+// forward passes on a train's output if it is that train's turn, and acts on
+// its being sent: a finished train retires, and one that waited for room resumes.
+func (q *queue) forward(t *train) {
+	ordered := !q.Unordered && !q.job.cancelled
+	if t.state == unused || (ordered && t != q.trains[0]) {
+		return
+	}
+	for {
+		t.outbox.flush()
+		if t.outbox.waiting > 0 {
+			return
+		}
+		if t.state == awaitingRoom {
+			t.requeue()
+		}
+		if t.state != finished {
+			return
+		}
+		q.retire(t)
+		if !ordered || len(q.trains) == 0 {
+			return
+		}
+		t = q.trains[0]
+	}
+}
+
+// retire ends a train whose output has all been sent.
+func (q *queue) retire(t *train) {
+	i := slices.Index(q.trains, t)
+	q.trains = slices.Delete(q.trains, i, i+1)
+	t.state = unused
+	q.parked = append(q.parked, t)
+
+	progress := t.Progress
+	if t.overtaken {
+		progress, t.overtaken = t.inherited, false
+	}
+	if i > 0 {
+		// Progress must not overtake an older train, which now carries it.
+		q.trains[i-1].inherited, q.trains[i-1].overtaken = progress, true
+	} else if !progress.Same(q.passed) && !q.job.cancelled {
+		q.passed = progress
+		q.passOn(q.index, progress)
+	}
+	q.settle()
+}
