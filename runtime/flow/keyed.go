@@ -1,0 +1,54 @@
+package flow
+
+import (
+	"context"
+	"slices"
+
+	"github.com/actord/actord/internal/codec"
+	"github.com/actord/actord/internal/graph"
+)
+
+// Keyed is a stream whose values have keys. All the values of one key go to the
+// same replica of the stage that reads it, in order.
+type Keyed[K comparable, T any] struct {
+	stream Stream[T]
+	key    func(T) K
+}
+
+// KeyBy gives a stream's values keys. It is only wiring, and adds no stage. The
+// function may be called more than once for a value, and concurrently, so it
+// must be quick and depend on the value alone.
+func KeyBy[K comparable, T any](in Stream[T], key func(T) K) Keyed[K, T] {
+	if key == nil {
+		in.problems = append(slices.Clip(in.problems), "reads from a KeyBy with a nil function")
+	}
+	return Keyed[K, T]{in, key}
+}
+
+// hash returns the function that picks a value's replica.
+func (k Keyed[K, T]) hash() func(T) uint64 {
+	hashKey := codec.Hasher[K]()
+	return func(v T) uint64 { return hashKey(k.key(v)) }
+}
+
+// Process adds a stage that keeps a state for each key, which starts as the
+// zero S. The pointer is valid only during the call. State is kept in memory,
+// until the job ends or [StateTTL] forgets it.
+func Process[K comparable, T, S, U any](in Keyed[K, T], name string,
+	fn func(ctx context.Context, key K, state *S, v T, emit func(U)) error, opts ...Option) Stream[U] {
+	spec := stageSpec{name, graph.Operator, perMessage | stateful, opts, fn == nil}
+	return addOperator(in.stream, in.hash(), spec, func(stage *graph.Stage) graph.Handler[T, U] {
+		states := newStates[K, S](stage.StateTTL)
+		return graph.Handler[T, U]{
+			Value: func(t *graph.Train, v T, emit func(U)) error {
+				key := in.key(v)
+				return fn(t.Context, key, states.touch(key, t.Now), v, emit)
+			},
+			Advance: func(t *graph.Train, _ func(U)) error {
+				t.WakeAt = min(t.WakeAt, states.expire(t.Now))
+				return nil
+			},
+			State: graph.Portable(states.save, states.load),
+		}
+	})
+}

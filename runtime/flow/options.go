@@ -1,0 +1,152 @@
+package flow
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/qos"
+)
+
+// Option configures a stage. One that has a bad value, or that does not apply
+// to its stage, is an error at deploy.
+type Option struct {
+	name     string // as the user wrote it
+	needs    traits
+	meantFor string // the stages that have those traits, in words
+	problem  string
+	apply    func(*graph.Settings)
+}
+
+func (o Option) fits(stage traits) bool { return stage&o.needs == o.needs }
+
+// check returns what is wrong with the option, if anything.
+func (o Option) check() string {
+	if o.apply == nil {
+		return "a zero Option"
+	}
+	return o.problem
+}
+
+// require marks the option as bad unless ok.
+func (o Option) require(ok bool, format string, args ...any) Option {
+	if !ok && o.problem == "" {
+		o.problem = o.name + ": " + fmt.Sprintf(format, args...)
+	}
+	return o
+}
+
+// Parallel runs a stage as n replicas, so its function must be safe for
+// concurrent use. Its output keeps its order; if it is keyed, only within each
+// key. The default is 1, or on a named server that server's workers. The limit is 4,096.
+func Parallel(n int) Option {
+	return Option{
+		name: fmt.Sprintf("Parallel(%d)", n), needs: replicable, meantFor: "stages that can be replicated",
+		apply: func(s *graph.Settings) { s.Parallel = n },
+	}.require(n >= 1 && n <= graph.MaxParallel, "it takes 1 to %d", graph.MaxParallel)
+}
+
+// Unordered lets the scheduler take a stage's messages in any order, and its
+// replicas overtake each other.
+func Unordered() Option {
+	return Option{
+		name: "Unordered()", needs: reorderable, meantFor: "stages that handle each message by itself",
+		apply: func(s *graph.Settings) { s.Unordered = true },
+	}
+}
+
+// Queue sets how many messages may wait for a stage; if it is keyed, for each
+// replica. On a source it is the default of the stages that the source feeds.
+// The default is 1,024, and the limit 16,777,216.
+func Queue(n int) Option {
+	return Option{
+		name: fmt.Sprintf("Queue(%d)", n), needs: queued,
+		apply: func(s *graph.Settings) { s.Capacity = n },
+	}.require(n >= 1 && n <= graph.MaxCapacity, "it takes 1 to %d", graph.MaxCapacity)
+}
+
+// Overflow is what a full queue does.
+type Overflow int
+
+const (
+	// Block makes the stages above wait, up to the source. It is the default.
+	Block Overflow = iota
+	// DropOldest drops the message that has waited longest.
+	DropOldest
+	// DropNewest drops the message that has just come.
+	DropNewest
+)
+
+// OnFull sets what a stage's queue does when it is full. On a source it is the
+// default of the stages that the source feeds.
+func OnFull(overflow Overflow) Option {
+	resolved, known := map[Overflow]graph.Overflow{
+		Block: graph.Block, DropOldest: graph.DropOldest, DropNewest: graph.DropNewest,
+	}[overflow]
+	return Option{
+		name: fmt.Sprintf("OnFull(%d)", overflow), needs: queued,
+		apply: func(s *graph.Settings) { s.OnFull = resolved },
+	}.require(known, "it takes Block, DropOldest or DropNewest")
+}
+
+// ErrorMode is what an error or a panic does.
+type ErrorMode int
+
+const (
+	// Fail ends the job, and no other. It is the default.
+	Fail ErrorMode = iota
+	// Skip counts the message as failed, and goes on.
+	Skip
+)
+
+// OnError sets what an error or a panic in a stage does. A source that fails
+// ends either way; under Fail the job then drains, and returns its error.
+func OnError(mode ErrorMode) Option {
+	return Option{
+		name: fmt.Sprintf("OnError(%d)", mode), needs: fallible, meantFor: "stages that call a function",
+		apply: func(s *graph.Settings) { s.Skip = mode == Skip },
+	}.require(mode == Fail || mode == Skip, "it takes Fail or Skip")
+}
+
+// Retry calls a function that has failed up to n more times, each after
+// backoff. The replica waits meanwhile, so order is kept, but it holds no worker.
+func Retry(n int, backoff time.Duration) Option {
+	return Option{
+		name: fmt.Sprintf("Retry(%d, %v)", n, backoff), needs: retriable, meantFor: "stages that can call their function again",
+		apply: func(s *graph.Settings) { s.Retries, s.Backoff = n, backoff },
+	}.require(n >= 0 && backoff >= 0, "neither may be negative")
+}
+
+// Timeout puts a deadline on the context of each call of a stage's function.
+func Timeout(d time.Duration) Option {
+	return Option{
+		name: fmt.Sprintf("Timeout(%v)", d), needs: contextual, meantFor: "stages that give their function a context for each message",
+		apply: func(s *graph.Settings) { s.Timeout = d },
+	}.require(d > 0, "it must be above 0")
+}
+
+// StateTTL forgets the state of a key that has had no message for d.
+func StateTTL(d time.Duration) Option {
+	return Option{
+		name: fmt.Sprintf("StateTTL(%v)", d), needs: stateful, meantFor: "stages with keyed state",
+		apply: func(s *graph.Settings) { s.StateTTL = d },
+	}.require(d > 0, "it must be above 0")
+}
+
+// Cost gives a sink a cost function other than its flow's. The stages above a
+// split serve the sum of the costs of the sinks below it.
+func Cost(cost qos.Func) Option {
+	err := cost.Validate()
+	return Option{
+		name: "Cost", needs: delivering, meantFor: "sinks",
+		apply: func(s *graph.Settings) { s.Cost = cost },
+	}.require(err == nil, "%v", err)
+}
+
+// Server runs a stage on a server made by runtime.WithServer, instead of on the CPU.
+func Server(name string) Option {
+	return Option{
+		name: fmt.Sprintf("Server(%q)", name), needs: served, meantFor: "operators and sinks",
+		apply: func(s *graph.Settings) { s.Server = name },
+	}.require(name != "", "it takes a name")
+}

@@ -1,0 +1,89 @@
+package flow
+
+import "github.com/actord/actord/internal/graph"
+
+const defaultCapacity = 1024
+
+// traits say which options a stage takes, besides those that all take.
+type traits uint16
+
+const (
+	queued      traits = 1 << iota // has a queue, or is a source, which feeds some
+	served                         // runs on a server
+	fallible                       // calls a user's function, whose failure it may skip
+	retriable                      // can call that function again
+	contextual                     // gives that function a context for each message
+	replicable                     // can run as several replicas
+	reorderable                    // does not depend on the order of its messages
+	stateful                       // keeps a user's state for each key
+	delivering                     // is a sink
+
+	anyOperator = queued | served | fallible
+	// perMessage is an operator that is a user's function of each message.
+	perMessage = anyOperator | retriable | contextual | replicable | reorderable
+)
+
+// stageSpec is what each function that adds a stage says about it.
+type stageSpec struct {
+	name    string
+	kind    graph.Kind
+	traits  traits
+	options []Option
+	nilFunc bool // the user passed a nil function
+}
+
+// addStage adds a stage that has its settings, but no logic yet. It returns nil
+// if the input belongs to no flow.
+func addStage(in origin, spec stageSpec) *graph.Stage {
+	f := in.flow
+	if f == nil || f.graph == nil {
+		return nil
+	}
+	stage := &graph.Stage{
+		Name: spec.name, Kind: spec.kind, EventTime: in.timing&eventTime != 0,
+		Settings: graph.Settings{Capacity: defaultCapacity, Cost: f.graph.Cost, Server: graph.CPU},
+	}
+	f.graph.Stages = append(f.graph.Stages, stage)
+	if spec.traits&replicable == 0 {
+		stage.Parallel = 1
+	}
+	for _, problem := range in.problems {
+		f.graph.Problem(stage, "%s", problem)
+	}
+	if spec.nilFunc {
+		f.graph.Problem(stage, "has a nil function")
+	}
+
+	for _, opt := range f.defaults {
+		if opt.fits(spec.traits) && (spec.kind != graph.Source || opt.needs == 0) {
+			opt.apply(&stage.Settings)
+		}
+	}
+	for _, opt := range in.queueing {
+		opt.apply(&stage.Settings)
+	}
+	for _, opt := range spec.options {
+		if problem := opt.check(); problem != "" {
+			f.graph.Problem(stage, "has a bad option: %s", problem)
+		} else if !opt.fits(spec.traits) {
+			f.graph.Problem(stage, "does not take %s, which is for %s", opt.name, opt.meantFor)
+		} else {
+			opt.apply(&stage.Settings)
+		}
+	}
+	return stage
+}
+
+// addOperator adds a stage that has a queue, and returns its output. Pass a
+// hash to give each replica its own queue, handler and keys.
+func addOperator[T, U any](in Stream[T], hash func(T) uint64, spec stageSpec,
+	newHandler func(*graph.Stage) graph.Handler[T, U]) Stream[U] {
+	stage := addStage(in.origin, spec)
+	if stage == nil {
+		return Stream[U]{}
+	}
+	graph.SetOperator(stage, graph.Input[T]{Feeds: in.feeds, Hash: hash}, func() graph.Handler[T, U] {
+		return newHandler(stage)
+	})
+	return Stream[U]{origin{flow: in.flow, timing: in.timing}, []graph.Feed[U]{graph.Output[U](stage)}}
+}

@@ -1,0 +1,66 @@
+package flow
+
+import "github.com/actord/actord/internal/graph"
+
+// Stream is the output of one or more stages. The zero Stream belongs to no
+// flow, and neither does any stage added to it.
+type Stream[T any] struct {
+	origin
+	feeds []graph.Feed[T]
+}
+
+// origin is what a stage needs to know of its input besides its type.
+type origin struct {
+	flow   *Flow
+	timing timing
+	// queueing holds a source's Queue and OnFull, which are for the queues that it feeds.
+	queueing []Option
+	// problems are the faults of wiring, which has no name. The next stage reports them.
+	problems []string
+}
+
+// timing is a set of the kinds of time that a stream's messages have.
+type timing uint8
+
+const (
+	arrivalTime timing = 1 << iota
+	eventTime
+)
+
+// Merge returns a stream of the values of all its inputs, which interleave in
+// no set order. It is only wiring, and adds no stage.
+func Merge[T any](ins ...Stream[T]) Stream[T] {
+	var merged Stream[T]
+	for _, in := range ins {
+		if merged.join(in.origin) {
+			merged.feeds = append(merged.feeds, in.feeds...)
+		}
+	}
+	return merged
+}
+
+// join adds another input, and reports whether it belongs to the same flow.
+func (o *origin) join(other origin) bool {
+	if o.flow == nil {
+		o.flow = other.flow
+	}
+	switch {
+	case other.flow == nil:
+		o.problems = append(o.problems, "reads a zero Stream; take each stream from a source or an operator")
+	case other.flow != o.flow:
+		o.problems = append(o.problems, "reads a stream of flow \""+other.flow.Name()+"\"; streams cannot cross flows")
+	default:
+		o.timing |= other.timing
+		o.queueing = append(o.queueing, other.queueing...)
+		o.problems = append(o.problems, other.problems...)
+		return true
+	}
+	return false
+}
+
+// problem records what is wrong with the stage that has just made s.
+func (s Stream[T]) problem(format string, args ...any) {
+	if s.flow != nil {
+		s.flow.graph.Problem(s.feeds[0].From, format, args...)
+	}
+}

@@ -1,0 +1,189 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/actord/actord/actors"
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/runtime/flow"
+)
+
+// keptJobs is how many ended jobs a node goes on reporting.
+const keptJobs = 1000
+
+// Node runs jobs on a set of servers. It is safe for concurrent use.
+type Node struct {
+	engine     *actors.Engine
+	config     *config
+	extensions []extension // those that have started
+	// check and launch are the engine's, unless the node is in a cluster.
+	check  func(*graph.Graph) error
+	launch func(context.Context, *graph.Graph) (execution, error)
+
+	deploying sync.WaitGroup
+	mu        sync.Mutex
+	jobs      map[string]*Job // the latest of each name
+	reserved  map[string]bool // the names being deployed
+	deployed  int
+	closing   bool
+
+	stop    sync.Once
+	stopErr error
+}
+
+// Start starts a node with no jobs. The context bounds only this call.
+func Start(ctx context.Context, opts ...Option) (*Node, error) {
+	c, err := newConfig(opts)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return nil, err
+	}
+	names := slices.Sorted(maps.Keys(c.extensions))
+	for _, name := range names {
+		if err := c.extensions[name].configure(&c.engine); err != nil {
+			return nil, err
+		}
+	}
+	n := &Node{engine: actors.Start(c.engine), config: c, jobs: map[string]*Job{}, reserved: map[string]bool{}}
+	n.check, n.launch = n.engine.Check, n.launchLocally
+	for _, name := range names {
+		if err := c.extensions[name].start(ctx, n); err != nil {
+			return nil, errors.Join(err, n.Shutdown(ctx))
+		}
+		n.extensions = append(n.extensions, c.extensions[name])
+	}
+	return n, nil
+}
+
+func (n *Node) launchLocally(_ context.Context, g *graph.Graph) (execution, error) {
+	job := n.engine.Prepare(g)
+	job.Start()
+	return job, nil
+}
+
+// Deploy checks a flow and starts it, while other jobs run. A node runs one job
+// of each name at a time. The context bounds only this call.
+func (n *Node) Deploy(ctx context.Context, f *flow.Flow) (*Job, error) {
+	g, err := n.checked(f)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return nil, err
+	}
+	if err := n.reserve(g.Name); err != nil {
+		return nil, err
+	}
+	defer n.deploying.Done()
+	run, err := n.launch(ctx, g)
+
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.reserved, g.Name)
+	if err != nil {
+		return nil, err
+	}
+	n.deployed++
+	job := &Job{sequence: n.deployed, done: make(chan struct{})}
+	job.running.Store(&run)
+	go job.follow(run)
+	n.jobs[g.Name] = job
+	if n.deployed%(keptJobs/10) == 0 {
+		n.forgetOldJobs()
+	}
+	return job, nil
+}
+
+// checked returns a flow's graph as it is now, or all that is wrong with it.
+func (n *Node) checked(f *flow.Flow) (*graph.Graph, error) {
+	if f == nil || graph.Of(f) == nil {
+		return nil, errors.New("a flow is nil or zero; make each with flow.New")
+	}
+	g := *graph.Of(f)
+	return &g, n.check(&g)
+}
+
+func (n *Node) reserve(name string) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.closing {
+		return fmt.Errorf("flow %q: the node has been shut down", name)
+	}
+	if job := n.jobs[name]; n.reserved[name] || (job != nil && !job.ended()) {
+		return fmt.Errorf("flow %q is already running; drain that job, or give this flow another name", name)
+	}
+	n.reserved[name] = true
+	n.deploying.Add(1)
+	return nil
+}
+
+// sortedJobs returns the jobs in the order of their deployment. The caller holds mu.
+func (n *Node) sortedJobs() []*Job {
+	return slices.SortedFunc(maps.Values(n.jobs), func(a, b *Job) int { return a.sequence - b.sequence })
+}
+
+func (n *Node) forgetOldJobs() {
+	ended := slices.DeleteFunc(n.sortedJobs(), func(job *Job) bool { return !job.ended() })
+	for _, job := range ended[:max(len(ended)-keptJobs, 0)] {
+		delete(n.jobs, job.final.Name)
+	}
+}
+
+// Report returns the figures of the running jobs, and of the last thousand that
+// have ended: for each name, those of the latest. It works after Shutdown too.
+func (n *Node) Report() Report {
+	n.mu.Lock()
+	jobs := n.sortedJobs()
+	n.mu.Unlock()
+	return n.report(jobs)
+}
+
+// Shutdown drains every job, and stops the node. If ctx ends first, it cancels
+// the jobs, counts what is left as dropped, and returns the context's error.
+//
+// When it returns, no goroutine of the node is left but those stuck in users'
+// functions, which its error names. It may be called more than once.
+func (n *Node) Shutdown(ctx context.Context) error {
+	n.mu.Lock()
+	n.closing = true
+	n.mu.Unlock()
+	n.deploying.Wait()
+	n.mu.Lock()
+	jobs := n.sortedJobs()
+	n.mu.Unlock()
+
+	for _, job := range jobs {
+		job.stopSources()
+	}
+	var err error
+	if !awaitJobs(ctx, jobs) {
+		err = ctx.Err()
+		for _, job := range jobs {
+			job.Cancel()
+		}
+		awaitJobs(context.WithoutCancel(ctx), jobs)
+	}
+	n.stop.Do(func() {
+		for _, e := range slices.Backward(n.extensions) {
+			n.stopErr = errors.Join(n.stopErr, e.stop(ctx))
+		}
+		n.stopErr = errors.Join(n.stopErr, n.engine.Stop())
+	})
+	return joinErrors(err, n.stopErr)
+}
+
+// awaitJobs reports whether all the jobs ended before ctx did.
+func awaitJobs(ctx context.Context, jobs []*Job) bool {
+	return !slices.ContainsFunc(jobs, func(job *Job) bool { return !job.await(ctx) })
+}
+
+// joinErrors is errors.Join, but leaves a lone error as it is, for == to find.
+func joinErrors(errs ...error) error {
+	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+	if len(errs) == 1 {
+		return errs[0]
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,117 @@
+package runtime
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	goruntime "runtime"
+	"time"
+
+	"github.com/actord/actord/actors"
+	"github.com/actord/actord/feedback"
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/policies"
+)
+
+const defaultDrainTimeout = 10 * time.Second
+
+// Option configures a node. A bad one is an error from [Start] or [Run].
+type Option struct{ apply func(*config) error }
+
+type config struct {
+	engine       actors.Config
+	drainTimeout time.Duration
+	// extensions holds what options have added, by the name of their feature.
+	extensions map[string]extension
+}
+
+func newConfig(opts []Option) (*config, error) {
+	c := &config{
+		engine: actors.Config{
+			Policy:  policies.Lookahead(),
+			Servers: map[string]int{graph.CPU: goruntime.GOMAXPROCS(0)},
+			Logger:  slog.New(slog.DiscardHandler),
+		},
+		drainTimeout: defaultDrainTimeout,
+		extensions:   map[string]extension{},
+	}
+	var problems []error
+	for _, opt := range opts {
+		if opt.apply == nil {
+			problems = append(problems, errors.New("a zero runtime.Option; make each with a With function"))
+			continue
+		}
+		problems = append(problems, opt.apply(c))
+	}
+	return c, errors.Join(problems...)
+}
+
+// WithPolicy sets how each server picks its next queue. The default is policies.Lookahead.
+func WithPolicy(policy policies.Policy) Option {
+	return Option{func(c *config) error {
+		if policy == nil {
+			return errors.New("WithPolicy: the policy is nil")
+		}
+		c.engine.Policy = policy
+		return nil
+	}}
+}
+
+// WithFeedback sets how much of the way downstream the policy takes into
+// account. The default is feedback.Queueing.
+func WithFeedback(mode feedback.Mode) Option {
+	return Option{func(c *config) error {
+		if _, err := feedback.ParseMode(mode.String()); err != nil {
+			return fmt.Errorf("WithFeedback: %w", err)
+		}
+		c.engine.Feedback = mode
+		return nil
+	}}
+}
+
+// WithWorkers sets how many functions the CPU server, named "cpu", runs at
+// once, spares aside. The default is GOMAXPROCS, and the limit 4,096.
+func WithWorkers(n int) Option { return withServer(fmt.Sprintf("WithWorkers(%d)", n), graph.CPU, n) }
+
+// WithServer adds a server, for stages to name with flow.Server. It stands for
+// something scarce, such as a pool of connections, and never runs more functions
+// at once than its workers, of which it may have up to 4,096.
+func WithServer(name string, workers int) Option {
+	return withServer(fmt.Sprintf("WithServer(%q, %d)", name, workers), name, workers)
+}
+
+func withServer(option, name string, workers int) Option {
+	return Option{func(c *config) error {
+		if name == "" {
+			return fmt.Errorf("%s: a server needs a name", option)
+		}
+		if workers < 1 || workers > graph.MaxParallel {
+			return fmt.Errorf("%s: a server has 1 to %d workers", option, graph.MaxParallel)
+		}
+		c.engine.Servers[name] = workers
+		return nil
+	}}
+}
+
+// WithLogger has the node log failed jobs, skipped messages and its decisions.
+// By default, or with nil, it logs nothing.
+func WithLogger(logger *slog.Logger) Option {
+	return Option{func(c *config) error {
+		if logger != nil {
+			c.engine.Logger = logger
+		}
+		return nil
+	}}
+}
+
+// WithDrainTimeout sets how long [Run] lets messages finish once its context
+// has ended. The default is 10 seconds.
+func WithDrainTimeout(d time.Duration) Option {
+	return Option{func(c *config) error {
+		if d < 0 {
+			return fmt.Errorf("WithDrainTimeout(%v): it may not be negative", d)
+		}
+		c.drainTimeout = d
+		return nil
+	}}
+}

@@ -1,0 +1,181 @@
+package runtime
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/actord/actord/internal/graph"
+)
+
+// Report holds a node's figures since it started. It prints as a table. In JSON
+// its durations are whole nanoseconds.
+type Report struct {
+	Policy  string         `json:"policy"`
+	Elapsed time.Duration  `json:"elapsed_ns"`
+	Flows   []FlowReport   `json:"flows"` // in the order of their deployment
+	Servers []ServerReport `json:"servers"`
+	// MeanCost is over the messages of all the flows, and is what policies minimise.
+	MeanCost float64 `json:"mean_cost"`
+}
+
+// FlowReport holds the figures of one job. Filters and fan-out change the number
+// of messages, so its counts need not add up; those of each stage do.
+type FlowReport struct {
+	Name      string `json:"name"`
+	Emitted   int64  `json:"emitted"`   // by its sources
+	Delivered int64  `json:"delivered"` // by its sinks
+	Dropped   int64  `json:"dropped"`
+	Failed    int64  `json:"failed"`
+	// OnTime counts the deliveries within their cost's knee: all, if it has none.
+	OnTime int64 `json:"on_time"`
+
+	// The delays of the messages delivered. Percentiles are right to 1% or 64 ns.
+	Mean time.Duration `json:"mean_ns"`
+	P50  time.Duration `json:"p50_ns"`
+	P99  time.Duration `json:"p99_ns"`
+	Max  time.Duration `json:"max_ns"`
+
+	// MeanCost is over the messages delivered, dropped and failed. One that was
+	// lost costs its curve's ceiling or, if there is none, the cost of its age.
+	MeanCost float64 `json:"mean_cost"`
+
+	Ended  bool          `json:"ended"`
+	Err    string        `json:"error,omitempty"` // why it ended early
+	Stages []StageReport `json:"stages"`
+
+	priced int64 // the messages that MeanCost is over
+}
+
+// StageReport holds the figures of one stage, over all its replicas. At every
+// moment In = Done + Failed + Dropped + Waiting.
+type StageReport struct {
+	Name     string   `json:"name"`
+	Kind     string   `json:"kind"` // "source", "operator" or "sink"
+	Node     string   `json:"node,omitempty"`
+	Server   string   `json:"server,omitempty"`
+	Inputs   []string `json:"inputs,omitempty"` // the stages that feed it
+	Replicas int      `json:"replicas"`
+	Capacity int      `json:"capacity"` // of its queues together
+
+	In      int64 `json:"in"`
+	Done    int64 `json:"done"`
+	Failed  int64 `json:"failed"`
+	Dropped int64 `json:"dropped"`
+	Waiting int64 `json:"waiting"` // queued, or being handled
+	Out     int64 `json:"out"`     // passed on, counted once for each stage that it feeds
+	// DroppedBy splits Dropped by reason: "overflow", "shed", "late" or "cancelled".
+	DroppedBy map[string]int64 `json:"dropped_by,omitempty"`
+
+	MeanWait    time.Duration `json:"mean_wait_ns"`
+	MeanService time.Duration `json:"mean_service_ns"`
+	LastError   string        `json:"last_error,omitempty"`
+}
+
+// ServerReport holds the figures of one server.
+type ServerReport struct {
+	Name    string `json:"name"`
+	Node    string `json:"node,omitempty"`
+	Workers int    `json:"workers"`
+	// Busy is the time that its workers have spent in functions, summed.
+	Busy time.Duration `json:"busy_ns"`
+	// Utilisation is Busy as a part of all its workers' time.
+	Utilisation float64 `json:"utilisation"`
+	// Shares are the weights of the running flows, which sharing policies go by.
+	Shares map[string]float64 `json:"shares,omitempty"`
+}
+
+// Flow returns the figures of the flow with that name, if there is one.
+func (r Report) Flow(name string) (FlowReport, bool) {
+	i := slices.IndexFunc(r.Flows, func(f FlowReport) bool { return f.Name == name })
+	if i < 0 {
+		return FlowReport{}, false
+	}
+	return r.Flows[i], true
+}
+
+func (n *Node) report(jobs []*Job) Report {
+	r := Report{Policy: n.config.engine.Policy.Name(), Elapsed: n.engine.Elapsed(), Flows: []FlowReport{}}
+	var cost, priced float64
+	for _, job := range jobs {
+		f := job.Report()
+		r.Flows = append(r.Flows, f)
+		cost += f.MeanCost * float64(f.priced)
+		priced += float64(f.priced)
+	}
+	r.MeanCost = ratio(cost, priced)
+	for _, s := range n.engine.ServerStats() {
+		r.Servers = append(r.Servers, reportServer(s, r.Elapsed))
+	}
+	for _, e := range n.extensions {
+		e.report(&r)
+	}
+	return r
+}
+
+func reportServer(s graph.ServerStats, elapsed time.Duration) ServerReport {
+	return ServerReport{
+		Name: s.Name, Node: s.Node, Workers: s.Workers, Busy: s.Busy, Shares: s.Shares,
+		Utilisation: min(ratio(float64(s.Busy), float64(elapsed)*float64(s.Workers)), 1),
+	}
+}
+
+func reportFlow(stats graph.JobStats) FlowReport {
+	f := FlowReport{Name: stats.Name}
+	var outcome graph.Outcome
+	for _, s := range stats.Stages {
+		f.Stages = append(f.Stages, reportStage(s))
+		f.Dropped += s.AllDropped()
+		f.Failed += s.Failed
+		outcome.Add(s.Outcome)
+		if s.Kind == graph.Source {
+			f.Emitted += s.In
+		} else if s.Kind == graph.Sink {
+			f.Delivered += s.Done
+		}
+	}
+	f.OnTime, f.priced = outcome.OnTime, outcome.Delivered+outcome.Lost
+	f.Mean = time.Duration(math.Round(ratio(outcome.Seconds, float64(outcome.Delivered)) * float64(time.Second)))
+	f.P50, f.P99, f.Max = outcome.Percentile(50), outcome.Percentile(99), outcome.Max
+	f.MeanCost = ratio(outcome.Cost, float64(f.priced))
+	return f
+}
+
+func reportStage(s graph.StageStats) StageReport {
+	r := StageReport{
+		Name: s.Name, Kind: s.Kind.String(), Node: s.Node, Server: s.Server, Inputs: s.Inputs,
+		Replicas: s.Replicas, Capacity: s.Capacity,
+		In: s.In, Done: s.Done, Failed: s.Failed, Dropped: s.AllDropped(), Waiting: s.Waiting, Out: s.Out,
+		LastError: s.LastError,
+	}
+	if s.Served > 0 {
+		r.MeanWait, r.MeanService = s.Wait/time.Duration(s.Served), s.Service/time.Duration(s.Served)
+	}
+	if r.Dropped > 0 {
+		r.DroppedBy = map[string]int64{}
+	}
+	for reason, n := range s.Dropped {
+		if n > 0 {
+			r.DroppedBy[graph.DropReason(reason).Error()] = n
+		}
+	}
+	return r
+}
+
+// clone returns a copy that shares nothing with f.
+func (f FlowReport) clone() FlowReport {
+	f.Stages = slices.Clone(f.Stages)
+	for i := range f.Stages {
+		s := &f.Stages[i]
+		s.Inputs, s.DroppedBy = slices.Clone(s.Inputs), maps.Clone(s.DroppedBy)
+	}
+	return f
+}
+
+func ratio(part, whole float64) float64 {
+	if whole == 0 {
+		return 0
+	}
+	return part / whole
+}
