@@ -1,6 +1,9 @@
 package policies
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Ranked queues wait in one of three lines for their indexes to be recomputed,
 // so that thousands of long or steady queues do not delay a short, urgent one.
@@ -38,7 +41,11 @@ type indexPolicy struct {
 func (p *indexPolicy) Name() string { return p.name }
 
 func (p *indexPolicy) NewPicker(s Server) Picker {
-	return &ranker{rule: p.newRule(s), staleness: s.Staleness}
+	r := &ranker{rule: p.newRule(s), staleness: s.Staleness}
+	for i := range r.busyUntil {
+		r.busyUntil[i] = math.MinInt64 // times may be negative
+	}
+	return r
 }
 
 // rankState is what a ranker and its rule keep in each queue.
