@@ -114,7 +114,7 @@ func (c *checker) uniqueName(path, name string, taken map[string]bool) {
 
 func (c *checker) flow(path string, flow *Flow) {
 	flow.Share = cmp.Or(flow.Share, 1)
-	c.require(flow.Share >= 1e-9 && flow.Share <= 1e9, path+".share", "must be from 1e-9 to 1e9")
+	c.require(flow.Share >= minShare && flow.Share <= maxShare, path+".share", "must be from 1e-9 to 1e9")
 	c.arrivals(path, &flow.Arrivals)
 	err := flow.Cost.Validate()
 	c.require(err == nil, path+".cost", "%v", err)

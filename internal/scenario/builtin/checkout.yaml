@@ -2,7 +2,7 @@
 #
 # A stage on "app" must know how long the database will take, so this is where
 # feedback counts: compare --feedback none with --feedback queueing.
-for: 20m
+messages: 200000
 
 servers:
   db: {workers: 2}              # a server that is not listed has one worker

@@ -1,0 +1,90 @@
+package sim
+
+import (
+	"cmp"
+
+	"github.com/actord/actord/policies"
+)
+
+// A scheduler is the way that a server divides its workers' time.
+type scheduler interface {
+	// enqueued says that a message has joined the stage's queue.
+	enqueued(*stage)
+	// decide puts the workers to use, after the server was woken.
+	decide()
+}
+
+type server struct {
+	Server
+	sim       *simulation
+	scheduler scheduler
+	lanes     []*lane
+	woken     bool
+
+	work     float64 // nanoseconds of service given
+	peakLoad float64
+}
+
+// A lane is a flow on one server.
+type lane struct {
+	view     policies.Flow
+	flow     *flow
+	server   *server
+	stages   []*stage // those further down the flow last
+	work     float64  // seconds of service for each message born
+	messages int      // present, on a fluid server
+}
+
+func isFluid(p policies.Policy) bool {
+	return p == policies.Sharing() || p == StaticSharing() || policies.WantsOptimizer(p)
+}
+
+func newServer(s *simulation, spec Server) *server {
+	server := &server{Server: spec, sim: s}
+	if isFluid(s.config.Policy) {
+		server.scheduler = newFluid(server)
+	} else {
+		server.scheduler = newPool(server)
+	}
+	return server
+}
+
+// join adds a stage to its flow's lane. Flows join one after another.
+func (s *server) join(st *stage) *lane {
+	f := st.flow
+	if len(s.lanes) == 0 || s.lanes[len(s.lanes)-1].flow != f {
+		share := cmp.Or(s.sim.config.Shares[s.Name][f.Name], f.Share)
+		lane := &lane{view: policies.Flow{Name: f.Name, Share: share}, flow: f, server: s}
+		s.lanes, f.lanes = append(s.lanes, lane), append(f.lanes, lane)
+	}
+	lane := s.lanes[len(s.lanes)-1]
+	lane.stages = append(lane.stages, st)
+	lane.work += st.visits * st.Service.Seconds()
+	return lane
+}
+
+// wake has the server decide before time moves on.
+func (s *server) wake() {
+	if !s.woken {
+		s.woken = true
+		s.sim.woken = append(s.sim.woken, s)
+	}
+}
+
+// notePeak records the load that the phases and bursts in force now offer.
+func (s *server) notePeak() {
+	var load float64
+	for _, lane := range s.lanes {
+		factor, _ := lane.flow.births.factorAt(s.sim.now)
+		load += lane.work * factor / lane.flow.Arrivals.Every.Seconds()
+	}
+	s.peakLoad = max(s.peakLoad, load/float64(s.Workers))
+}
+
+func (s *server) totalShare() float64 {
+	var total float64
+	for _, lane := range s.lanes {
+		total += lane.view.Share
+	}
+	return total
+}
