@@ -31,10 +31,13 @@ func (o *outbox) open(from *stage, typed *graph.Outbox, sender sender) (puts []a
 	o.sender = sender
 	for _, out := range from.outputs {
 		put, lanes := out.to.Payload.Open(typed, len(out.to.queues))
-		puts = append(puts, out.Adapt(put))
+		puts = append(puts, out.Put(put))
 		for i, typedLane := range lanes {
 			o.lanes = append(o.lanes, lane{Lane: typedLane, outbox: o, from: from, to: out.to.queues[i]})
 		}
+	}
+	if len(o.lanes) == 1 && from.outputs[0].Adapt == nil {
+		typed.Only = o.lanes[0].Lane
 	}
 	return puts
 }

@@ -55,7 +55,7 @@ func newSource(st *stage) *source {
 	}
 	s.acks.stage = st
 	s.typed.Current, s.typed.Courier = &s.header, s
-	s.run = st.NewProducer(s, s.outbox.open(st, &s.typed, s))
+	s.run = st.NewProducer(s, &s.typed, s.outbox.open(st, &s.typed, s))
 	if st.Kind == graph.Source {
 		s.gate = st.job.gate
 		if observer := st.engine.config.Observer; observer != nil {

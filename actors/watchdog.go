@@ -72,7 +72,7 @@ func (w *watchdog) round() {
 			next = min(next, holdLimit-held)
 			continue
 		}
-		t.Attention.Store(true)
+		warned := t.Attention.Swap(true)
 		t.Stamp(e.now)
 		t.queue.forward(t)
 		if t.queue.server.takesSpares() {
@@ -85,7 +85,10 @@ func (w *watchdog) round() {
 			}
 			t.detach()
 		}
-		w.unwatch(t)
+		// An emit that overlapped the warning is seen only by the next round.
+		if warned {
+			w.unwatch(t)
+		}
 	}
 	w.due = 0
 	if len(w.trains) > 0 && !e.stopped {

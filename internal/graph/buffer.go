@@ -18,6 +18,7 @@ type Buffer interface {
 type ring[T any] struct {
 	items        []Message[T] // its length is 0 or a power of two
 	head, length int
+	pointers     bool // messages may hold pointers, so must be cleared on leaving
 }
 
 func (r *ring[T]) Len() int { return r.length }
@@ -52,6 +53,7 @@ func (r *ring[T]) push(messages []Message[T]) {
 
 func (r *ring[T]) Take(train Buffer, position, n int) {
 	to := train.(*ring[T])
+	to.pointers = r.pointers
 	first, second := r.span(position, n)
 	to.push(first)
 	if second != nil {
@@ -76,8 +78,10 @@ func (r *ring[T]) Delete(position, n int) {
 		}
 		first, second = r.span(r.length-n, n)
 	}
-	clear(first)
-	clear(second)
+	if r.pointers {
+		clear(first)
+		clear(second)
+	}
 	if r.length -= n; r.length == 0 {
 		r.head = 0 // keeps a train in one piece, and a short queue in few cache lines
 	}

@@ -1,12 +1,22 @@
 package graph
 
+import "reflect"
+
 // Edge joins one output of a stage to the stage that lists it among its inputs.
 type Edge struct {
 	From *Stage
 	Port int
 	// Adapt turns a put function of the lower stage's input type into one of
-	// the upper stage's output type.
+	// the upper stage's output type. It is nil if they are the same.
 	Adapt func(put any) any
+}
+
+// Put returns the function by which the upper stage emits into put.
+func (e Edge) Put(put any) any {
+	if e.Adapt == nil {
+		return put
+	}
+	return e.Adapt(put)
 }
 
 // Feed is an edge that is known to yield T.
@@ -14,7 +24,7 @@ type Feed[T any] struct{ Edge }
 
 // Output returns the feed of all that a stage emits, which must be of type T.
 func Output[T any](from *Stage) Feed[T] {
-	return Feed[T]{Edge{From: from, Adapt: func(put any) any { return put }}}
+	return Feed[T]{Edge{From: from}}
 }
 
 // Convert returns a feed of the values that convert accepts. It runs as part of
@@ -22,7 +32,7 @@ func Output[T any](from *Stage) Feed[T] {
 func Convert[T, U any](feed Feed[T], port int, convert func(T) (U, bool)) Feed[U] {
 	return Feed[U]{Edge{From: feed.From, Port: port, Adapt: func(put any) any {
 		putConverted := put.(func(U))
-		return feed.Adapt(func(v T) {
+		return feed.Put(func(v T) {
 			if converted, ok := convert(v); ok {
 				putConverted(converted)
 			}
@@ -55,8 +65,10 @@ func (payload[T]) NewBuffer() Buffer { return new(ring[T]) }
 
 func (p payload[T]) Open(out *Outbox, queues int) (any, []Lane) {
 	typed, lanes := make([]lane[T], queues), make([]Lane, queues)
+	pointers := holdsPointers(reflect.TypeFor[T]())
 	for i := range typed {
 		typed[i].out = out
+		typed[i].pointers.Store(pointers)
 		lanes[i] = &typed[i]
 	}
 	if queues == 1 {

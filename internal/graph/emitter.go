@@ -44,13 +44,15 @@ type Intake interface {
 // Emitter is the typed side of a source or an inlet. It is safe for concurrent use.
 type Emitter[T any] struct {
 	Intake
-	put func(T)
+	put  func(T)
+	only *lane[T]
 }
 
 // SetProducer gives a first stage the function that it runs.
 func SetProducer[T any](stage *Stage, run func(context.Context, *Emitter[T]) error) {
-	stage.NewProducer = func(intake Intake, puts []any) func(context.Context) error {
-		emitter := &Emitter[T]{intake, fanOut[T](puts)}
+	stage.NewProducer = func(intake Intake, out *Outbox, puts []any) func(context.Context) error {
+		only, _ := out.Only.(*lane[T])
+		emitter := &Emitter[T]{intake, fanOut[T](puts), only}
 		return func(ctx context.Context) error { return run(ctx, emitter) }
 	}
 }
@@ -69,12 +71,22 @@ func (e *Emitter[T]) Emit(ctx context.Context, v T, birth Birth) error {
 func (e *Emitter[T]) EmitBatch(ctx context.Context, values []T) (int, error) {
 	h, taken, err := e.Admit(ctx, Birth{}, len(values))
 	if h != nil {
-		for _, v := range values[:taken] {
-			e.put(v)
-		}
+		e.putAll(h, values[:taken])
 		e.Commit(taken)
 	}
 	return taken, err
+}
+
+func (e *Emitter[T]) putAll(h *Header, values []T) {
+	if l := e.only; l != nil && h.Ticket == nil && len(values) <= len(l.items)-l.written {
+		for _, v := range values {
+			l.add(h, v)
+		}
+		return
+	}
+	for _, v := range values {
+		e.put(v)
+	}
 }
 
 // Relay emits at least one of messages from an inlet, with the header that it

@@ -93,7 +93,7 @@ type Stage struct {
 
 	// NewProducer is set on a first stage. It is given a put function for each
 	// edge out, and returns the function to run.
-	NewProducer func(intake Intake, puts []any) func(context.Context) error
+	NewProducer func(intake Intake, out *Outbox, puts []any) func(context.Context) error
 	// EndsItself says that a source takes values that it cannot give back, so
 	// draining waits for it to return instead of refusing what it emits.
 	EndsItself bool

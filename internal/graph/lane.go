@@ -16,6 +16,8 @@ type Outbox struct {
 	// Attention asks a running handler to call the engine at its next chance.
 	Attention atomic.Bool
 	Courier   Courier
+	// Only is its lane, if it has just one and nothing converts values on the way.
+	Only Lane
 }
 
 // Courier is the engine's side of an outbox.
@@ -44,26 +46,36 @@ type Lane interface {
 type lane[T any] struct {
 	out       *Outbox
 	items     []Message[T]
-	written   int          // the owner's
-	published atomic.Int32 // written, for the engine
-	sent      int          // the engine's
+	written   int         // the owner's
+	published cursor      // written, for the engine
+	sent      int         // the engine's
+	pointers  atomic.Bool // messages may hold pointers, so must be cleared once sent
 }
 
 func (l *lane[T]) put(v T) {
 	if l.written == len(l.items) {
 		l.out.Courier.MakeRoom(l)
 	}
-	m := &l.items[l.written]
-	m.Header, m.Value = *l.out.Current, v
-	if m.Ticket != nil {
-		m.Ticket.Retain()
+	h := l.out.Current
+	if h.Ticket != nil {
+		h.Ticket.Retain()
+		if !l.pointers.Load() {
+			l.pointers.Store(true)
+		}
 	}
-	l.written++
-	// The engine sets Attention and then reads published, so one of us flushes m.
-	l.published.Store(int32(l.written))
+	l.add(h, v)
+	// The engine sets Attention and a while later reads published, so one of us flushes v.
 	if l.out.Attention.Load() {
 		l.out.Courier.Flush()
 	}
+}
+
+// add is put for a lane that has room, and a header that has no ticket.
+func (l *lane[T]) add(h *Header, v T) {
+	m := &l.items[l.written]
+	m.Header, m.Value = *h, v
+	l.written++
+	l.published.Store(int32(l.written))
 }
 
 func (l *lane[T]) Pending() int { return int(l.published.Load()) - l.sent }
@@ -76,8 +88,12 @@ func (l *lane[T]) Send(to Buffer, n int, now time.Duration, arrived bool) {
 			messages[i].Arrived = now
 		}
 	}
-	to.(*ring[T]).push(messages)
-	clear(messages)
+	buffer := to.(*ring[T])
+	buffer.push(messages)
+	if l.pointers.Load() {
+		buffer.pointers = true
+		clear(messages)
+	}
 	l.sent += n
 }
 

@@ -1,5 +1,7 @@
 package graph
 
+import "time"
+
 // Handler is the logic of one replica of a stage, from T to U. Only Value is
 // required. The replicas of a stage that is not keyed share one Handler.
 type Handler[T, U any] struct {
@@ -15,6 +17,8 @@ type Handler[T, U any] struct {
 	Advance func(t *Train, emit func(U)) error
 	// State, if the replica has any, moves it to another node.
 	State State
+
+	express express[T, U]
 }
 
 // Replica is a Handler without its types.
@@ -41,7 +45,12 @@ func (r replica[T, U]) State() State { return r.handler.State }
 func (r replica[T, U]) Bind(t *Train, puts []any) {
 	input := new(ring[T])
 	t.Input = input
-	t.runner = &runner[T, U]{r.handler, input, fanOut[U](puts)}
+	only, _ := t.Only.(*lane[U])
+	handler := r.handler
+	if only == nil && len(puts) > 0 {
+		handler.express = nil
+	}
+	t.runner = &runner[T, U]{handler, input, fanOut[U](puts), only}
 }
 
 // typedRunner is the part of running a train that touches values.
@@ -50,17 +59,28 @@ type typedRunner interface {
 	run(t *Train) error
 	// rescue reports whether the handler took the failed message.
 	rescue(t *Train, err error) bool
+	// deliveries appends the delays of a range of messages that finished together.
+	deliveries(to []Deliveries, from, until int, finished time.Duration) []Deliveries
 }
 
 type runner[T, U any] struct {
 	Handler[T, U]
 	input *ring[T]
 	emit  func(U)
+	only  *lane[U]
 }
 
 func (r *runner[T, U]) run(t *Train) error {
 	messages := r.input.items[:r.input.length]
 	for i := t.Position(); i < len(messages); i++ {
+		if r.express != nil && t.plain {
+			if err := r.express(t, messages, r.only); err != nil {
+				return err
+			}
+			if i = t.Position(); i == len(messages) {
+				break
+			}
+		}
 		if t.Attention.Load() && !t.Host.Checkpoint() {
 			return nil
 		}
@@ -89,6 +109,10 @@ func (r *runner[T, U]) rescue(t *Train, err error) bool {
 	if r.Rescue == nil {
 		return false
 	}
-	r.Rescue(t, r.input.items[t.Position()].Value, err, r.emit)
+	m := &r.input.items[t.Position()]
+	if t.traced.Ticket == nil {
+		t.Current = &m.Header // which an express loop does not set
+	}
+	r.Rescue(t, m.Value, err, r.emit)
 	return true
 }

@@ -40,24 +40,32 @@ func (t *Train) Deliveries(to []Deliveries, end time.Duration) []Deliveries {
 	t.timeline.mu.Lock()
 	defer t.timeline.mu.Unlock()
 	stamps, lost := t.timeline.stamps, t.timeline.lost
-	for i := range t.Position() {
-		if len(lost) > 0 && lost[0] == i {
-			lost = lost[1:]
-			continue
-		}
-		for len(stamps) > 0 && stamps[0].position <= i {
+	for from, handled := 0, t.Position(); from < handled; {
+		for len(stamps) > 0 && stamps[0].position <= from {
 			stamps = stamps[1:]
 		}
-		finished := end
+		until, finished := handled, end
 		if len(stamps) > 0 {
-			finished = stamps[0].by
+			until, finished = stamps[0].position, stamps[0].by
 		}
-		delay := max(finished-t.Input.Header(i).Born, 0)
-		if last := len(to) - 1; last >= 0 && to[last].Delay == delay {
-			to[last].Count++
-		} else {
-			to = append(to, Deliveries{delay, 1})
+		next := until
+		if len(lost) > 0 && lost[0] < until {
+			until, next, lost = lost[0], lost[0]+1, lost[1:]
 		}
+		to = t.runner.deliveries(to, from, until, finished)
+		from = next
+	}
+	return to
+}
+
+func (r *runner[T, U]) deliveries(to []Deliveries, from, until int, finished time.Duration) []Deliveries {
+	for messages := r.input.items[from:until]; len(messages) > 0; {
+		born, n := messages[0].Born, 1
+		for n < len(messages) && messages[n].Born == born {
+			n++
+		}
+		to = append(to, Deliveries{max(finished-born, 0), n})
+		messages = messages[n:]
 	}
 	return to
 }

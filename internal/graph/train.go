@@ -3,7 +3,6 @@ package graph
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 )
 
@@ -32,11 +31,11 @@ type Train struct {
 	WakeAt time.Duration
 
 	runner   typedRunner
-	position atomic.Int32 // atomic, so that a train that is stuck can be accounted for
-	attempts int          // failures of the current message so far
-	plain    bool         // a message with no ticket needs neither begin nor end
-	running  bool         // still true on entry to Run if the handler ended its goroutine
-	traced   Header       // Current, while a traced message is handled
+	position cursor // read meanwhile, so that a train that is stuck can be accounted for
+	attempts int    // failures of the current message so far
+	plain    bool   // a message with no ticket needs neither begin nor end
+	running  bool   // still true on entry to Run if the handler ended its goroutine
+	traced   Header // Current, while a traced message is handled
 	stop     context.CancelFunc
 	timeline timeline
 }
@@ -88,7 +87,7 @@ func (t *Train) Position() int { return int(t.position.Load()) }
 // Skip moves on from a message that was lost.
 func (t *Train) Skip() {
 	t.timeline.lost = append(t.timeline.lost, t.Position())
-	t.position.Add(1)
+	t.position.Store(t.position.Load() + 1)
 }
 
 // LastAttempt reports whether a failure now would not be retried.
@@ -144,7 +143,7 @@ func (t *Train) failed(err error) {
 	case h != nil && t.runner.rescue(t, err):
 		t.leave(err)
 		t.end(h, nil)
-		t.position.Add(1)
+		t.position.Store(t.position.Load() + 1)
 		return
 	}
 	t.attempts = 0

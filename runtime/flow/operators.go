@@ -9,41 +9,28 @@ import (
 // Map adds a stage that turns each value into another.
 func Map[T, U any](in Stream[T], name string, fn func(context.Context, T) (U, error), opts ...Option) Stream[U] {
 	spec := stageSpec{name, graph.Operator, perMessage, opts, fn == nil}
-	return addStateless(in, spec, func(t *graph.Train, v T, emit func(U)) error {
-		result, err := fn(t.Context, v)
-		if err == nil {
-			emit(result)
-		}
-		return err
-	})
+	return addStateless(in, spec, graph.Mapping(fn))
 }
 
 // Filter adds a stage that passes on the values that keep is true of.
 func Filter[T any](in Stream[T], name string, keep func(T) bool, opts ...Option) Stream[T] {
 	spec := stageSpec{name, graph.Operator, perMessage &^ contextual, opts, keep == nil}
-	return addStateless(in, spec, func(_ *graph.Train, v T, emit func(T)) error {
-		if keep(v) {
-			emit(v)
-		}
-		return nil
-	})
+	return addStateless(in, spec, graph.Filtering(keep))
 }
 
 // FlatMap adds a stage that emits any number of values for each one. Its emit
 // waits for room, so memory stays bounded however many that is.
 func FlatMap[T, U any](in Stream[T], name string, fn func(ctx context.Context, v T, emit func(U)) error, opts ...Option) Stream[U] {
 	spec := stageSpec{name, graph.Operator, perMessage, opts, fn == nil}
-	return addStateless(in, spec, func(t *graph.Train, v T, emit func(U)) error {
-		return fn(t.Context, v, emit)
+	return addStateless(in, spec, graph.Handler[T, U]{
+		Value: func(t *graph.Train, v T, emit func(U)) error { return fn(t.Context, v, emit) },
 	})
 }
 
 // Sink ends a stream. A message is delivered when fn returns nil.
 func Sink[T any](in Stream[T], name string, fn func(context.Context, T) error, opts ...Option) {
 	spec := stageSpec{name, graph.Sink, perMessage | delivering, opts, fn == nil}
-	addStateless(in, spec, func(t *graph.Train, v T, _ func(struct{})) error {
-		return fn(t.Context, v)
-	})
+	addStateless(in, spec, graph.Consuming(fn))
 }
 
 // Yield lets more urgent work run, and returns when it is the caller's turn
@@ -52,8 +39,6 @@ func Sink[T any](in Stream[T], name string, fn func(context.Context, T) error, o
 // pause, it costs one reading of the clock.
 func Yield(ctx context.Context) { graph.Yield(ctx) }
 
-func addStateless[T, U any](in Stream[T], spec stageSpec, value func(*graph.Train, T, func(U)) error) Stream[U] {
-	return addOperator(in, nil, spec, func(*graph.Stage) graph.Handler[T, U] {
-		return graph.Handler[T, U]{Value: value}
-	})
+func addStateless[T, U any](in Stream[T], spec stageSpec, handler graph.Handler[T, U]) Stream[U] {
+	return addOperator(in, nil, spec, func(*graph.Stage) graph.Handler[T, U] { return handler })
 }
