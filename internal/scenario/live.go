@@ -1,0 +1,173 @@
+package scenario
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/actord/actord/runtime"
+	"github.com/actord/actord/runtime/flow"
+	"github.com/actord/actord/runtime/sim"
+)
+
+// queueCapacity stands in for the simulator's unbounded queues.
+const queueCapacity = 1 << 16
+
+// Live builds a resolved model as real flows, which meet the same arrivals and
+// service times as the simulator does under the same seed.
+type Live struct {
+	// Model's sources end after Messages or For, whichever is set and comes
+	// first. With both at zero they never end.
+	Model sim.Model
+	Seed  uint64
+	// Place, if set, pins a stage to the node that its server names.
+	Place func(node string) flow.Option
+	// Work stands for one message's service. The default is [Burn], which never
+	// ends under a virtual clock: there, give a function that sleeps.
+	Work func(context.Context, time.Duration) error
+}
+
+// A message's fields are exported so that it can pass between nodes.
+type message struct {
+	ID   uint64
+	Sent int64 // when it left the last stage, in Unix nanoseconds
+}
+
+// Options returns the named servers that the flows need.
+func (l Live) Options() []runtime.Option {
+	var options []runtime.Option
+	for _, server := range l.Model.Servers {
+		options = append(options, runtime.WithServer(ServerName(server.Name), server.Workers))
+	}
+	for i, f := range l.Model.Flows {
+		for j, stage := range f.Stages {
+			if stage.Link > 0 {
+				options = append(options, runtime.WithServer(linkServer(i, j), 1))
+			}
+		}
+	}
+	return options
+}
+
+const serverPrefix = "scenario-"
+
+// ServerName returns the live name of a scenario's server. It is the same,
+// unless that is taken: a node's own "cpu" has no fixed number of workers.
+func ServerName(name string) string {
+	if name == "cpu" || strings.HasPrefix(name, serverPrefix) {
+		return serverPrefix + name
+	}
+	return name
+}
+
+func linkServer(flow, stage int) string {
+	return fmt.Sprintf("%slink-%d.%d", serverPrefix, flow+1, stage+1)
+}
+
+// Flows returns new flows, in the model's order. Their time starts when the
+// first of them runs.
+func (l Live) Flows() []*flow.Flow {
+	if l.Work == nil {
+		l.Work = Burn
+	}
+	start := sync.OnceValue(time.Now)
+	quotas := l.quotas()
+	flows := make([]*flow.Flow, len(l.Model.Flows))
+	for i := range flows {
+		flows[i] = l.flow(i, &pacer{births: l.Model.Flows[i].Births(l.Seed), start: start, length: l.Model.For, quota: quotas[i]})
+	}
+	return flows
+}
+
+func (l Live) flow(index int, pacer *pacer) *flow.Flow {
+	spec := l.Model.Flows[index]
+	options := []flow.FlowOption{flow.Share(spec.Share), flow.Defaults(flow.Queue(queueCapacity))}
+	if spec.Sheddable {
+		options = append(options, flow.Sheddable())
+	}
+	f := flow.New(spec.Name, spec.Cost, options...)
+
+	taken, feeds := map[string]bool{}, map[int]bool{}
+	for _, stage := range spec.Stages {
+		taken[stage.Name] = true
+		for _, above := range stage.After {
+			feeds[above] = true
+		}
+	}
+	unique := func(name string) string {
+		for taken[name] {
+			name += "'"
+		}
+		taken[name] = true
+		return name
+	}
+
+	streams := map[int]flow.Stream[message]{
+		sim.Source: flow.Source(f, unique(sourceName), pacer.run),
+	}
+	for i, stage := range spec.Stages {
+		var inputs []flow.Stream[message]
+		for _, above := range stage.After {
+			inputs = append(inputs, streams[above])
+		}
+		in := flow.Merge(inputs...)
+		if stage.Link > 0 {
+			in = flow.Map(in, unique("link to "+stage.Name), travel(stage.Link), append(l.placement(stage), flow.Server(linkServer(index, i)))...)
+		}
+		options := append(l.placement(stage), flow.Server(ServerName(stage.Server)))
+		if spec.Unordered {
+			options = append(options, flow.Unordered())
+		}
+		switch {
+		case feeds[i]:
+			streams[i] = flow.FlatMap(in, stage.Name, l.operator(stage), options...)
+		case stage.Selectivity != 1: // a sink delivers all that it gets
+			out := flow.FlatMap(in, stage.Name, l.operator(stage), options...)
+			flow.Sink(out, unique("after "+stage.Name), func(context.Context, message) error { return nil }, options...)
+		default:
+			flow.Sink(in, stage.Name, l.sink(stage), options...)
+		}
+	}
+	return f
+}
+
+func (l Live) placement(stage sim.Stage) []flow.Option {
+	for _, server := range l.Model.Servers {
+		if server.Name == stage.Server && server.Node != "" && l.Place != nil {
+			return []flow.Option{l.Place(server.Node)}
+		}
+	}
+	return nil
+}
+
+func (l Live) operator(stage sim.Stage) func(context.Context, message, func(message)) error {
+	return func(ctx context.Context, m message, emit func(message)) error {
+		service, outputs := stage.Serve(m.ID)
+		if err := l.Work(ctx, service); err != nil {
+			return err
+		}
+		sent := time.Now().UnixNano()
+		for id := range outputs {
+			emit(message{id, sent})
+		}
+		return nil
+	}
+}
+
+func (l Live) sink(stage sim.Stage) func(context.Context, message) error {
+	return func(ctx context.Context, m message) error {
+		service, _ := stage.Serve(m.ID)
+		return l.Work(ctx, service)
+	}
+}
+
+// travel holds each message until it is as late as the link makes it. All take
+// equally long, so one worker can wait for them in turn.
+func travel(link time.Duration) func(context.Context, message) (message, error) {
+	return func(ctx context.Context, m message) (message, error) {
+		// The bound is for a sender whose clock is ahead.
+		return m, sleep(ctx, min(time.Until(time.Unix(0, m.Sent))+link, link))
+	}
+}
