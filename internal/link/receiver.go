@@ -28,7 +28,7 @@ type Receiver struct {
 }
 
 // An ID names an entry to the receiver that delivered it.
-type ID struct{ origin, seq uint64 }
+type ID struct{ Origin, Seq uint64 }
 
 // A Delivery is an entry that has arrived, with its stamp on this node's clock.
 type Delivery struct {
@@ -68,27 +68,33 @@ func (r *Receiver) Take() (Delivery, bool) {
 // Ended reports whether the input has ended and all of it has been taken.
 func (r *Receiver) Ended() bool { return r.ended && len(r.queue) == 0 }
 
+// Waiting reports whether there is an entry to take.
+func (r *Receiver) Waiting() bool { return len(r.queue) > 0 }
+
 // End stands in for the end of input from a sender that has finished and gone.
 func (r *Receiver) End() { r.ended = true }
 
 // Release tells the sender that it need not keep a tracked entry.
-func (r *Receiver) Release(id ID) { r.judge(id, Verdict{Seq: id.seq, Stage: released}) }
+func (r *Receiver) Release(id ID) { r.judge(id, Verdict{Seq: id.Seq, Stage: released}) }
 
 // Finish tells the sender that an entry is done. The failure is empty for success.
 func (r *Receiver) Finish(id ID, failure string) {
-	r.judge(id, Verdict{Seq: id.seq, Stage: done, Failure: failure})
+	r.judge(id, Verdict{Seq: id.Seq, Stage: done, Failure: failure})
 }
 
 func (r *Receiver) judge(id ID, v Verdict) {
-	if was, open := r.open[id.seq]; id.origin != r.origin || !open || was.Stage >= v.Stage {
+	if was, open := r.open[id.Seq]; id.Origin != r.origin || !open || was.Stage >= v.Stage {
 		return
 	}
 	if v.Stage == done && v.Failure == "" {
-		delete(r.open, id.seq)
+		delete(r.open, id.Seq)
 	} else {
-		r.open[id.seq] = v
+		r.open[id.Seq] = v
 	}
 	if r.opened {
+		if last := len(r.news) - 1; last >= 0 && r.news[last].Seq == v.Seq {
+			r.news = r.news[:last]
+		}
 		r.news = append(r.news, v)
 		r.lane.wake()
 	}
@@ -170,8 +176,8 @@ func (r *Receiver) meet(origin uint64) {
 }
 
 func (r *Receiver) admit(d Delivery, ev *Events) {
-	r.next = d.ID.seq + 1
-	r.open[d.ID.seq] = Verdict{Seq: d.ID.seq}
+	r.next = d.ID.Seq + 1
+	r.open[d.ID.Seq] = Verdict{Seq: d.ID.Seq}
 	if r.ended {
 		// The successor of a sender that died after its last entry is repeating
 		// it. The original's result has no way back.
@@ -196,24 +202,35 @@ func (r *Receiver) changed(ev *Events) {
 type ReceiverState struct {
 	Origin, Next uint64
 	Open         []Verdict
+	Queue        []Delivery // stamps count from when the snapshot was taken
 	Ended        bool
 }
 
-// Snapshot returns the state of a detached receiver whose entries have all
-// been taken.
-func (r *Receiver) Snapshot() ReceiverState {
-	return ReceiverState{Origin: r.origin, Next: r.next, Open: r.verdicts(), Ended: r.ended}
+// Snapshot detaches the receiver and returns its state.
+func (r *Receiver) Snapshot(now time.Duration) ReceiverState {
+	r.Detach()
+	state := ReceiverState{Origin: r.origin, Next: r.next, Open: r.verdicts(), Ended: r.ended}
+	for _, d := range r.queue {
+		d.Stamp -= now
+		state.Queue = append(state.Queue, d)
+	}
+	return state
 }
 
-// RestoreReceiver continues from a snapshot. The caller owes a
-// [Receiver.Finish] to each of the entries returned.
-func RestoreReceiver(state ReceiverState) (*Receiver, []ID) {
+// RestoreReceiver continues from a snapshot taken at the given time on this
+// node's clock. It also returns the entries that had been taken and were not
+// done, to each of which the caller owes a [Receiver.Finish].
+func RestoreReceiver(state ReceiverState, taken time.Duration) (_ *Receiver, owed []ID) {
 	r := &Receiver{origin: state.Origin, next: state.Next, ended: state.Ended, open: map[uint64]Verdict{}}
-	var owed []ID
+	queued := map[ID]bool{}
+	for _, d := range state.Queue {
+		d.Stamp += taken
+		r.queue, r.weight, queued[d.ID] = append(r.queue, d), r.weight+d.weight(), true
+	}
 	for _, v := range state.Open {
 		r.open[v.Seq] = v
-		if v.Stage != done {
-			owed = append(owed, ID{r.origin, v.Seq})
+		if id := (ID{r.origin, v.Seq}); v.Stage != done && !queued[id] {
+			owed = append(owed, id)
 		}
 	}
 	return r, owed

@@ -66,16 +66,6 @@ func (s *Sender) Room() bool { return s.weight < maxUnsent }
 // Settled reports whether every entry pushed is done.
 func (s *Sender) Settled() bool { return len(s.unsent)+len(s.sent) == 0 }
 
-// Unfinished returns how many records are not yet released.
-func (s *Sender) Unfinished() (records int) {
-	for _, k := range s.all() {
-		if !k.Released {
-			records += k.Entry.Records
-		}
-	}
-	return records
-}
-
 // Push queues an entry of up to [MaxEntry] bytes, whether or not there is
 // room. The receipt may be nil.
 func (s *Sender) Push(e Entry, receipt Receipt, ev *Events) {
@@ -98,12 +88,11 @@ func (s *Sender) Close() {
 	s.lane.wake()
 }
 
-// Abandon detaches the sender for good. Entries that it holds end with the
-// given failure, and later ones as [Lost].
-func (s *Sender) Abandon(failure string, ev *Events) {
+// Abandon detaches the sender for good. Its entries, now and later, end as [Lost].
+func (s *Sender) Abandon(ev *Events) {
 	s.Detach()
 	for _, k := range s.all() {
-		s.finish(k, failure, ev)
+		s.finish(k, Lost, ev)
 	}
 	s.unsent, s.weight, s.moot = nil, 0, true
 	s.changed(ev)

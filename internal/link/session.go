@@ -89,9 +89,10 @@ type epoch struct {
 }
 
 // NewSession returns a session that rides out any silence of up to failAfter.
-// A session of a node with itself works, given its own frames.
-func NewSession(self, peer uuid.UUID, failAfter time.Duration) *Session {
-	s := &Session{self: self, peer: peer, failAfter: failAfter}
+// A session of a node with itself works, given its own frames. The first epoch
+// is 0, or later than any that these two have used.
+func NewSession(self, peer uuid.UUID, first uint64, failAfter time.Duration) *Session {
+	s := &Session{self: self, peer: peer, number: first, failAfter: failAfter}
 	s.init()
 	return s
 }
@@ -102,6 +103,9 @@ func (s *Session) Health() Health {
 	h.Up, h.RoundTrip, h.Silence, h.InFlight = s.up, s.clock.roundTrip, s.silence, s.inFlight
 	return h
 }
+
+// Epoch returns the number of the present epoch.
+func (s *Session) Epoch() uint64 { return s.number }
 
 // Flushed reports whether the peer has everything that there is to send.
 func (s *Session) Flushed() bool { return len(s.unacked) == 0 && len(s.turns) == 0 }
@@ -237,15 +241,21 @@ func (s *Session) send(now time.Duration, frame []byte) []byte {
 	}
 	if len(frame) > headerSize {
 		s.cursor++
-	} else if !s.answer && len(s.unacked) > 0 && now >= s.lastSent+probeDelay || !s.up {
-		// A probe finds out what is missing. Sending the frames themselves
-		// again would pile them up in front of a peer that is only slow.
+	} else if s.wantsAnswer(now) {
 		h.flags |= flagAnswer
 	}
 	h.append(frame[:0])
 	s.spoken, s.lastSent, s.answer, s.owed = true, now, false, 0
 	s.health.Sent += uint64(len(frame))
 	return frame
+}
+
+// wantsAnswer reports whether an empty frame is a probe: for life, or for what
+// is missing. Sending frames again unasked would pile them up in front of a
+// peer that is only slow.
+func (s *Session) wantsAnswer(now time.Duration) bool {
+	overdue := len(s.unacked) > 0 && now >= s.lastSent+probeDelay
+	return !s.up || !s.answer && (overdue || s.silence >= 2*s.heartbeat())
 }
 
 // Deadline returns when Poll should next be called, which may be at once.

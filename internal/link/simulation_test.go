@@ -62,7 +62,7 @@ func newWorld(t rapid.TB, seed uint64) *world {
 func (w *world) reincarnate() {
 	w.births++
 	a, b := uuid.UUID{1, w.births}, uuid.UUID{2, w.births}
-	w.nodes[0].session, w.nodes[1].session = NewSession(a, b, failAfter), NewSession(b, a, failAfter)
+	w.nodes[0].session, w.nodes[1].session = NewSession(a, b, 0, failAfter), NewSession(b, a, 0, failAfter)
 }
 
 func (w *world) clock(i int) time.Duration { return w.now + w.nodes[i].skew }
@@ -205,9 +205,7 @@ func (e *edge) moveSender() {
 }
 
 func (e *edge) moveReceiver() {
-	e.receiver.Detach()
-	e.takeAll()
-	e.receiver, e.order = RestoreReceiver(e.receiver.Snapshot())
+	e.receiver, e.order = RestoreReceiver(e.receiver.Snapshot(e.clock(1)), e.clock(1))
 	e.attach()
 }
 

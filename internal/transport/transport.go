@@ -163,9 +163,6 @@ func (t *Transport) remoteConfig() *remote.Config {
 	return config
 }
 
-// System returns the transport's actor system, for actors that no peer may name.
-func (t *Transport) System() *actor.ActorSystem { return t.system }
-
 // Bound returns the address listened on.
 func (t *Transport) Bound() netip.AddrPort { return t.bound }
 
