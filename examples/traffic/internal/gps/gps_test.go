@@ -147,6 +147,15 @@ a,1202493600,1,1,5
 	}
 }
 
+func TestALiveFixOutOfOrderIsSkippedAndNamed(t *testing.T) {
+	var notes []string
+	s := NewStream(strings.NewReader("id,time,lat,lon,speed_kmh\na,1202493610,1,1,5\nb,1202493600,1,1,5\na,1202493605,1,1,5\n"), "f", noting(&notes))
+	err := s.Each(func(Fix) error { return nil })
+	if len(s.Recent()) != 2 || s.Skipped() != 1 || err != nil || !strings.Contains(strings.Join(notes, ""), "line 4: it is older") {
+		t.Errorf("kept %v, said %q, %v", s.Recent(), notes, err)
+	}
+}
+
 func TestAJumpGivesNoDerivedSpeed(t *testing.T) {
 	recording, err := Read(strings.NewReader("time,lat,lon\n1202493600,1,1\n1202493610,1.001,1\n1202493620,9,1\n"), "f", Options{})
 	if len(recording.Fixes) != 2 || recording.Skipped != 1 || err != nil {

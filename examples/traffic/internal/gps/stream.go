@@ -67,7 +67,7 @@ func (s *Stream) Each(use func(Fix) error) error {
 	if err != nil {
 		return err
 	}
-	var last lastFixes
+	var last, newest lastFixes
 	for {
 		var fix Fix
 		if len(held) > 0 {
@@ -77,6 +77,11 @@ func (s *Stream) Each(use func(Fix) error) error {
 		} else if err != nil {
 			return err
 		}
+		if fix.Time.Before(newest.byVehicle[fix.Vehicle].Time) {
+			s.skips.add(s.name, lineOf(fix), errors.New("it is older than the vehicle's last fix; --live does not sort, but --input does"))
+			continue
+		}
+		newest.advance(fix)
 		if fix, ok := t.inKilometresPerHour(fix, &last); ok {
 			s.remember(fix)
 			if err := use(fix); err != nil {

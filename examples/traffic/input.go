@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"io"
+	"path/filepath"
+	"time"
+
+	"github.com/actord/actord/examples/traffic/internal/freeway"
+	"github.com/actord/actord/examples/traffic/internal/gps"
+)
+
+// generatedRun is how long the generated day takes under one policy.
+const generatedRun = 8 * time.Second
+
+const stdinName = "standard input"
+
+// input is the fixes to run on: a recording, or else a live stream.
+type input struct {
+	name      string
+	generated bool
+	recording gps.Recording
+	speedup   float64
+	stream    *gps.Stream
+}
+
+func openInput(ctx context.Context, o options, stdin io.Reader, note func(string)) (input, error) {
+	reading := gps.Options{Unit: o.SpeedUnit, DateOrder: o.DateOrder, Note: note}
+	switch {
+	case o.Live:
+		return input{name: stdinName, stream: gps.NewStream(stdin, stdinName, reading)}, nil
+	case o.generated():
+		return input{
+			name: "Generated freeway, after Interstate 880", generated: true,
+			recording: gps.Recording{Fixes: freeway.Generate(valueOr(o.Seed, 1), 1)},
+			speedup:   valueOr(o.Speedup, float64(freeway.Length/generatedRun)),
+		}, nil
+	}
+	in := input{name: stdinName, speedup: valueOr(o.Speedup, 0)}
+	loaded := make(chan error, 1)
+	go func() { // a read cannot be cancelled, but Ctrl-C need not wait for it
+		var err error
+		if *o.Input == "-" {
+			in.recording, err = gps.Read(stdin, in.name, reading)
+		} else {
+			in.name = filepath.Base(*o.Input)
+			in.recording, err = gps.Load(*o.Input, reading)
+		}
+		loaded <- err
+	}()
+	select {
+	case err := <-loaded:
+		return in, err
+	case <-ctx.Done():
+		return input{}, errInterrupted
+	}
+}
+
+// duration returns how long a paced replay takes, and 0 for any other input.
+func (in input) duration() time.Duration {
+	if fixes := in.recording.Fixes; in.speedup > 0 {
+		return scaled(fixes[len(fixes)-1].Time.Sub(fixes[0].Time), in.speedup)
+	}
+	return 0
+}
+
+func valueOr[T any](flag *T, unset T) T {
+	if flag == nil {
+		return unset
+	}
+	return *flag
+}

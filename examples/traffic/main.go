@@ -1,0 +1,123 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/actord/actord/examples/traffic/internal/draw"
+	"github.com/actord/actord/examples/traffic/internal/grid"
+	"github.com/actord/actord/examples/traffic/internal/report"
+	"github.com/actord/actord/policies"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // the first Ctrl-C drains the flows, and a second one kills
+	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+var errInterrupted = errors.New("interrupted before the end of the input")
+
+// run is the command, and returns its exit code.
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	c := &command{stdout: stdout, stderr: stderr}
+	var err error
+	if c.options, err = parseOptions(args, stdout); errors.Is(err, errHelpShown) {
+		return 0
+	} else if err != nil {
+		c.note(err.Error() + " (see --help)")
+		return 2
+	}
+	if err = c.checkOutputs(); err == nil {
+		c.input, err = openInput(ctx, c.options, stdin, c.note)
+	}
+	if err == nil {
+		err = c.execute(ctx)
+	}
+	if err != nil {
+		c.note(err.Error())
+		return 1
+	}
+	return 0
+}
+
+type command struct {
+	options options
+	input   input
+	stdout  io.Writer
+
+	noting sync.Mutex
+	stderr io.Writer
+}
+
+func (c *command) note(text string) {
+	c.noting.Lock()
+	defer c.noting.Unlock()
+	fmt.Fprintln(c.stderr, "traffic:", draw.Plain(text))
+}
+
+// execute runs the monitor under each policy. It writes what it has even
+// after Ctrl-C or a failure.
+func (c *command) execute(ctx context.Context) error {
+	result := report.Result{Name: c.input.name, Generated: c.input.generated, Workers: c.options.Workers, Speedup: c.input.speedup}
+	var err error
+	for _, policy := range c.options.policies {
+		if err = c.runOnce(ctx, policy, &result); err != nil {
+			break
+		}
+	}
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		if err = errInterrupted; c.options.Live {
+			err = nil // this is how a live run ends
+		}
+	}
+	if err != nil && result.Fixes == 0 {
+		return err
+	}
+	if len(result.Map.Cells) == 0 && result.Fixes > 0 {
+		c.note("the map is empty: no vehicle moves between two fixes at most 10 minutes apart")
+	}
+	if writeErr := c.write(result); writeErr != nil {
+		return writeErr
+	}
+	return err
+}
+
+// runOnce adds one policy's run to the result. The map is the same under every
+// policy, so it is taken from the first.
+func (c *command) runOnce(ctx context.Context, policy policies.Policy, result *report.Result) error {
+	m := newMonitor()
+	recording := c.input.recording
+	in, readFailure := replay(recording.Fixes, c.input.speedup), func() error { return nil }
+	if c.options.Live {
+		in, readFailure = live(ctx, c.input.stream)
+		m.onIncident = func(i grid.Incident) { c.note("incident: " + report.Describe(i)) }
+	} else if d := c.input.duration(); d >= time.Second {
+		c.note(fmt.Sprintf("replaying for %v under %s", d.Round(time.Second), policy.Name()))
+	}
+
+	stopProgress := report.Progress(c.stderr, policy.Name(), len(recording.Fixes), in.taken)
+	flows, err := m.run(ctx, in, policy, c.options.Workers)
+	stopProgress()
+
+	if result.Runs = append(result.Runs, report.Run{Policy: policy.Name(), Report: flows}); len(result.Runs) == 1 {
+		result.Map, result.ArchiveBytes = m.state()
+		result.Fixes, result.Skipped = in.taken(), recording.Skipped
+		if c.options.Live {
+			result.Skipped, result.Recorded = c.input.stream.Skipped(), c.input.stream.Recent()
+		} else {
+			result.Recorded = recording.Fixes[:result.Fixes]
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return readFailure()
+}

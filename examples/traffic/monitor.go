@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/actord/actord/examples/traffic/internal/grid"
+	"github.com/actord/actord/examples/traffic/internal/track"
+	"github.com/actord/actord/policies"
+	"github.com/actord/actord/runtime"
+	"github.com/actord/actord/runtime/flow"
+)
+
+// monitor is where the three flows end. Its sinks are the only way that results
+// reach the program, so the stages above them could run on any node.
+type monitor struct {
+	onIncident func(grid.Incident) // if set, hears of each as it is confirmed
+
+	mu           sync.Mutex
+	cells        map[grid.Cell]grid.Speed
+	incidents    grid.IncidentLog
+	archiveBytes int64
+}
+
+func newMonitor() *monitor { return &monitor{cells: map[grid.Cell]grid.Speed{}} }
+
+// run returns when the input has ended, or ctx has and the flows have drained.
+func (m *monitor) run(ctx context.Context, in feeds, policy policies.Policy, workers int) (runtime.Report, error) {
+	var key track.Key
+	rand.Read(key[:])
+	flows := []*flow.Flow{
+		alertFlow(everyFix(in.alerts), m.warn),
+		mapFlow(everyFix(in.speeds), m.show),
+		archiveFlow(hourlyTracks(in.archive), key, m.store),
+	}
+	return runtime.Run(ctx, flows, runtime.WithPolicy(policy), runtime.WithWorkers(workers))
+}
+
+func (m *monitor) show(_ context.Context, speed grid.Speed) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.cells[speed.Cell] = speed
+	return nil
+}
+
+func (m *monitor) warn(_ context.Context, a alert) error {
+	if a.Vehicles < incidentVehicles {
+		return nil
+	}
+	m.mu.Lock()
+	incident, isNew := m.incidents.Add(a.First, a.Latest)
+	m.mu.Unlock()
+	if isNew && m.onIncident != nil {
+		m.onIncident(incident)
+	}
+	return nil
+}
+
+// store only counts. A real archive would upload the file, and keep the key.
+func (m *monitor) store(_ context.Context, file []byte) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.archiveBytes += int64(len(file))
+	return nil
+}
+
+// state returns the map so far, and the size of the archive.
+func (m *monitor) state() (grid.Map, int64) {
+	m.mu.Lock()
+	cells, incidents, size := slices.Collect(maps.Values(m.cells)), m.incidents.Incidents(), m.archiveBytes
+	m.mu.Unlock()
+	return grid.NewMap(cells, incidents), size
+}

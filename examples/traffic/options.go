@@ -1,0 +1,90 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"math"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/actord/actord/examples/traffic/internal/gps"
+	"github.com/actord/actord/policies"
+)
+
+type options struct {
+	Input     *string       `group:"Input" placeholder:"FILE|DIR|-" help:"Replay these fixes: CSV or TSV, gzipped or not, with time, latitude, longitude and, if known, speed and vehicle."`
+	Live      bool          `group:"Input" help:"Take fixes from standard input as they come, until it ends or Ctrl-C."`
+	Speedup   *float64      `group:"Input" placeholder:"N" help:"Replay at N times the fixes' own pace; 0 is as fast as possible. Default: 0, but the generated day takes ${day}."`
+	SpeedUnit gps.Unit      `group:"Input" placeholder:"UNIT" help:"km/h, mph, m/s or knots. Default: from the column's name, else from the distances covered."`
+	DateOrder gps.DateOrder `group:"Input" placeholder:"dmy|mdy" help:"How to read 01/02/2024, where no date in the file shows it."`
+	Seed      *uint64       `group:"Input" placeholder:"N" help:"Seed of the generated day. Default: 1."`
+
+	Policy  []string `group:"Scheduling" placeholder:"NAME" help:"Run once under each of these: ${policies}. Default: lookahead, and for the generated day fifo too."`
+	Workers int      `group:"Scheduling" placeholder:"N" default:"2" help:"Workers that the flows compete for. Default: ${default}."`
+
+	JSON    bool   `group:"Output" name:"json" help:"Print JSON, not tables."`
+	Map     string `group:"Output" placeholder:"FILE.svg" help:"Draw the map."`
+	GeoJSON string `group:"Output" name:"geojson" placeholder:"FILE" help:"Write the map as GeoJSON."`
+
+	policies []policies.Policy
+}
+
+var errHelpShown = errors.New("help was shown")
+
+const maxWorkers = 1024
+
+func parseOptions(args []string, stdout io.Writer) (options, error) {
+	var o options
+	helped := false
+	parser, err := kong.New(&o, kong.Name("traffic"), kong.Writers(stdout, stdout), kong.Exit(func(int) { helped = true }),
+		kong.Description("Map road speeds from GPS fixes, raise incident alerts and archive trajectories. With no input, run a generated freeway."),
+		kong.Vars{"policies": strings.Join(policies.Names(), ", "), "day": generatedRun.String()})
+	if err != nil {
+		return o, err
+	}
+	_, err = parser.Parse(args)
+	if helped {
+		return o, errHelpShown
+	} else if err != nil {
+		return o, err
+	}
+	for _, name := range o.Policy {
+		policy, err := policies.ByName(name)
+		if err != nil {
+			return o, err
+		}
+		o.policies = append(o.policies, policy)
+	}
+	if len(o.policies) == 0 {
+		o.policies = []policies.Policy{policies.Lookahead()}
+		if o.generated() {
+			o.policies = append(o.policies, policies.FIFO())
+		}
+	}
+	return o, o.check()
+}
+
+func (o options) generated() bool { return o.Input == nil && !o.Live }
+
+func (o options) check() error {
+	switch {
+	case o.Input != nil && *o.Input == "":
+		return errors.New("--input is empty; give a file, a folder or -")
+	case o.Speedup != nil && (!(*o.Speedup >= 0) || math.IsInf(*o.Speedup, 0)):
+		return errors.New("--speedup must be a positive number, or 0 for as fast as possible")
+	case o.Workers < 1 || o.Workers > maxWorkers:
+		return errors.New("--workers must be from 1 to 1024")
+	case o.Live && o.Input != nil && *o.Input != "-":
+		return errors.New("--live reads standard input; pipe the file in, or replay it with --speedup 1")
+	case o.Live && o.Speedup != nil:
+		return errors.New("--live takes fixes as they come, so --speedup does not apply")
+	case o.Live && len(o.policies) > 1:
+		return errors.New("--live runs once, so it takes one --policy")
+	case o.generated() && (o.SpeedUnit != 0 || o.DateOrder != 0):
+		return errors.New("--speed-unit and --date-order need --input or --live")
+	case !o.generated() && o.Seed != nil:
+		return errors.New("--seed is for the generated day, not for --input or --live")
+	}
+	return nil
+}
