@@ -71,6 +71,7 @@ type funcRule func(*Queue, time.Duration) float64
 func (funcRule) steady(*Queue) bool { return false }
 
 func (f funcRule) choose(q *Queue, now time.Duration) (rank, int) {
+	q.Profile = q.profile() // the function need not check for nil
 	index := f(q, now)
 	if math.IsNaN(index) {
 		index = math.Inf(-1)

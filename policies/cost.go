@@ -14,6 +14,8 @@ type effort struct {
 	// holdGrace is how long after a queue was last full its arrivals still
 	// count as held back.
 	holdGrace time.Duration
+	// noisy says that services are measured, so that equals seldom tie exactly.
+	noisy bool
 }
 
 func effortFor(s Server) effort {
@@ -23,7 +25,7 @@ func effortFor(s Server) effort {
 	}
 	// Below a microsecond, a measured service is mostly overhead and noise, and
 	// dividing by it would put any trivial flow above every urgent one.
-	return effort{scanned: 8, samples: 6, leastService: time.Microsecond, holdGrace: 10 * s.Staleness}
+	return effort{scanned: 8, samples: 6, leastService: time.Microsecond, holdGrace: 10 * s.Staleness, noisy: true}
 }
 
 // costRule ranks a queue by the cost a second that serving it avoids, over the
@@ -44,7 +46,9 @@ func (r *costRule) choose(q *Queue, now time.Duration) (rank, int) {
 	p := q.profile()
 	message := q.Messages.At(0)
 	urgency, position := p.linearSlope, 0
-	if !p.linear {
+	if p.linear && r.noisy {
+		urgency *= seniority(now - message.Arrived)
+	} else if !p.linear {
 		urgency, position = r.urgency(&r.effort, q, now)
 		// Behind a full queue wait messages that no index sees. Valuing it at
 		// its cost so far lets a flow whose every message is late catch up.
@@ -62,6 +66,20 @@ func (r *costRule) choose(q *Queue, now time.Duration) (rank, int) {
 		urgency = math.Inf(1) // a difference of slopes that overflowed
 	}
 	return rank{urgency / float64(max(p.service, r.leastService)), message.Arrived}, position
+}
+
+// seniority widens "ties go to the longest queued" to near ties. Without it, of
+// two equal flows with linear costs, the one measured 1% slower would starve.
+func seniority(queued time.Duration) float64 {
+	const (
+		from        = 32 * time.Millisecond // as stale as such an index may be
+		perDoubling = 0.05
+		doublings   = 8
+	)
+	if queued <= from {
+		return 1
+	}
+	return 1 + perDoubling*min(math.Log2(float64(queued)/float64(from)), doublings)
 }
 
 // bestMessage returns the highest value among the messages, and the first

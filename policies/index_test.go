@@ -267,3 +267,17 @@ func TestTablesAreBuiltOnlyWhenNeeded(t *testing.T) {
 		t.Errorf("a wrapped policy gives %v, want %v", got, want)
 	}
 }
+
+func TestLiveNearTiesGoToTheLongestQueued(t *testing.T) {
+	p := Lookahead()
+	slower := newQueue(p, "slower", qos.Linear(1), 102*ms, aged(time.Second))
+	quicker := newQueue(p, "quicker", qos.Linear(1), 100*ms, aged(400*ms))
+	if q, _ := pickAmong(p, live, quicker, slower); q != slower {
+		t.Error("2% of service outweighed a much longer wait")
+	}
+	ancient := newQueue(p, "ancient", qos.Linear(1), ms, aged(time.Hour))
+	dearer := newQueue(p, "dearer", qos.Linear(1.5), ms, aged(0))
+	if q, _ := pickAmong(p, live, ancient, dearer); q != dearer {
+		t.Error("waiting outweighed a real difference in cost")
+	}
+}

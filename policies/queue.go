@@ -40,6 +40,7 @@ type Queue struct {
 	// successor and is on the same server.
 	Later []*Queue
 	// Profile says what the queue's messages cost and how long they take.
+	// Until it is set, they cost nothing.
 	Profile *Profile
 
 	added   bool

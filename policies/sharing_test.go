@@ -19,6 +19,7 @@ type rig struct {
 	random  *rand.Rand
 	now     time.Duration
 	ready   int
+	longest time.Duration // train
 	running []train
 	mean    map[*Queue]time.Duration
 	served  map[*Flow]time.Duration
@@ -54,6 +55,7 @@ func (r *rig) run(trains int) {
 		for ; len(r.running) < r.workers && r.ready > 0; r.ready-- {
 			q, _ := r.picker.Pick(r.now)
 			length := time.Duration(float64(r.mean[q]) * r.random.ExpFloat64())
+			r.longest = max(r.longest, length)
 			r.running = append(r.running, train{q, length, r.now + length})
 		}
 		slices.SortFunc(r.running, func(a, b train) int { return cmp.Compare(b.end, a.end) })
@@ -89,9 +91,10 @@ func TestSharesHoldForAnyTrainsAndWorkers(t *testing.T) {
 			flows = append(flows, r.joinFlow(share, replicas, drawDuration(t, "train", 1, 8)))
 			total += share
 		}
-		r.run(6000)
+		r.run(2000)
 		for _, f := range flows {
-			if got := r.part(f); !near(got, f.Share/total, 0.1) {
+			// Fair queueing is exact but for the last few trains of each worker.
+			if got := r.part(f); (r.served[f] - time.Duration(float64(r.served[f])/got*f.Share/total)).Abs() > 2*r.longest*time.Duration(r.workers) {
 				t.Fatalf("a share of %v in %v got %.3f", f.Share, total, got)
 			}
 		}
