@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 
 	"github.com/actord/actord/internal/waterfill"
@@ -68,8 +69,11 @@ func (n *network) replay(ctx context.Context, w *workload, weights []float64, de
 	r.due = slices.Repeat([]float64{math.Inf(1)}, len(n.servers)+len(r.linked))
 
 	for arrivals, step := w.arrivals, 0; ; step++ {
-		if step%4096 == 0 && ctx.Err() != nil {
-			return ctx.Err()
+		if step%2048 == 0 {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			runtime.Gosched() // on a live node, a worker would otherwise wait 10 ms for this core
 		}
 		slot := 0
 		for i, at := range r.due {
