@@ -17,6 +17,8 @@ const (
 	reorderable                    // does not depend on the order of its messages
 	stateful                       // keeps a user's state for each key
 	delivering                     // is a sink
+	idling                         // can be taken for idle: a source, or EventTime
+	splitting                      // can take a batch apart again
 
 	anyOperator = queued | served | fallible
 	// perMessage is an operator that is a user's function of each message.
@@ -44,6 +46,9 @@ func addStage(in origin, spec stageSpec) *graph.Stage {
 		Settings: graph.Settings{Capacity: defaultCapacity, Cost: f.graph.Cost, Server: graph.CPU},
 	}
 	f.graph.Stages = append(f.graph.Stages, stage)
+	if spec.kind == graph.Source {
+		spec.traits |= idling
+	}
 	if spec.traits&replicable == 0 {
 		stage.Parallel = 1
 	}
