@@ -60,6 +60,9 @@ func Start(config Config) *Engine {
 		s.pid = e.spawn("scheduler", func() actor.Actor { return scheduler{s} })
 		e.servers[name] = s
 	}
+	if policies.WantsOptimizer(config.Policy) {
+		e.startOptimizer()
+	}
 	return e
 }
 

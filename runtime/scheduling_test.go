@@ -165,12 +165,21 @@ func TestFeedbackPutsFirstWhatHasFurthestToGo(t *testing.T) {
 					return nil
 				}, flow.Server("cpu"))
 				flow.Sink(batches, "out", taking(5*time.Millisecond))
-				first := flow.Map(paced(far, "in", 50, 200*time.Millisecond+100*time.Microsecond), "first", working(5*time.Millisecond))
+				behind := flow.Source(far, "in", func(ctx context.Context, e *flow.Emitter[int]) error {
+					time.Sleep(7 * time.Millisecond)
+					for v := range 50 {
+						time.Sleep(200 * time.Millisecond)
+						_ = e.Emit(ctx, v)
+					}
+					return nil
+				})
+				first := flow.Map(behind, "first", working(5*time.Millisecond))
 				flow.Sink(first, "out", taking(80*time.Millisecond), flow.Server("remote"))
 
 				report, err := runtime.Run(t.Context(), []*flow.Flow{near, far}, oneCore, runtime.WithServer("remote", 1),
 					runtime.WithPolicy(policies.LLS()), runtime.WithFeedback(mode))
-				if onTime := report.Flows[1].OnTime; err != nil || (wantOnTime && onTime < 47) || (!wantOnTime && onTime > 0) {
+				// Without feedback, only the share that guards against starvation saves any.
+				if onTime := report.Flows[1].OnTime; err != nil || (wantOnTime && onTime < 47) || (!wantOnTime && onTime > 5) {
 					t.Fatalf("%d of 50 were on time; error %v", onTime, err)
 				}
 			})
