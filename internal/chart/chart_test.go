@@ -8,6 +8,8 @@ import (
 	"math"
 	"strings"
 	"testing"
+
+	"gonum.org/v1/plot"
 )
 
 func TestNamesStayText(t *testing.T) {
@@ -34,5 +36,24 @@ func TestNamesStayText(t *testing.T) {
 	}
 	if shown != 3 {
 		t.Errorf("the name is shown %d times, want 3", shown)
+	}
+}
+
+func TestTicksAreRound(t *testing.T) {
+	labels := func(ticks []plot.Tick) (text string) {
+		for _, tick := range ticks {
+			text += tick.Label + "|"
+		}
+		return text
+	}
+	for _, test := range [][2]string{
+		{labels(roundTicks(0, 27_000)), "0|5,000|10,000|15,000|20,000|25,000|"},
+		{labels(roundTicks(0.5, 0.95)), "0.5|0.6|0.7|0.8|0.9|"},
+		{labels(timeTicks("2 15:04")(1000, 200_000)), "1 12:00|2 00:00|2 12:00|3 00:00|"},
+		{labels(decades(0.1, 5000)), "0.1|1|10|100|1,000|"},
+	} {
+		if test[0] != test[1] {
+			t.Errorf("got %s, want %s", test[0], test[1])
+		}
 	}
 }

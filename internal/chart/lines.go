@@ -2,7 +2,6 @@ package chart
 
 import (
 	"math"
-	"strconv"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -60,7 +59,7 @@ func (c Lines) draw(canvas draw.Canvas) error {
 		}
 	}
 	if c.XTime != "" {
-		p.X.Tick.Marker = plot.TimeTicks{Format: c.XTime}
+		p.X.Tick.Marker = timeTicks(c.XTime)
 	}
 	switch {
 	case p.Y.Min > p.Y.Max: // no points
@@ -85,18 +84,4 @@ func (c Lines) points(s Series) plotter.XYs {
 		}
 	}
 	return points
-}
-
-// decades labels the powers of ten, or 1, 2 and 5 times them where they are few.
-func decades(low, high float64) []plot.Tick {
-	var ticks []plot.Tick
-	span := math.Log10(high / low)
-	for power := math.Floor(math.Log10(low)); power <= math.Log10(high); power += math.Ceil(span / 10) {
-		for _, digit := range []float64{1, 2, 5} {
-			if value := digit * math.Pow(10, power); digit == 1 || span < 3 {
-				ticks = append(ticks, plot.Tick{Value: value, Label: strconv.FormatFloat(value, 'g', 5, 64)})
-			}
-		}
-	}
-	return ticks
 }

@@ -36,7 +36,7 @@ func SVG(columns int, charts ...Chart) ([]byte, error) {
 	page := draw.New(canvas)
 	// An opaque page stays legible on a dark background.
 	page.SetColor(color.White)
-	page.Fill(page.Rectangle.Path())
+	page.Fill(page.Path())
 	tiles := draw.Tiles{Cols: columns, Rows: rows, PadX: 20, PadY: 20, PadLeft: 10, PadRight: 14, PadTop: 10, PadBottom: 10}
 	for i, chart := range charts {
 		if err := chart.draw(tiles.At(page, i%columns, i/columns)); err != nil {
@@ -68,7 +68,7 @@ func newPlot(title, xLabel, yLabel string) (*plot.Plot, *plotter.Grid) {
 	p.Title.TextStyle.Font, p.Title.Padding = sans(12), 8
 	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
 		axis.Label.TextStyle.Font, axis.Label.Padding = sans(10), 4
-		axis.Tick.Label.Font, axis.Tick.Length = sans(9), 4
+		axis.Tick.Label.Font, axis.Tick.Length, axis.Tick.Marker = sans(9), 4, plot.TickerFunc(roundTicks)
 	}
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{0xdd}, color.Gray{0xdd}
