@@ -163,9 +163,16 @@ func TestErrorsGiveTheLine(t *testing.T) {
 		{small + "---\n" + small, 9, "second YAML document"},
 		{small + "# caf\xe9\n", 8, "UTF-8"},
 		{"a: &a [1, 1]\nb: &b [*a, *a]\nc: &c [*b, *b]\n", 3, "nested aliases"},
-		{"a: &a [" + strings.Repeat("1,", 999) + "1]\nb: [" + strings.Repeat("*a,", 300) + "1]", 2, "limit of 200000 values"},
-		{"flows:\n  " + strings.Repeat("[", 1000), 2, "nested more than 32 deep"},
-		{"flows:\n" + strings.Repeat("- ", 1000), 2, "nested more than 32 deep"},
+		{"a: &a [" + strings.Repeat("1,", 999) + "1]\nb: [" + strings.Repeat("*a,", 300) + "1]", 2, "limit of 200,000 keys and values"},
+		{"flows:\n  " + strings.Repeat("[", 1000), 2, "nested more than 16 deep"},
+		{"flows:\n" + strings.Repeat("- ", 1000), 2, "nested more than 16 deep"},
+		{strings.Repeat("-\n", 2000), 1001, "left empty"},
+		{strings.Repeat("- a:\n", 2000), 1001, "left empty"},
+		{"{" + strings.Repeat("a,", 2000), 1, "left empty"},
+		{small + strings.Repeat("k", 200) + ": 1", 8, "longer than the 128 bytes"},
+		{small + "slice: 1ns", 8, "a ten-thousandth"},
+		{edit("1s", "!!str 1s"), 3, "YAML tag"},
+		{edit("every: ", "every:\u00a0"), 3, `in "every:\u00a01s"`},
 		{wide.String(), 4097, "more than 4096 keys"},
 		{small + strings.Repeat("#", maxBytes), 8, "limit of 1 MiB"},
 	}
@@ -174,6 +181,13 @@ func TestErrorsGiveTheLine(t *testing.T) {
 		if err == nil || !strings.HasPrefix(err.Error(), fmt.Sprintf("f.yaml:%d: ", test.line)) || !strings.Contains(err.Error(), test.says) {
 			t.Errorf("got %v\nwant line %d and %q", err, test.line, test.says)
 		}
+	}
+}
+
+func TestTheMostFlowsFit(t *testing.T) {
+	text := "flows:\n" + strings.Repeat("- every: 1s\n  cost:\n    kind: linear\n  stages:\n  - server: a\n    service: 1ms\n", 4096)
+	if got := len(mustParse(t, text).Flows); got != 4096 {
+		t.Errorf("got %d flows", got)
 	}
 }
 
@@ -206,7 +220,7 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(everyKey))
 	f.Add([]byte(small))
 	f.Add([]byte(`{"flows":[{"every":"1s","cost":{"kind":"convex","power":2},"stages":[{"server":"a","service":"1s"}]}]}`))
-	f.Add([]byte("flows:\n- &a {every: !!str 1s}\n- <<: [*a]\n  ? name\n  : |\n    text\n"))
+	f.Add([]byte("flows:\n- &a {every: 1s}\n- <<: [*a]\n  ? name\n  : |\n    text\n"))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		model, err := Parse("f", text)
 		if err != nil {

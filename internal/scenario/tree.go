@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -19,9 +20,9 @@ import (
 
 const (
 	maxBytes = 1 << 20
-	maxDepth = 32
 	// maxValues counts an alias as all that it stands for.
-	maxValues = 200_000
+	maxValues     = 200_000
+	tooManyValues = "the scenario is too large: it passes the limit of 200,000 keys and values here"
 )
 
 type kind int
@@ -54,13 +55,13 @@ func parseTree(text []byte) (*node, *Error) {
 	if problem != nil {
 		return nil, problem
 	}
-	tokens := lexer.Tokenize(source)
+	tokens := slices.DeleteFunc(lexer.Tokenize(source), func(t *token.Token) bool { return t.Type == token.CommentType })
 	if problem := checkShape(tokens); problem != nil {
 		return nil, problem
 	}
 	file, err := parser.Parse(tokens, 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
-		return nil, &Error{Line: lineOf(syntax.GetToken()), Problem: "not valid YAML or JSON: " + printable(syntax.GetMessage())}
+		return nil, syntaxError(source, syntax)
 	} else if err != nil {
 		return nil, &Error{Line: 1, Problem: "not valid YAML or JSON: " + printable(err.Error())}
 	}
@@ -100,6 +101,15 @@ func toUTF8(text []byte) (string, *Error) {
 		}
 	}
 	return string(text), nil
+}
+
+// syntaxError quotes the line, which brings out tabs and other unseen characters.
+func syntaxError(source string, syntax yaml.Error) *Error {
+	e := &Error{Line: lineOf(syntax.GetToken()), Problem: "not valid YAML or JSON: " + printable(syntax.GetMessage())}
+	if lines := strings.Split(source, "\n"); e.Line <= len(lines) {
+		e.Problem += fmt.Sprintf(", in %q", clip(strings.Trim(lines[e.Line-1], " "), 60))
+	}
+	return e
 }
 
 func lineOf(t *token.Token) int {
@@ -143,7 +153,7 @@ func (b *builder) fail(line int, format string, args ...any) {
 
 func (b *builder) count(line, values int) {
 	if b.values += values; b.values > maxValues {
-		b.fail(line, "the scenario is too large: it passes the limit of %d values here", maxValues)
+		b.fail(line, tooManyValues)
 	}
 }
 
@@ -161,8 +171,6 @@ func (b *builder) build(from ast.Node) *node {
 		b.anchors[b.build(from.Name).text] = anchor{n, b.values - values, b.aliases > aliases}
 	case *ast.AliasNode:
 		return b.alias(n, b.build(from.Value).text)
-	case *ast.TagNode:
-		return b.build(from.Value)
 	case *ast.MappingKeyNode:
 		return b.build(from.Value)
 	case *ast.SequenceNode:

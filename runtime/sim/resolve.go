@@ -20,6 +20,8 @@ const (
 	maxVisits  = 1_000_000 // to one stage, for one message born
 	maxFactor  = 1_000_000
 	maxName    = 100
+	maxBursts  = 10_000
+	maxSlices  = 10_000 // in a mean service time
 	// maxSpan keeps sums of times well inside a time.Duration.
 	maxSpan = 50 * 365 * 24 * time.Hour
 )
@@ -66,6 +68,7 @@ func (m Model) Resolve() (Model, error) {
 		c.uniqueName(path+".name", flow.Name, flows)
 		c.flow(path, flow)
 		for _, stage := range flow.Stages {
+			c.require(m.Slice == 0 || m.Slice >= stage.Service/maxSlices, "slice", "must be at least a ten-thousandth of the longest service time")
 			if !servers[stage.Server] {
 				servers[stage.Server] = true
 				m.Servers = append(m.Servers, Server{Name: stage.Server, Workers: 1})
@@ -156,6 +159,7 @@ func (c *checker) arrivals(path string, a *Arrivals) {
 		cycle += float64(phase.For)
 	}
 	c.require(cycle <= float64(maxSpan), path+".phases", "must add up to at most 50 years")
+	c.require(len(a.Bursts) <= maxBursts, path+".bursts", "there are %d; the limit is %d", len(a.Bursts), maxBursts)
 	c.require(a.Rate() > 0, path+".phases", "some factor must be above zero")
 	for i, burst := range a.Bursts {
 		path := fmt.Sprintf("%s.bursts[%d]", path, i)

@@ -13,6 +13,7 @@ flows:
 
   - name: dashboard
     every: 12ms
+    share: 2                    # its weight under sharing; the default is 1
     # Nobody notices 100 ms, and everybody has given up by 400 ms.
     cost: {kind: sigmoid, height: 5, midpoint: 250ms, width: 40ms}
     stages:
@@ -20,6 +21,7 @@ flows:
 
   - name: archive
     every: 7ms
+    share: 5
     batch: 25                   # 25 at once, every 175 ms on average
     cost: {kind: linear, slope: 1}   # 1 for each second of delay
     stages:
