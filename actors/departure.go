@@ -117,6 +117,7 @@ func (q *queue) retire(t *train) {
 	if t.overtaken {
 		progress, t.overtaken = t.inherited, false
 	}
+	progress.Idle = progress.Idle && q.buffer.Len() == 0 && len(q.trains) == 0
 	if i > 0 {
 		// Progress must not overtake an older train, which now carries it.
 		q.trains[i-1].inherited, q.trains[i-1].overtaken = progress, true

@@ -72,25 +72,35 @@ func (in *inputs) reach(removed int64) graph.Progress {
 	return in.reached
 }
 
-// merge returns the progress of the slowest sender that is not idle. If all are
-// idle it returns that of the quickest, so that none holds anything back.
+// unidle tells the queues below that messages are on their way again, however
+// long those take to get through this stage.
+func (q *queue) unidle() {
+	if q.passed.Idle && !q.job.cancelled {
+		q.passed.Idle = false
+		q.passOn(q.index, q.passed)
+	}
+}
+
+// merge returns the progress of the slowest sender that is active. If all are
+// idle or ended it returns that of the quickest, so that none holds anything back.
 func merge(senders []graph.Progress) graph.Progress {
-	slowest, quickestIdle := graph.AfterTime, graph.BeforeTime
+	slowest, quickest := graph.AfterTime, graph.BeforeTime
 	var active, idle, open, suspended bool
 	for _, p := range senders {
 		open = open || p.Phase == graph.Open
 		suspended = suspended || p.Phase == graph.Suspended
 		switch {
 		case p.Phase == graph.Ended:
+			quickest = max(quickest, p.Watermark)
 		case p.Idle:
-			idle, quickestIdle = true, max(quickestIdle, p.Watermark)
+			idle, quickest = true, max(quickest, p.Watermark)
 		default:
 			active, slowest = true, min(slowest, p.Watermark)
 		}
 	}
 	merged := graph.Progress{Watermark: slowest}
-	if idle && !active {
-		merged.Watermark, merged.Idle = quickestIdle, true
+	if !active {
+		merged.Watermark, merged.Idle = quickest, idle
 	}
 	if !open {
 		merged.Phase = graph.Ended

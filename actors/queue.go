@@ -70,6 +70,7 @@ func (q *queue) receive(l *lane) bool {
 	l.Send(q.buffer, n, q.engine.now, l.from.server != q.server)
 	l.from.counts.Out += int64(n)
 	q.arrived += int64(n)
+	q.unidle()
 
 	switch excess := q.buffer.Len() - q.Capacity; {
 	case q.job.cancelled:
