@@ -49,6 +49,9 @@ func (j *Job) awaitEnd() {
 		stage.Dropped[graph.Cancelled] += stage.Waiting
 		stage.Waiting = 0
 	}
+	if observer := j.engine.config.Observer; observer != nil {
+		observer.JobEnded(j.final)
+	}
 	close(j.done)
 }
 

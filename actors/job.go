@@ -93,6 +93,9 @@ func (j *Job) spawn(parent actor.Context, kind string, a actor.Actor, options ..
 // Start starts the job's sources.
 func (j *Job) Start() {
 	e := j.engine
+	if observer := e.config.Observer; observer != nil {
+		observer.JobStarted(j.id, j.Stats)
+	}
 	e.lock()
 	defer e.mu.Unlock()
 	e.jobs = append(e.jobs, j)

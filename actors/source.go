@@ -70,7 +70,9 @@ func (s *source) Admit(ctx context.Context, birth graph.Birth, n int) (*graph.He
 	if err := ctx.Err(); err != nil {
 		return nil, 0, err
 	}
-	n = min(n, s.batch)
+	if n = min(n, s.batch); n > 1 && s.sampler != nil {
+		n = s.sampler.Limit(n) // before the gate, which counts what it admits
+	}
 	now := s.engine.clock.Now()
 	born := now
 	if !birth.At.IsZero() {
@@ -96,7 +98,14 @@ func (s *source) Admit(ctx context.Context, birth graph.Birth, n int) (*graph.He
 	if birth.Done != nil {
 		ticket = s.acks.issue(birth)
 	}
+	var trace graph.Trace
+	if s.sampler != nil {
+		trace = s.sampler.Sample(ctx, n, born, now)
+	}
 	if shed {
+		if trace != nil {
+			trace.Dropped(s.Stage, graph.Shed, now)
+		}
 		s.lose(n, now-born, graph.Shed)
 		if ticket != nil {
 			ticket.Release(graph.ErrDropped)
@@ -104,14 +113,11 @@ func (s *source) Admit(ctx context.Context, birth graph.Birth, n int) (*graph.He
 		s.emitting.Unlock()
 		return nil, n, nil
 	}
-	if s.sampler != nil {
-		if n = s.sampler.Skip(ctx, n); n == 0 {
-			n = 1
-			if ticket == nil {
-				ticket = graph.Derive(nil)
-			}
-			ticket.Trace = s.sampler.Start(ctx, born, now)
+	if trace != nil {
+		if ticket == nil {
+			ticket = graph.Derive(nil)
 		}
+		ticket.Trace = trace
 	}
 	s.outbox.rewind()
 	s.header, s.now = graph.Header{Born: born, Mark: graph.BeforeTime, Ticket: ticket}, now

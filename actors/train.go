@@ -125,10 +125,7 @@ func (t *train) conclude() time.Duration {
 		q.ledger.Record(t.deliveries)
 	}
 	if n := t.Position(); q.probe != nil && n > 0 {
-		q.probe.Served(n, t.wait, t.service+now-t.since)
-		for _, d := range t.deliveries {
-			q.probe.Delivered(d.Count, d.Delay)
-		}
+		q.probe.Served(now, n, t.wait, t.service+now-t.since, t.deliveries)
 	}
 	return now
 }

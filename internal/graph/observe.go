@@ -14,30 +14,33 @@ type Observer interface {
 	// reaches an inlet now. Both times are on this node's clock. It returns nil if
 	// the bytes are not a trace, and must be called without the engine's lock.
 	Import(flow *Graph, clock Clock, exported []byte, born, now time.Duration) Trace
+	// JobStarted and JobEnded are called, like stats, without the engine's lock.
+	JobStarted(id string, stats func(histograms bool) JobStats)
+	JobEnded(final JobStats)
 }
 
-// Sampler picks the messages of one source that are traced. Its methods are
-// never called concurrently.
+// Sampler picks the messages of one source that are traced.
 type Sampler interface {
-	// Skip returns how many of the next n messages, emitted with ctx, go
-	// untraced. If that is 0, Start is called for the first of them.
-	Skip(ctx context.Context, n int) int
-	// Start begins a trace. It may return nil.
-	Start(ctx context.Context, born, now time.Duration) Trace
+	// Limit returns how many of n messages may be emitted together. One that is
+	// to be traced goes alone.
+	Limit(n int) int
+	// Sample is told of the n messages emitted next, with ctx. It returns nil, or,
+	// only if n is 1, a trace. Its calls never overlap.
+	Sample(ctx context.Context, n int, born, now time.Duration) Trace
 }
 
 // Probe measures one stage. It is called by workers, concurrently, with no lock held.
 type Probe interface {
-	// Served reports a train of n messages, their mean wait, and their total service.
-	Served(n int, wait, service time.Duration)
-	// Delivered reports n messages that left a sink after the same delay.
-	Delivered(n int, delay time.Duration)
+	// Served reports a train of n messages that ended now: their mean wait, their
+	// total service and, at a sink, their delays.
+	Served(now time.Duration, n int, wait, service time.Duration, deliveries []Deliveries)
 }
 
 // Trace is a traced message's place in its trace.
 type Trace interface {
 	// Enter begins a stage's work on the message. It returns the handler's
-	// context, and the trace of what the handler emits.
+	// context, and the trace of what the handler emits, which is nil if the trace
+	// has branched too often. A retry enters the trace of the attempt before it.
 	Enter(ctx context.Context, stage *Stage, h Header, now time.Duration) (context.Context, Trace)
 	// Leave ends the work that Enter began, and is called on the trace that it returned.
 	Leave(now time.Duration, err error)

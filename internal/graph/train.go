@@ -36,6 +36,7 @@ type Train struct {
 	plain    bool   // a message with no ticket needs neither begin nor end
 	running  bool   // still true on entry to Run if the handler ended its goroutine
 	traced   Header // Current, while a traced message is handled
+	retried  Trace  // of the current message's last attempt
 	stop     context.CancelFunc
 	timeline timeline
 }
@@ -137,6 +138,7 @@ func (t *Train) failed(err error) {
 	case !t.LastAttempt():
 		t.attempts++
 		t.plain = false // so that end forgets the attempts
+		t.retried = TraceOf(&t.traced)
 		t.leave(err)
 		t.Host.Await(func() { Sleep(t.Job, t.Stage.Backoff) })
 		return
@@ -158,12 +160,18 @@ func (t *Train) begin(h *Header) {
 	if t.Stage.Timeout > 0 {
 		t.Context, t.stop = context.WithTimeout(t.Job, t.Stage.Timeout)
 	}
-	if h.Ticket != nil && h.Ticket.Trace != nil {
+	trace := TraceOf(h)
+	if t.attempts > 0 {
+		trace, t.retried = t.retried, nil
+	}
+	if trace == nil {
+		return
+	}
+	if t.Context, trace = trace.Enter(t.Context, t.Stage, *h, t.Clock.Now()); trace != nil {
 		h.Ticket.Retain()
 		t.traced = *h
 		t.traced.Ticket = Derive(h.Ticket)
-		t.Context, t.traced.Ticket.Trace = h.Ticket.Trace.Enter(t.Context, t.Stage, *h, t.Clock.Now())
-		t.Current = &t.traced
+		t.traced.Ticket.Trace, t.Current = trace, &t.traced
 	}
 }
 

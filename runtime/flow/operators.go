@@ -21,7 +21,7 @@ func Filter[T any](in Stream[T], name string, keep func(T) bool, opts ...Option)
 // FlatMap adds a stage that emits any number of values for each one. Its emit
 // waits for room, so memory stays bounded however many that is.
 func FlatMap[T, U any](in Stream[T], name string, fn func(ctx context.Context, v T, emit func(U)) error, opts ...Option) Stream[U] {
-	spec := stageSpec{name, graph.Operator, perMessage, opts, fn == nil}
+	spec := stageSpec{name, graph.Operator, perMessage | splitting, opts, fn == nil}
 	return addStateless(in, spec, graph.Handler[T, U]{
 		Value: func(t *graph.Train, v T, emit func(U)) error { return fn(t.Context, v, emit) },
 	})
