@@ -25,7 +25,7 @@ type Config struct {
 	Observer graph.Observer // may be nil
 
 	// newGate, if set, makes the gate that all the sources of a job pass.
-	newGate func(*graph.Graph) gate
+	newGate func(*Job) gate
 }
 
 // Engine runs the jobs of one node.

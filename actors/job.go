@@ -50,7 +50,7 @@ func (e *Engine) Prepare(g *graph.Graph) *Job {
 	j.ctx, j.cancel = context.WithCancel(context.Background())
 	j.sourceCtx, j.stopSources = context.WithCancelCause(j.ctx)
 	if e.config.newGate != nil {
-		j.gate = e.config.newGate(g)
+		j.gate = e.config.newGate(j)
 	}
 	j.wire()
 	j.spawnActors()

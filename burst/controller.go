@@ -82,11 +82,8 @@ func (c *Controller) Step(m Measurement) (Outcome, error) {
 			out.Decisions = append(out.Decisions, *d)
 		}
 	}
-	out.Limits = map[string]float64{}
 	for _, f := range flows {
-		if isLimited(f) {
-			out.Limits[f.name] = f.limit
-		}
+		out.Flows = append(out.Flows, f.status(c.config.Slot))
 	}
 	if c.isQuiet(flows, servers) {
 		mineAll(flows)

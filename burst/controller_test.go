@@ -79,10 +79,20 @@ func expect(t *testing.T, out Outcome, action Action, reason string) {
 	}
 }
 
+func limitsOf(out Outcome) map[string]float64 {
+	limits := map[string]float64{}
+	for _, f := range out.Flows {
+		if f.Limit > 0 {
+			limits[f.Name] = f.Limit
+		}
+	}
+	return limits
+}
+
 func expectLimits(t *testing.T, out Outcome, want string) {
 	t.Helper()
 	whole := map[string]float64{}
-	for name, limit := range out.Limits {
+	for name, limit := range limitsOf(out) {
 		whole[name] = math.Round(limit)
 	}
 	if got := fmt.Sprint(whole); got != "map["+want+"]" {
@@ -174,8 +184,8 @@ func TestOnlyWorkThatRunsAheadCounts(t *testing.T) {
 		b.repeat(70, light("alerts", 10), bulk)
 		out := b.step(light("alerts", 45), bulk)
 		expect(t, out, want, "alerts is at 45/s")
-		if _, limited := out.Limits["alerts"]; limited {
-			t.Errorf("%s: the limits are %v", policy, out.Limits)
+		if _, limited := limitsOf(out)["alerts"]; limited {
+			t.Errorf("%s: the limits are %v", policy, limitsOf(out))
 		}
 	}
 }
@@ -335,7 +345,7 @@ func TestLimitedRatesFitEveryServer(t *testing.T) {
 				})
 			}
 		}
-		limits := b.step(flows...).Limits
+		limits := limitsOf(b.step(flows...))
 		load := map[string]float64{}
 		for _, f := range flows {
 			passed := 1.0

@@ -69,12 +69,25 @@ type Stage struct {
 
 // Outcome is what to do after a slot.
 type Outcome struct {
-	// Limits has the messages a second allowed to each flow that is limited.
-	Limits map[string]float64
+	// Flows are in the measurement's order.
+	Flows []Status
 	// Decisions are those that are new. One that stands is not repeated.
 	Decisions []Decision
 	// Records are the additions to the history, for a caller that saves it.
 	Records []Record
+}
+
+// Status is one flow after a slot. Its rates are in messages a second.
+type Status struct {
+	Name string `json:"name"`
+	// Rate is what was offered.
+	Rate float64 `json:"rate"`
+	// Forecast is what was expected, if HasForecast.
+	Forecast    float64 `json:"forecast"`
+	HasForecast bool    `json:"has_forecast"`
+	Bursting    bool    `json:"bursting"`
+	// Limit is what its sources may emit from now on, or 0 for no limit.
+	Limit float64 `json:"limit"`
 }
 
 // Record is a flow's offered rate in one slot.

@@ -3,6 +3,7 @@ package burst
 import (
 	"math"
 	"slices"
+	"time"
 )
 
 // A rate is a surge when it is both a large ratio above its forecast, and
@@ -49,6 +50,14 @@ type tracker struct {
 }
 
 func (t *tracker) bursting() bool { return t.surging || t.late }
+
+func (t *tracker) status(slot time.Duration) Status {
+	s := Status{Name: t.name, Rate: t.present / slot.Seconds(), HasForecast: t.sure, Bursting: t.bursting(), Limit: t.limit}
+	if t.sure {
+		s.Forecast = t.expected / slot.Seconds()
+	}
+	return s
+}
 
 func (t *tracker) settled() bool {
 	return t.burstAge > settlingHorizons*t.forecaster.correction.horizon

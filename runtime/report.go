@@ -18,6 +18,8 @@ type Report struct {
 	Servers []ServerReport `json:"servers"`
 	// MeanCost is over the messages of all the flows, and is what policies minimise.
 	MeanCost float64 `json:"mean_cost"`
+	// Burst is nil without [WithBurstControl].
+	Burst *BurstReport `json:"burst,omitempty"`
 }
 
 // FlowReport holds the figures of one job. Filters and fan-out change the number

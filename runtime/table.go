@@ -6,7 +6,8 @@ import (
 	"github.com/actord/actord/internal/table"
 )
 
-// String returns a table of each flow's messages, delay and cost.
+// String returns a table of each flow's messages, delay and cost, and
+// the latest decisions on bursts.
 func (r Report) String() string {
 	t := table.New("flow", "emitted", "delivered", "dropped", "failed", "p50", "p99", "max", "mean cost")
 	for _, f := range r.Flows {
@@ -17,7 +18,7 @@ func (r Report) String() string {
 		t.Add(f.Name, table.Count(f.Emitted), table.Count(f.Delivered), table.Count(f.Dropped), table.Count(f.Failed),
 			p50, p99, longest, table.Number(f.MeanCost))
 	}
-	return strings.TrimSuffix(t.String(), "\n")
+	return strings.TrimSuffix(t.String()+r.Burst.text(), "\n")
 }
 
 // String returns a table of the flow's stages.

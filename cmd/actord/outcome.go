@@ -18,6 +18,7 @@ type outcome struct {
 	Load       float64                       `json:"load,omitempty"` // in a sweep
 	MeanCost   float64                       `json:"mean_cost"`
 	Reactions  int                           `json:"reactions"`
+	Decisions  []decision                    `json:"decisions,omitempty"`
 	Overloaded bool                          `json:"overloaded"`
 	Shares     map[string]map[string]float64 `json:"shares,omitempty"` // those that smbs chose
 	Flows      []flowOutcome                 `json:"flows"`

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/actord/actord/burst"
 	"github.com/actord/actord/internal/scenario"
 	"github.com/actord/actord/internal/table"
 	"github.com/actord/actord/policies"
@@ -48,6 +49,7 @@ func (c *runCommand) Run(ctx context.Context, con *console) error {
 	var outcomes []outcome
 	for i, policy := range chosen {
 		stop := showTime(con.progress(fmt.Sprintf("%s (%d of %d)", policy.Name(), i+1, len(chosen))), model.For)
+		start := time.Now()
 		report, runErr := c.runLive(ctx, model, policy)
 		stop()
 		if runErr != nil {
@@ -56,6 +58,10 @@ func (c *runCommand) Run(ctx context.Context, con *console) error {
 		}
 		o := liveOutcome(model, policy, report)
 		o.Overloaded = overloaded
+		if report.Burst != nil {
+			o.addDecisions(report.Burst.Decisions, start)
+			o.Reactions = report.Burst.Counts[burst.Limit] // the report lists only the latest
+		}
 		outcomes = append(outcomes, o)
 	}
 	if len(outcomes) == 0 {
@@ -68,6 +74,7 @@ func (c *runCommand) Run(ctx context.Context, con *console) error {
 func (c *runCommand) runLive(ctx context.Context, model sim.Model, policy policies.Policy) (runtime.Report, error) {
 	live := scenario.Live{Model: model, Seed: c.Seed}
 	options := append(live.Options(), runtime.WithPolicy(policy), runtime.WithFeedback(c.feedback()), runtime.WithDrainTimeout(100*time.Millisecond))
+	options = append(options, runtime.WithBurstControl(model.Burst.Fill(burst.Config{Mode: c.Burst})))
 	return runtime.Run(ctx, live.Flows(), options...)
 }
 

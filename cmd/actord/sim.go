@@ -7,9 +7,11 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/actord/actord/burst"
 	"github.com/actord/actord/internal/table"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/runtime/sim"
@@ -92,7 +94,7 @@ func (c *simCommand) simulate(ctx context.Context, con *console, runs []simRun) 
 	for i := range runs {
 		group.Go(func() (err error) {
 			run, counted := &runs[i], 0.0
-			config := sim.Config{Policy: run.policy, Feedback: c.feedback(), Seed: c.Seed}
+			config := sim.Config{Policy: run.policy, Feedback: c.feedback(), Seed: c.Seed, Burst: &burst.Config{Mode: c.Burst}}
 			config.Progress = func(part float64) {
 				mu.Lock()
 				defer mu.Unlock()
@@ -110,6 +112,7 @@ func (c *simCommand) simulate(ctx context.Context, con *console, runs []simRun) 
 
 func (r simRun) outcome() outcome {
 	o := outcome{Policy: r.policy.Name(), Load: r.load, MeanCost: r.result.MeanCost}
+	o.addDecisions(r.result.Decisions, time.Unix(0, 0))
 	for i, f := range r.result.Flows {
 		o.Flows = append(o.Flows, flowOutcome{
 			Name: f.Name, Delivered: f.Delivered, Dropped: f.Dropped, OnTime: f.OnTime, MeanCost: f.MeanCost,

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/actord/actord/burst"
 	"github.com/actord/actord/feedback"
 	"github.com/actord/actord/internal/scenario"
 	"github.com/actord/actord/policies"
@@ -13,13 +14,14 @@ import (
 
 // trialFlags are those that sim and run have in common.
 type trialFlags struct {
-	File      string   `arg:"" help:"A scenario file, or the name of a built-in one (see \"actord scenarios\")."`
-	Policy    []string `placeholder:"NAME" help:"The policies to compare: fifo, edf, lls, dqc, dqc-nr, sharing, smbs, lookahead and, in sim, static-sharing. The default is all."`
-	Feedback  string   `enum:"none,service,queueing" default:"queueing" help:"What a stage knows of those below it: none, service or queueing."`
-	Unordered bool     `help:"Let policies reorder the messages of every flow."`
-	Seed      uint64   `default:"1" help:"Fixes the arrivals and service times."`
-	Plot      string   `placeholder:"FILE.svg" help:"Also draw the costs in this file."`
-	JSON      bool     `help:"Print JSON instead of tables."`
+	File      string     `arg:"" help:"A scenario file, or the name of a built-in one (see \"actord scenarios\")."`
+	Policy    []string   `placeholder:"NAME" help:"The policies to compare: fifo, edf, lls, dqc, dqc-nr, sharing, smbs, lookahead and, in sim, static-sharing. The default is all."`
+	Feedback  string     `enum:"none,service,queueing" default:"queueing" help:"What a stage knows of those below it: none, service or queueing."`
+	Unordered bool       `help:"Let policies reorder the messages of every flow."`
+	Burst     burst.Mode `default:"off" placeholder:"MODE" help:"What a burst leads to: off (the default), react or predict."`
+	Seed      uint64     `default:"1" help:"Fixes the arrivals and service times."`
+	Plot      string     `placeholder:"FILE.svg" help:"Also draw the costs in this file."`
+	JSON      bool       `help:"Print JSON instead of tables."`
 }
 
 func (f trialFlags) model() (sim.Model, error) {
@@ -77,7 +79,7 @@ func (f trialFlags) show(con *console, outcomes []outcome) error {
 	case outcomes[0].Load > 0:
 		err = con.print(sweepTable(outcomes).String())
 	default:
-		err = con.print(flowTable(outcomes).String() + "\n" + policyTable(outcomes).String())
+		err = con.print(flowTable(outcomes).String() + "\n" + policyTable(outcomes).String() + f.decisionTable(outcomes))
 	}
 	if err != nil || f.Plot == "" {
 		return err

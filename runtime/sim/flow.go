@@ -19,6 +19,7 @@ type flow struct {
 
 	reporter reporter
 	tally    tally
+	gate     *gate // nil without burst control
 }
 
 func newFlow(s *simulation, spec *Flow, servers map[string]*server) *flow {
@@ -70,7 +71,9 @@ func (f *flow) born() {
 	s.unborn -= batch
 	f.tally.born += batch
 	for range batch {
-		f.admit(s.now, f.births.dice.next())
+		if id := f.births.dice.next(); f.gate == nil || f.gate.pass(id) {
+			f.admit(s.now, id)
+		}
 	}
 	f.births.advance()
 	f.awaitBirth()

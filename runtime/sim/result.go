@@ -5,6 +5,7 @@ import (
 
 	"github.com/HdrHistogram/hdrhistogram-go"
 
+	"github.com/actord/actord/burst"
 	"github.com/actord/actord/qos"
 )
 
@@ -16,6 +17,8 @@ type Result struct {
 	MeanCost float64
 	// Elapsed is the simulated time, with the drain.
 	Elapsed time.Duration
+	// Decisions are those of burst control. The run starts at the Unix epoch.
+	Decisions []burst.Decision
 }
 
 // A FlowResult holds one flow's figures. Each sink's deliveries count.
@@ -81,7 +84,7 @@ func (t *tally) percentile(p float64) time.Duration {
 }
 
 func (s *simulation) result() Result {
-	result := Result{Elapsed: s.now}
+	result := Result{Elapsed: s.now, Decisions: s.decisions}
 	var cost float64
 	var messages int64
 	for _, f := range s.flows {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/actord/actord/burst"
 	"github.com/actord/actord/feedback"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/policies/smbs"
@@ -32,6 +33,9 @@ type Config struct {
 	// Shares, where it has an entry, replaces a flow's own share. If it is nil
 	// under [policies.SMBS], Run first searches for the best shares.
 	Shares smbs.Shares
+	// Burst, if set, turns burst control on. Time scales that it leaves at zero
+	// are the model's. A run may then last up to 10 million slots.
+	Burst *burst.Config
 	// Progress, if set, is told now and then what part of the run is done, from 0 to 1.
 	Progress func(done float64)
 }
@@ -59,6 +63,9 @@ func Run(ctx context.Context, model Model, config Config) (Result, error) {
 		}
 	}
 	s := newSimulation(model, config)
+	if err := s.startBurstControl(); err != nil {
+		return Result{}, err
+	}
 	if err := s.run(ctx); err != nil {
 		return Result{}, err
 	}
@@ -80,6 +87,8 @@ type simulation struct {
 	unborn    int64
 	backlog   int // messages in queues, in service and on links
 	err       error
+
+	decisions []burst.Decision
 }
 
 func newSimulation(model Model, config Config) *simulation {

@@ -23,8 +23,9 @@ type stage struct {
 	link      queue // messages on their way here, which all take equally long
 	linkTimer timer
 
-	totals feedback.Sample // since the start of the run
-	gauge  gauge
+	totals  feedback.Sample // since the start of the run
+	emitted int64
+	gauge   gauge
 }
 
 func newStage(f *flow, spec *Stage, server *server, visits float64) *stage {
@@ -92,6 +93,7 @@ func (st *stage) finish(m *message) {
 			f.tally.deliver(now - m.Born)
 			continue
 		}
+		st.emitted++
 		id := m.dice.next()
 		for _, next := range st.next {
 			next.send(policies.Message{Born: m.Born, Arrived: st.arrivalAt(next, m)}, id)

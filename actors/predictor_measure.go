@@ -1,0 +1,104 @@
+package actors
+
+import (
+	"slices"
+	"time"
+
+	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/qos"
+)
+
+// watch is what a predictor keeps of a job from one slot to the next.
+type watch struct {
+	cost   qos.Func
+	totals graph.JobStats
+}
+
+// tightestCost returns the cost of the sink with the shortest deadline.
+func tightestCost(g *graph.Graph) qos.Func {
+	cost, shortest := g.Cost, graph.Never
+	for _, s := range g.Stages {
+		if s.Kind != graph.Sink {
+			continue
+		}
+		if knee, ok := s.Cost.Knee(); ok && knee < shortest {
+			cost, shortest = s.Cost, knee
+		}
+	}
+	return cost
+}
+
+// measure returns what has happened since the last slot, and each flow's
+// limiter. A job is measured from its first whole slot.
+func (p *Predictor) measure() (burst.Measurement, map[string]*limiter) {
+	e := p.engine
+	e.lock()
+	now, jobs := e.now, slices.Clone(e.jobs)
+	e.mu.Unlock()
+	next := p.slots.of(now)
+	m := burst.Measurement{End: time.Unix(0, next*int64(p.config.Slot)), Length: now - p.measured}
+	p.measured = now
+	for name, s := range e.servers {
+		m.Servers = append(m.Servers, burst.Server{Name: name, Workers: s.workers, Policy: e.config.Policy.Name()})
+	}
+
+	limiters, watched := map[string]*limiter{}, map[*Job]*watch{}
+	for _, job := range jobs {
+		l, ok := job.gate.(*limiter)
+		if !ok || limiters[job.graph.Name] != nil {
+			continue
+		}
+		limiters[job.graph.Name] = l
+		seen, totals, w := l.take(), job.Stats(false), p.watched[job]
+		if w == nil {
+			w = &watch{cost: tightestCost(job.graph)}
+		} else {
+			f := measureFlow(job, w.totals, totals)
+			f.Cost = w.cost
+			seen.addTo(&f, next-1)
+			m.Flows = append(m.Flows, f)
+		}
+		w.totals, watched[job] = totals, w
+	}
+	p.watched = watched
+	return m, limiters
+}
+
+func measureFlow(job *Job, before, after graph.JobStats) burst.Flow {
+	f := burst.Flow{Name: job.graph.Name, Share: job.graph.Share}
+	index := make(map[*stage]int, len(job.stages))
+	for i, s := range job.stages {
+		index[s] = i
+		was, is := before.Stages[i], after.Stages[i]
+		measured := burst.Stage{
+			Server: is.Server, Replicas: is.Replicas, Waiting: int(is.Waiting),
+			In: int(is.Served - was.Served), Out: int(is.Out-was.Out) / max(len(s.outputs), 1), Busy: is.Service - was.Service,
+		}
+		for _, above := range s.above {
+			measured.Inputs = append(measured.Inputs, index[above])
+		}
+		if s.source != nil {
+			measured.Out = int(is.In - was.In) // before shedding
+			f.Offered += measured.Out
+			f.Held = f.Held || is.HeldBack > was.HeldBack || s.source.stalled.Load()
+		}
+		f.Late += int(is.Outcome.Delivered - is.Outcome.OnTime - (was.Outcome.Delivered - was.Outcome.OnTime))
+		f.Stages = append(f.Stages, measured)
+	}
+	return f
+}
+
+// addTo adds what a limiter saw in a slot.
+func (s sighting) addTo(f *burst.Flow, slot int64) {
+	f.Held = f.Held || s.held
+	if s.unstamped || len(s.born) == 0 {
+		return
+	}
+	// The source's own count was read at another instant, and may differ by a few.
+	f.Offered, f.BornAgo = 0, make(map[int]int, len(s.born))
+	for born, n := range s.born {
+		f.Offered += n
+		f.BornAgo[int(max(slot-born, 0))] += n
+	}
+}

@@ -1,0 +1,169 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/ratelimit"
+	"github.com/actord/actord/policies"
+)
+
+// maxSlots keeps a run of a few messages over years from taking hours.
+const maxSlots = 10_000_000
+
+// Fill returns config with the time scales that it leaves at zero taken from t.
+func (t BurstTiming) Fill(config burst.Config) burst.Config {
+	config.Period = cmp.Or(config.Period, t.Period)
+	config.Slot = cmp.Or(config.Slot, t.Slot)
+	config.Horizon = cmp.Or(config.Horizon, t.Horizon)
+	return config
+}
+
+// A predictor measures each slot for the controller, and applies its limits.
+type predictor struct {
+	sim        *simulation
+	controller *burst.Controller
+	slot       time.Duration
+	servers    []burst.Server
+	timer      timer
+}
+
+func (s *simulation) startBurstControl() error {
+	if s.config.Burst == nil || s.config.Burst.Mode == burst.Off {
+		return nil
+	}
+	config, err := s.model.Burst.Fill(*s.config.Burst).Resolve()
+	if err != nil {
+		return err
+	}
+	p := &predictor{sim: s, slot: config.Slot}
+	if p.controller, err = burst.NewController(config); err != nil {
+		return err
+	}
+	rate := 0.0
+	for _, f := range s.flows {
+		rate += f.Arrivals.Rate()
+		f.gate = &gate{flow: f, bucket: ratelimit.New(p.slot, f.Cost), seen: make([]stageCounts, len(f.stages))}
+		f.gate.timer.fire = f.gate.release
+	}
+	if cmp.Or(s.model.For.Seconds(), float64(s.model.Messages)/rate) > maxSlots*p.slot.Seconds() {
+		return p.tooLong()
+	}
+	for _, server := range s.servers {
+		p.servers = append(p.servers, burst.Server{Name: server.Name, Workers: server.Workers, Policy: s.config.Policy.Name()})
+	}
+	p.timer.fire = p.step
+	s.calendar.set(&p.timer, p.slot)
+	return nil
+}
+
+func (p *predictor) tooLong() error {
+	return fmt.Errorf("the run is longer than %d slots of %v, the limit under burst control; lengthen burst.slot", maxSlots, p.slot)
+}
+
+func (p *predictor) step() {
+	s := p.sim
+	m := burst.Measurement{End: time.Unix(0, int64(s.now)).UTC(), Servers: p.servers}
+	for _, f := range s.flows {
+		m.Flows = append(m.Flows, f.gate.measure())
+	}
+	out, err := p.controller.Step(m)
+	if err != nil {
+		s.err = err
+		return
+	}
+	s.decisions = append(s.decisions, out.Decisions...)
+	for i, f := range s.flows {
+		f.gate.bucket.SetRate(s.now, out.Flows[i].Limit)
+		f.gate.release()
+	}
+	if s.now/p.slot > 2*maxSlots {
+		s.err = p.tooLong()
+	}
+	if slices.ContainsFunc(s.flows, func(f *flow) bool { return s.unborn > 0 && f.timer.slot != 0 || f.gate.held.size > 0 }) {
+		s.calendar.set(&p.timer, s.now+p.slot)
+	}
+}
+
+// A gate applies a flow's limit to the messages that are born.
+type gate struct {
+	flow   *flow
+	bucket ratelimit.Bucket
+	held   queue
+	timer  timer
+
+	// The totals at the end of the last slot.
+	born, late int64
+	seen       []stageCounts
+}
+
+type stageCounts struct {
+	in, out int64
+	busy    time.Duration
+}
+
+// pass reports whether a new message may enter. If not, it is dropped or held.
+func (g *gate) pass(id uint64) bool {
+	f, s := g.flow, g.flow.sim
+	if g.held.size == 0 {
+		if taken, _ := g.bucket.Take(s.now, 1); taken == 1 {
+			return true
+		}
+	}
+	if f.Sheddable {
+		for _, st := range f.stages {
+			if len(st.next) == 0 {
+				f.tally.cost += f.Cost.DropCost(0)
+				f.tally.dropped++
+			}
+		}
+	} else if s.hold(f.first[0]) {
+		*g.held.push() = message{Message: policies.Message{Born: s.now}, dice: dice(id)}
+		g.release()
+	}
+	return false
+}
+
+// release admits the held messages that the limit has room for.
+func (g *gate) release() {
+	s := g.flow.sim
+	for g.held.size > 0 {
+		if taken, wait := g.bucket.Take(s.now, 1); taken == 0 {
+			s.calendar.set(&g.timer, s.now+wait)
+			return
+		}
+		m := *g.held.at(0)
+		g.held.remove(0)
+		s.backlog--
+		g.flow.admit(m.Born, uint64(m.dice))
+	}
+	s.calendar.cancel(&g.timer)
+}
+
+// measure returns what has happened since it was last called.
+func (g *gate) measure() burst.Flow {
+	f, t := g.flow, &g.flow.tally
+	offered, late := int(t.born-g.born), int(t.delivered-t.onTime-g.late)
+	g.born, g.late = t.born, t.delivered-t.onTime
+	m := burst.Flow{
+		Name: f.Name, Cost: f.Cost, Share: f.lanes[0].view.Share,
+		Offered: offered, BornAgo: map[int]int{0: offered}, Held: g.held.size > 0, Late: late,
+		Stages: []burst.Stage{{Out: offered}},
+	}
+	for i, st := range f.stages {
+		now, before := stageCounts{int64(st.totals.Served), st.emitted, st.totals.Service}, g.seen[i]
+		g.seen[i] = now
+		stage := burst.Stage{
+			Server: st.Server, Delay: st.Link, Waiting: int(st.totals.Arrived - st.totals.Served),
+			In: int(now.in - before.in), Out: int(now.out - before.out), Busy: now.busy - before.busy,
+		}
+		for _, above := range st.After {
+			stage.Inputs = append(stage.Inputs, above-Source)
+		}
+		m.Stages = append(m.Stages, stage)
+	}
+	return m
+}
