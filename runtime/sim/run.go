@@ -69,8 +69,12 @@ func Run(ctx context.Context, model Model, config Config) (Result, error) {
 	if err := s.run(ctx); err != nil {
 		return Result{}, err
 	}
+	result := s.result()
+	if math.IsInf(result.MeanCost, 0) || math.IsNaN(result.MeanCost) {
+		return Result{}, errors.New("the costs add up to more than a float64 holds; scale the cost functions down")
+	}
 	config.Progress(1)
-	return s.result(), nil
+	return result, nil
 }
 
 type simulation struct {

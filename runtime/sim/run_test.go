@@ -190,3 +190,10 @@ func TestAllPoliciesMeetTheSameMessages(t *testing.T) {
 		}
 	})
 }
+
+func TestCostOverflowIsAnError(t *testing.T) {
+	model := sim.Model{Messages: 10, Flows: []sim.Flow{simple("f", qos.Deadline(0, 1e308), 10*ms, ms)}}
+	if _, err := sim.Run(t.Context(), model, sim.Config{}); err == nil || !strings.Contains(err.Error(), "scale the cost functions down") {
+		t.Errorf("got %v", err)
+	}
+}
