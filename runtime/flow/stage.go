@@ -90,5 +90,15 @@ func addOperator[T, U any](in Stream[T], hash func(T) uint64, spec stageSpec,
 	graph.SetOperator(stage, graph.Input[T]{Feeds: in.feeds, Hash: hash}, func() graph.Handler[T, U] {
 		return newHandler(stage)
 	})
-	return Stream[U]{origin{flow: in.flow, timing: in.timing}, []graph.Feed[U]{graph.Output[U](stage)}}
+	out := origin{flow: in.flow, timing: in.timing, calls: in.calls, inSequence: in.inSequence && keepsOrder(stage)}
+	if in.calls == batchedCalls && spec.traits&splitting != 0 {
+		out.calls = mixedCalls
+	}
+	return Stream[U]{out, []graph.Feed[U]{graph.Output[U](stage)}}
+}
+
+// keepsOrder reports whether all of a stage's output is in the order of its input.
+func keepsOrder(stage *graph.Stage) bool {
+	alone := stage.Parallel == 1 || (stage.Parallel == 0 && stage.Server == graph.CPU)
+	return alone || (!stage.Unordered && !stage.Payload.Keyed())
 }

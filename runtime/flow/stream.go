@@ -13,6 +13,10 @@ type Stream[T any] struct {
 type origin struct {
 	flow   *Flow
 	timing timing
+	// inSequence says that the messages come from one EventTime, in its order, so
+	// that the Mark of each is a watermark of the whole stream.
+	inSequence bool
+	calls      callTracing
 	// queueing holds a source's Queue and OnFull, which are for the queues that it feeds.
 	queueing []Option
 	// problems are the faults of wiring, which has no name. The next stage reports them.
@@ -25,6 +29,16 @@ type timing uint8
 const (
 	arrivalTime timing = 1 << iota
 	eventTime
+)
+
+// callTracing says how well a stream's messages can be traced to the calls of a service.
+type callTracing uint8
+
+const (
+	noCalls      callTracing = iota
+	ownCalls                 // each is meant for all the calls that it came of
+	batchedCalls             // as long as it stays whole
+	mixedCalls               // a batch has been taken apart, and whose each part is, is lost
 )
 
 // Merge returns a stream of the values of all its inputs, which interleave in
@@ -51,6 +65,7 @@ func (o *origin) join(other origin) bool {
 		o.problems = append(o.problems, "reads a stream of flow \""+other.flow.Name()+"\"; streams cannot cross flows")
 	default:
 		o.timing |= other.timing
+		o.calls = max(o.calls, other.calls)
 		o.queueing = append(o.queueing, other.queueing...)
 		o.problems = append(o.problems, other.problems...)
 		return true
@@ -61,6 +76,9 @@ func (o *origin) join(other origin) bool {
 // problem records what is wrong with the stage that has just made s.
 func (s Stream[T]) problem(format string, args ...any) {
 	if s.flow != nil {
-		s.flow.graph.Problem(s.feeds[0].From, format, args...)
+		s.flow.graph.Problem(s.stage(), format, args...)
 	}
 }
+
+// stage returns the stage that has just made s, which must belong to a flow.
+func (s Stream[T]) stage() *graph.Stage { return s.feeds[0].From }

@@ -1,0 +1,167 @@
+package flow
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/window"
+)
+
+// EventTime adds a stage that gives each value the time that at reads from it.
+// The windows, joins and timers below go by that time, instead of by arrival.
+//
+// Its watermark is the latest time that it has seen, less lateness. Windows
+// close as the watermark passes them, so values may be out of order by up to
+// lateness and lose nothing. Give each input an EventTime of its own, before
+// any [Merge]: the slowest then sets the pace.
+//
+// A time outside the years 1678 to 2261, such as the zero time, is a failure.
+// The stage is named after the one above it, as in "readings.time".
+func EventTime[T any](in Stream[T], at func(T) time.Time, lateness time.Duration, opts ...Option) Stream[T] {
+	spec := stageSpec{timeStageName(in), graph.Operator, anyOperator | idling, opts, at == nil}
+	out := addOperator(in, nil, spec, func(stage *graph.Stage) graph.Handler[T, T] {
+		w := &watermarker{lateness: lateness, latest: graph.BeforeTime, silence: silence{limit: stage.IdleAfter}}
+		return graph.Handler[T, T]{
+			Value: func(t *graph.Train, v T, emit func(T)) error {
+				err := w.stamp(t.Current, at(v))
+				if err == nil {
+					emit(v)
+				}
+				return err
+			},
+			Advance: func(t *graph.Train, _ func(T)) error {
+				w.advance(t)
+				return nil
+			},
+			State: graph.Portable(
+				func() int64 { return w.latest },
+				func(latest int64, _ *graph.Ticket) { w.latest = max(w.latest, latest) }),
+		}
+	})
+	if out.flow == nil {
+		return out
+	}
+	if lateness < 0 {
+		out.problem("has a lateness of %v; it may not be negative", lateness)
+	}
+	stage := out.stage()
+	stage.IdleAfter = idleAfter(stage, map[*graph.Stage]time.Duration{})
+	stage.WakesAtStart = stage.IdleAfter > 0
+	out.timing, out.inSequence = eventTime, true
+	return out
+}
+
+// IdleAfter keeps an input that has been silent for d from holding back windows,
+// joins and timers. Give it to [EventTime], or to the source above that. While
+// all of a stage's inputs are idle, its event time runs on with the clock, so
+// values that come afterwards may be late. An input that is held up by a full
+// queue, or cut off, is not idle.
+func IdleAfter(d time.Duration) Option {
+	return Option{
+		name: fmt.Sprintf("IdleAfter(%v)", d), needs: idling, meantFor: "EventTime and sources",
+		apply: func(s *graph.Settings) { s.IdleAfter = d },
+	}.require(d > 0, "it must be above 0")
+}
+
+// idleAfter returns a stage's own IdleAfter or, if all its inputs have one, the longest of theirs.
+func idleAfter(stage *graph.Stage, known map[*graph.Stage]time.Duration) (longest time.Duration) {
+	if d, ok := known[stage]; ok || stage.IdleAfter > 0 {
+		return max(d, stage.IdleAfter)
+	}
+	for _, edge := range stage.Inputs {
+		d := idleAfter(edge.From, known)
+		if longest = max(longest, d); d == 0 {
+			longest = 0
+			break
+		}
+	}
+	known[stage] = longest
+	return longest
+}
+
+func timeStageName[T any](in Stream[T]) string {
+	if len(in.feeds) == 0 {
+		return "time"
+	}
+	base := in.feeds[0].From.Name + ".time"
+	name := base
+	for n := 2; slices.ContainsFunc(in.flow.graph.Stages, func(s *graph.Stage) bool { return s.Name == name }); n++ {
+		name = fmt.Sprint(base, n)
+	}
+	return name
+}
+
+// watermarker is the state of an EventTime stage.
+type watermarker struct {
+	lateness time.Duration
+	latest   int64
+	born     time.Duration // of the value that had the latest time
+	silence  silence
+}
+
+func (w *watermarker) watermark() int64 { return window.Shift(w.latest, -w.lateness) }
+
+func (w *watermarker) stamp(h *graph.Header, at time.Time) error {
+	instant, ok := window.Instant(at)
+	if !ok {
+		return fmt.Errorf("a value's event time, %v, is not in the years 1678 to 2261", at)
+	}
+	if instant > w.latest {
+		w.latest, w.born = instant, h.Born
+	}
+	h.Time, h.Mark = instant, w.watermark()
+	return nil
+}
+
+func (w *watermarker) advance(t *graph.Train) {
+	p := &t.Progress
+	if p.Phase == graph.Ended {
+		// Not the end of time: an input that is idle beside this one may yet speak.
+		p.Watermark, p.Idle = w.latest, false
+		return
+	}
+	p.Watermark, p.Born = w.watermark(), w.born
+	if p.Idle = p.Phase == graph.Open && w.silence.idle(t); p.Idle {
+		p.Born = t.Now
+		if w.latest != graph.BeforeTime {
+			p.Watermark = window.Shift(p.Watermark, w.silence.limit)
+		}
+	}
+}
+
+// idleRecheck is the least time between two looks at an input that is idle.
+const idleRecheck = time.Second
+
+// silence decides when an input is idle. It looks twice in each limit, since one
+// look could fall between a blocked input's getting room and its using it.
+type silence struct {
+	limit   time.Duration // 0: never idle
+	started bool
+	lookAt  time.Duration
+	looks   int // still to find the input free before it is idle
+}
+
+func (s *silence) idle(t *graph.Train) bool {
+	if s.limit == 0 {
+		return false
+	}
+	pause := s.limit - s.limit/2
+	switch {
+	case t.Input.Len() > 0 || !s.started:
+		s.started, s.looks, s.lookAt = true, 2, after(t.Clock.Now(), pause)
+	case t.Now < s.lookAt:
+	case t.Host.InputBusy():
+		s.looks, s.lookAt = 3, after(t.Now, pause)
+	case s.looks > 1:
+		s.looks, s.lookAt = s.looks-1, after(t.Now, pause)
+	default:
+		s.looks, s.lookAt = 0, after(t.Now, max(s.limit, idleRecheck))
+	}
+	t.WakeAt = min(t.WakeAt, s.lookAt) // an early wake is cheaper than moving the timer for each train
+	return s.looks == 0
+}
+
+// after returns the clock's reading d after now, or graph.Never if there is none.
+func after(now, d time.Duration) time.Duration { return time.Duration(window.Shift(int64(now), d)) }

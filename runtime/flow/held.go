@@ -1,0 +1,126 @@
+package flow
+
+import (
+	"iter"
+
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/window"
+)
+
+// This file is how state keeps its inputs' done functions waiting, and hands
+// them on to what it emits.
+
+// hold keeps a ticket, which may be nil, from ending until it is let go or sent.
+// One that nobody waits for is kept only for its trace, and needs no reference.
+func hold(ticket *graph.Ticket) *graph.Ticket {
+	if tracked(ticket) {
+		ticket.RetainParked()
+	}
+	return ticket
+}
+
+func letGo(ticket *graph.Ticket, err error) {
+	if tracked(ticket) {
+		ticket.ReleaseParked(err)
+	}
+}
+
+func tracked(ticket *graph.Ticket) bool { return ticket != nil && ticket.Tracked }
+
+// makers are the inputs of one output.
+type makers struct {
+	tickets []*graph.Ticket // held, and tracked
+	links   graph.Links
+}
+
+// add takes over a held ticket.
+func (m *makers) add(ticket *graph.Ticket) {
+	if ticket == nil {
+		return
+	}
+	m.links.Add(&graph.Header{Ticket: ticket})
+	if ticket.Tracked {
+		m.tickets = append(m.tickets, ticket)
+	}
+}
+
+func (m makers) tracked() bool { return len(m.tickets) > 0 }
+
+func (m makers) letGo(err error) {
+	for _, ticket := range m.tickets {
+		ticket.ReleaseParked(err)
+	}
+}
+
+// derive returns a ticket that takes over the makers', and shares in current, which may be nil.
+func (m makers) derive(current *graph.Ticket) *graph.Ticket {
+	var callers callerGroup
+	if current != nil {
+		current.Retain()
+		callers.add(current)
+	}
+	for _, ticket := range m.tickets {
+		callers.add(ticket)
+	}
+	derived := graph.Derive(current, m.tickets...)
+	if len(callers) > 0 {
+		derived.Caller = callers
+	}
+	return derived
+}
+
+// outlet emits a replica's outputs, each with a header of its own.
+type outlet[U any] struct{ header graph.Header }
+
+// send emits an output that was made of held inputs, which it takes over, and of
+// the message whose ticket is in h, if there is one.
+func (o *outlet[U]) send(t *graph.Train, h graph.Header, inputs makers, emit func(U), output U) {
+	inputs.links.Add(&h)
+	if inputs.tracked() {
+		h.Ticket = inputs.derive(h.Ticket)
+		defer h.Ticket.Release(nil)
+	}
+	current := t.Current
+	o.header, t.Current = h, &o.header
+	t.Linked(inputs.links, func() { emit(output) })
+	o.header.Ticket, t.Current = nil, current
+}
+
+// heldValue is a value in the state of a session or a join.
+type heldValue[T any] struct {
+	value  T
+	ticket *graph.Ticket
+}
+
+func heldEvent[T any](at int64, v T, ticket *graph.Ticket) window.Event[heldValue[T]] {
+	return window.Event[heldValue[T]]{At: at, Value: heldValue[T]{v, ticket}}
+}
+
+// savedValue is a heldValue on its way to another node.
+type savedValue[K comparable, T any] struct {
+	Key     K
+	At      int64
+	Value   T
+	Tracked bool
+}
+
+func saveValues[K comparable, T any](all iter.Seq2[K, window.Event[heldValue[T]]]) (saved []savedValue[K, T]) {
+	for key, e := range all {
+		saved = append(saved, savedValue[K, T]{key, e.At, e.Value.value, tracked(e.Value.ticket)})
+	}
+	return saved
+}
+
+func (s savedValue[K, T]) restore(carry *graph.Ticket) window.Event[heldValue[T]] {
+	if !s.Tracked {
+		carry = nil
+	}
+	return heldEvent(s.At, s.Value, hold(carry))
+}
+
+// guarded calls a user's function outside any message, and returns its panic.
+func guarded(call func()) (err error) {
+	defer graph.Recover(&err)
+	call()
+	return nil
+}

@@ -1,0 +1,179 @@
+package flow
+
+import (
+	"time"
+
+	"github.com/actord/actord/internal/codec"
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/window"
+)
+
+// Join adds a stage that emits fn(l, r) once for each pair of values that have
+// the same key, and times no more than within apart. It does so as soon as the
+// second comes. The result has the later of the two times.
+//
+// Both inputs must be in event time, or both in arrival time. A value is kept,
+// and its done function waits, until no partner can come. One that is behind the
+// watermark is dropped, and counted as late.
+func Join[K comparable, L, R, U any](left Keyed[K, L], right Keyed[K, R], name string,
+	within time.Duration, fn func(L, R) U, opts ...Option) Stream[U] {
+	in, hash := bothSides(left, right)
+	spec := stageSpec{name, graph.Operator, anyOperator | replicable, opts, fn == nil}
+	out := addTimeKeeper(in, hash, spec, 0, func(clock *stageClock) timeKeeper[side[L, R], U] {
+		sides := joinSides[K, L, R]{clock: clock, leftKey: left.key, rightKey: right.key, leftStay: within, rightStay: within}
+		return &innerJoin[K, L, R, U]{joinSides: sides, within: within, fn: fn}
+	})
+	if within < 0 {
+		out.problem("joins within %v; that may not be negative", within)
+	}
+	return out
+}
+
+// side is a value of either input of a join.
+type side[L, R any] struct {
+	Left    L
+	Right   R
+	IsRight bool
+}
+
+// bothSides folds two inputs into one, so that a join has one queue, and is
+// never waiting for one input while the other fills up.
+func bothSides[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R]) (Stream[side[L, R]], func(side[L, R]) uint64) {
+	hashKey := codec.Hasher[K]()
+	both := Merge(
+		converted(left.stream, func(l L) side[L, R] { return side[L, R]{Left: l} }),
+		converted(right.stream, func(r R) side[L, R] { return side[L, R]{Right: r, IsRight: true} }))
+	return both, func(v side[L, R]) uint64 {
+		if v.IsRight {
+			return hashKey(right.key(v.Right))
+		}
+		return hashKey(left.key(v.Left))
+	}
+}
+
+func converted[T, U any](in Stream[T], convert func(T) U) Stream[U] {
+	out := Stream[U]{origin: in.origin}
+	for _, feed := range in.feeds {
+		out.feeds = append(out.feeds, graph.Convert(feed, feed.Port, func(v T) (U, bool) { return convert(v), true }))
+	}
+	return out
+}
+
+// joinSides is the state of one replica of either kind of join.
+type joinSides[K comparable, L, R any] struct {
+	clock    *stageClock
+	leftKey  func(L) K
+	rightKey func(R) K
+	// A value is kept until the watermark is past its time by more than its stay.
+	leftStay, rightStay time.Duration
+	lefts               window.Buffer[K, heldValue[L]]
+	rights              window.Buffer[K, heldValue[R]]
+}
+
+// admit returns the time of the current message, or why it cannot be kept.
+func (j *joinSides[K, L, R]) admit(t *graph.Train) (int64, error) {
+	at, watermark := j.clock.read(t)
+	if at < watermark {
+		return 0, graph.Late
+	}
+	if j.lefts.Len()+j.rights.Len() >= maxHeld {
+		return 0, errTooMuchHeld
+	}
+	return at, nil
+}
+
+func (j *joinSides[K, L, R]) keep(t *graph.Train, at int64, v side[L, R]) {
+	if v.IsRight {
+		j.rights.Add(j.rightKey(v.Right), heldEvent(at, v.Right, t.Current.Ticket))
+	} else {
+		j.lefts.Add(j.leftKey(v.Left), heldEvent(at, v.Left, t.Current.Ticket))
+	}
+	hold(t.Current.Ticket)
+}
+
+// first returns when the first value falls due, and on which side. The left wins
+// a tie, since it may need the right.
+func (j *joinSides[K, L, R]) first() (due int64, isLeft, ok bool) {
+	left, hasLeft := j.lefts.Next()
+	right, hasRight := j.rights.Next()
+	left, right = window.Shift(window.Shift(left, j.leftStay), 1), window.Shift(window.Shift(right, j.rightStay), 1)
+	if hasLeft && (!hasRight || left <= right) {
+		return left, true, true
+	}
+	return right, false, hasRight
+}
+
+func (j *joinSides[K, L, R]) next() (int64, bool) {
+	due, _, ok := j.first()
+	return due, ok
+}
+
+type savedSides[K comparable, L, R any] struct {
+	Watermark int64
+	Lefts     []savedValue[K, L]
+	Rights    []savedValue[K, R]
+}
+
+func (j *joinSides[K, L, R]) state() graph.State {
+	return graph.Portable(func() savedSides[K, L, R] {
+		return savedSides[K, L, R]{j.clock.watermark, saveValues(j.lefts.All()), saveValues(j.rights.All())}
+	}, func(saved savedSides[K, L, R], carry *graph.Ticket) {
+		j.clock.watermark = max(j.clock.watermark, saved.Watermark)
+		for _, v := range saved.Lefts {
+			j.lefts.Add(v.Key, v.restore(carry))
+		}
+		for _, v := range saved.Rights {
+			j.rights.Add(v.Key, v.restore(carry))
+		}
+	})
+}
+
+// forgetOldest drops the oldest value of one side.
+func forgetOldest[K comparable, T any](values *window.Buffer[K, heldValue[T]]) {
+	_, oldest := values.Pop()
+	letGo(oldest.Value.ticket, nil)
+}
+
+type innerJoin[K comparable, L, R, U any] struct {
+	joinSides[K, L, R]
+	within time.Duration
+	fn     func(L, R) U
+	out    outlet[U]
+}
+
+func (j *innerJoin[K, L, R, U]) value(t *graph.Train, v side[L, R], emit func(U)) error {
+	at, err := j.admit(t)
+	if err != nil {
+		return err
+	}
+	first, last := window.Shift(at, -j.within), window.Shift(at, j.within)
+	if v.IsRight {
+		for _, l := range j.lefts.Between(j.rightKey(v.Right), first, last) {
+			j.pair(t, max(at, l.At), l.Value.ticket, emit, j.fn(l.Value.value, v.Right))
+		}
+	} else {
+		for _, r := range j.rights.Between(j.leftKey(v.Left), first, last) {
+			j.pair(t, max(at, r.At), r.Value.ticket, emit, j.fn(v.Left, r.Value.value))
+		}
+	}
+	j.keep(t, at, v)
+	return nil
+}
+
+// pair emits what the current message and a kept one have made.
+func (j *innerJoin[K, L, R, U]) pair(t *graph.Train, at int64, kept *graph.Ticket, emit func(U), result U) {
+	h := *t.Current
+	h.Time, h.Mark = at, graph.BeforeTime
+	var inputs makers
+	inputs.add(hold(kept))
+	j.out.send(t, h, inputs, emit, result)
+}
+
+func (j *innerJoin[K, L, R, U]) release(*graph.Train, func(U)) error {
+	if _, isLeft, _ := j.first(); isLeft {
+		forgetOldest(&j.lefts)
+	} else {
+		forgetOldest(&j.rights)
+	}
+	return nil
+}

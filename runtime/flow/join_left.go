@@ -1,0 +1,70 @@
+package flow
+
+import (
+	"time"
+
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/window"
+)
+
+// LeftJoin adds a stage that emits fn(l, rights) once for each left value. The
+// rights are those of its key from before it to after it, both ends included, in
+// time order. There may be none, and fn may keep the slice.
+//
+// It emits when time has passed the last moment at which a right could come, the
+// input ends, or the job drains. The result has the left value's time. In all
+// else it is like [Join].
+func LeftJoin[K comparable, L, R, U any](left Keyed[K, L], right Keyed[K, R], name string,
+	before, after time.Duration, fn func(L, []R) U, opts ...Option) Stream[U] {
+	in, hash := bothSides(left, right)
+	spec := stageSpec{name, graph.Operator, anyOperator | replicable, opts, fn == nil}
+	out := addTimeKeeper(in, hash, spec, after, func(clock *stageClock) timeKeeper[side[L, R], U] {
+		sides := joinSides[K, L, R]{
+			clock: clock, leftKey: left.key, rightKey: right.key,
+			leftStay: after, rightStay: time.Duration(window.Shift(int64(before), after)),
+		}
+		return &leftJoin[K, L, R, U]{joinSides: sides, before: before, after: after, fn: fn}
+	})
+	if before < 0 || after < 0 {
+		out.problem("joins from %v before to %v after; neither may be negative", before, after)
+	}
+	return out
+}
+
+type leftJoin[K comparable, L, R, U any] struct {
+	joinSides[K, L, R]
+	before, after time.Duration
+	fn            func(L, []R) U
+	out           outlet[U]
+}
+
+func (j *leftJoin[K, L, R, U]) value(t *graph.Train, v side[L, R], _ func(U)) error {
+	at, err := j.admit(t)
+	if err == nil {
+		j.keep(t, at, v)
+	}
+	return err
+}
+
+func (j *leftJoin[K, L, R, U]) release(t *graph.Train, emit func(U)) error {
+	due, isLeft, _ := j.first()
+	if !isLeft {
+		forgetOldest(&j.rights)
+		return nil
+	}
+	key, left := j.lefts.Pop()
+	var inputs makers
+	inputs.add(left.Value.ticket)
+	var rights []R
+	for _, r := range j.rights.Between(key, window.Shift(left.At, -j.before), window.Shift(left.At, j.after)) {
+		rights = append(rights, r.Value.value)
+		inputs.add(hold(r.Value.ticket))
+	}
+	var result U
+	if err := guarded(func() { result = j.fn(left.Value.value, rights) }); err != nil {
+		inputs.letGo(err)
+		return err
+	}
+	j.out.send(t, j.clock.header(t, due, left.At), inputs, emit, result)
+	return nil
+}

@@ -1,0 +1,200 @@
+package flow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/actord/actord/internal/graph"
+)
+
+// ErrNoAnswer is what [Service.Call] returns when all that came of its request
+// has finished without an answer, as when it was filtered out.
+var ErrNoAnswer = errors.New("the request got no answer")
+
+// Service is a part of a flow that is called like a function. It is safe for
+// concurrent use.
+type Service[Req, Resp any] struct {
+	mu      sync.Mutex
+	runs    []*serviceRun[Req] // one for each job of the flow that takes calls, oldest first
+	first   chan struct{}      // closed when the flow is first deployed
+	deploys sync.Once
+}
+
+// serviceRun is a service's source in one job.
+type serviceRun[Req any] struct {
+	emitter *graph.Emitter[Req]
+	started chan struct{} // closed once emitter is set
+}
+
+// NewService adds a source of requests, the stages that build adds to it, and a
+// sink, named name + ".reply", that hands each answer to the call that it came
+// of. The source ends only when its job drains or is cancelled.
+//
+// A failure ends the job, as anywhere, unless [OnError] says to skip it; most
+// services want Defaults(OnError(Skip)). An output of a window, batch or join
+// answers every call that went into it. Taking a batch apart again would lose
+// whose each part is, and is a wrong graph.
+func NewService[Req, Resp any](f *Flow, name string, build func(Stream[Req]) Stream[Resp]) *Service[Req, Resp] {
+	s := &Service[Req, Resp]{first: make(chan struct{})}
+	requests := addSource[Req](f, stageSpec{name: name, nilFunc: build == nil}, false, nil)
+	if requests.flow == nil {
+		s.deploys.Do(func() { close(s.first) }) // it never will be, so calls need not wait
+		return s
+	}
+	source := requests.stage()
+	source.NewProducer = s.newProducer
+	if build == nil {
+		return s
+	}
+
+	requests.calls = ownCalls
+	built := build(requests)
+	answers := Stream[Resp]{origin: origin{flow: f}}
+	if answers.join(built.origin) {
+		answers.feeds = built.feeds
+	}
+	spec := stageSpec{name: name + ".reply", kind: graph.Sink, traits: queued | delivering}
+	reply := addStateless(answers, spec, graph.Handler[Resp, struct{}]{Value: s.reply})
+	switch {
+	case len(answers.feeds) == 0:
+	case answers.calls == noCalls:
+		reply.problem("reads a stream that does not come of the requests; return one built on the stream that NewService gives")
+	case answers.calls == mixedCalls:
+		reply.problem("cannot tell whose answer is whose once a batch is taken apart; " +
+			"answer with the whole batch's results, and let each caller pick its own")
+	}
+	return s
+}
+
+// newProducer is called during Deploy, so a call made after that finds the job.
+func (s *Service[Req, Resp]) newProducer(intake graph.Intake, out *graph.Outbox, puts []any) func(context.Context) error {
+	run := &serviceRun[Req]{started: make(chan struct{})}
+	s.mu.Lock()
+	s.runs = append(s.runs, run)
+	s.mu.Unlock()
+	s.deploys.Do(func() { close(s.first) })
+
+	var source graph.Stage
+	graph.SetProducer(&source, func(ctx context.Context, e *graph.Emitter[Req]) error {
+		run.emitter = e
+		close(run.started)
+		<-ctx.Done()
+		s.retire(run)
+		return nil
+	})
+	return source.NewProducer(intake, out, puts)
+}
+
+func (s *Service[Req, Resp]) retire(run *serviceRun[Req]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.runs = slices.DeleteFunc(s.runs, func(other *serviceRun[Req]) bool { return other == run })
+}
+
+func (s *Service[Req, Resp]) newest() *serviceRun[Req] {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.runs) == 0 {
+		return nil
+	}
+	return s.runs[len(s.runs)-1]
+}
+
+// Call sends a request through the flow, and returns the first answer that comes
+// of it. If none does, the error is the stage's failure, [ErrDropped],
+// [ErrNoAnswer] or the context's. A request that is on its way when the context
+// ends goes on, and its answer is discarded.
+//
+// Before the flow is first deployed, Call waits. Once its job is draining or
+// over, and until it is deployed again, Call returns [ErrClosed]. If the flow
+// runs as several jobs, the newest gets the request.
+func (s *Service[Req, Resp]) Call(ctx context.Context, req Req) (Resp, error) {
+	c := &call[Req, Resp]{service: s, outcome: make(chan outcome[Resp], 1)}
+	var result outcome[Resp]
+	if result.err = s.send(ctx, req, c); result.err == nil {
+		select {
+		case result = <-c.outcome:
+		case <-ctx.Done():
+			result.err = ctx.Err()
+		}
+	}
+	return result.answer, result.err
+}
+
+func (s *Service[Req, Resp]) send(ctx context.Context, req Req, c *call[Req, Resp]) error {
+	if err := awaitClosed(ctx, s.first); err != nil {
+		return err
+	}
+	for run := s.newest(); run != nil; run = s.newest() {
+		if err := awaitClosed(ctx, run.started); err != nil {
+			return err
+		}
+		if err := run.emitter.Emit(ctx, req, graph.Birth{Done: c.done, Caller: c}); !errors.Is(err, ErrClosed) {
+			return err
+		}
+		s.retire(run)
+	}
+	return ErrClosed
+}
+
+func awaitClosed(ctx context.Context, ch <-chan struct{}) error {
+	select {
+	case <-ch: // the usual case, which a select of two would make slower
+		return nil
+	default:
+	}
+	select {
+	case <-ch:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *Service[Req, Resp]) reply(t *graph.Train, answer Resp, _ func(struct{})) error {
+	if ticket := t.Current.Ticket; ticket != nil {
+		s.answer(ticket.Caller, answer)
+	}
+	return nil
+}
+
+// callerGroup is the Caller of a ticket that was made of several.
+type callerGroup []any
+
+func (g *callerGroup) add(ticket *graph.Ticket) {
+	if ticket.Caller != nil {
+		*g = append(*g, ticket.Caller)
+	}
+}
+
+func (s *Service[Req, Resp]) answer(caller any, answer Resp) {
+	switch caller := caller.(type) {
+	case *call[Req, Resp]:
+		if caller.service == s {
+			caller.finish(outcome[Resp]{answer: answer})
+		}
+	case callerGroup:
+		for _, member := range caller {
+			s.answer(member, answer)
+		}
+	}
+}
+
+type call[Req, Resp any] struct {
+	service  *Service[Req, Resp]
+	finished sync.Once
+	outcome  chan outcome[Resp]
+}
+
+type outcome[Resp any] struct {
+	answer Resp
+	err    error
+}
+
+// finish keeps the first outcome. It may be called under the engine's lock.
+func (c *call[Req, Resp]) finish(o outcome[Resp]) { c.finished.Do(func() { c.outcome <- o }) }
+
+func (c *call[Req, Resp]) done(err error) { c.finish(outcome[Resp]{err: cmp.Or(err, ErrNoAnswer)}) }

@@ -1,0 +1,157 @@
+package flow
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/window"
+)
+
+// maxHeld is the most panes or values that one replica of a window or join holds.
+const maxHeld = 1 << 24
+
+var errTooMuchHeld = fmt.Errorf("it holds %d panes or values, which is the limit; "+
+	"shorten its windows, raise Parallel, or give a silent input IdleAfter", maxHeld)
+
+// timeKeeper is the logic of a replica that holds things until their time has come.
+type timeKeeper[T, U any] interface {
+	value(t *graph.Train, v T, emit func(U)) error
+	// next returns the watermark at which the first thing held falls due.
+	next() (due int64, ok bool)
+	// release acts on that thing, and removes it even if it fails.
+	release(t *graph.Train, emit func(U)) error
+	state() graph.State
+}
+
+// addTimeKeeper adds a keyed stage that goes by event time or by arrival, as its
+// input does. An output's time may be up to lag before the watermark that releases it.
+func addTimeKeeper[T, U any](in Stream[T], hash func(T) uint64, spec stageSpec, lag time.Duration,
+	newKeeper func(*stageClock) timeKeeper[T, U]) Stream[U] {
+	return timeStage(in, addOperator(in, hash, spec, func(*graph.Stage) graph.Handler[T, U] {
+		clock := newStageClock(in.timing)
+		keeper := newKeeper(clock)
+		return graph.Handler[T, U]{
+			Value: keeper.value,
+			Advance: func(t *graph.Train, emit func(U)) error {
+				clock.advance(t)
+				ended := t.Progress.Phase == graph.Ended
+				due, holding := keeper.next()
+				for ; holding && (due <= clock.watermark || ended) && goesOn(t); due, holding = keeper.next() {
+					if err := keeper.release(t, emit); err != nil {
+						return err
+					}
+				}
+				clock.passOn(t, due, holding, lag)
+				return nil
+			},
+			State: keeper.state(),
+		}
+	}))
+}
+
+// timeStage finishes adding a stage that goes by the time of in, and returns out.
+func timeStage[T, U any](in Stream[T], out Stream[U]) Stream[U] {
+	if out.flow == nil {
+		return out
+	}
+	out.stage().WakesAtStart = true // state that came from another node needs its timer
+	if in.timing == eventTime|arrivalTime {
+		out.problem("reads one input in event time and another in arrival time; put flow.EventTime on all of them, or on none")
+		out.timing = eventTime // said once is enough
+	}
+	return out
+}
+
+// goesOn lets more urgent work run between two outputs, and reports whether the job still runs.
+func goesOn(t *graph.Train) bool { return !t.Attention.Load() || t.Host.Checkpoint() }
+
+// stageClock tells one replica the time, in Unix nanoseconds, whichever kind it goes by.
+type stageClock struct {
+	event bool
+	// watermark is how far time has come. It never goes back.
+	watermark int64
+	// zero is the time at which the node's clock read 0, while time follows that
+	// clock: always for arrival time, and for event time while the input is idle.
+	zero      int64
+	following bool
+	idleFrom  int64 // the input's watermark when zero was set
+}
+
+func newStageClock(kind timing) *stageClock {
+	return &stageClock{event: kind&eventTime != 0, watermark: graph.BeforeTime}
+}
+
+// read returns the time of the current message, and the watermark that decides
+// whether it is late. That is its own input's, as it was when the message got its
+// time, and so does not depend on scheduling, unless the input has been idle.
+func (c *stageClock) read(t *graph.Train) (at, watermark int64) {
+	if c.event {
+		return t.Current.Time, max(t.Current.Mark, c.watermark)
+	}
+	return max(c.wall(t, t.Current.Queued), c.watermark), c.watermark
+}
+
+// wall returns the arrival time of a reading of the node's clock.
+func (c *stageClock) wall(t *graph.Train, reading time.Duration) int64 {
+	if !c.following {
+		c.zero, c.following = t.Clock.Time(0).UnixNano(), true
+	}
+	return window.Shift(c.zero, reading)
+}
+
+// advance moves the watermark to where a train's end brings it.
+func (c *stageClock) advance(t *graph.Train) {
+	if !c.event {
+		c.watermark = max(c.watermark, c.wall(t, t.QueuedBy))
+		return
+	}
+	p := t.Progress
+	c.watermark = max(c.watermark, p.Watermark)
+	switch {
+	case !p.Idle || p.Phase != graph.Open || c.watermark == graph.BeforeTime:
+		c.following = false
+	case !c.following || t.Input.Len() > 0 || p.Watermark != c.idleFrom:
+		from := p.Watermark
+		if from == graph.BeforeTime { // the input is new, and the state is from another node
+			from = c.watermark
+		}
+		c.zero, c.following, c.idleFrom = window.Shift(from, -t.Now), true, p.Watermark
+	default:
+		c.watermark = max(c.watermark, window.Shift(c.zero, t.Now))
+	}
+}
+
+// reading returns what the node's clock reads at a time, while time follows it.
+func (c *stageClock) reading(at int64) time.Duration {
+	return time.Duration(window.Shift(at, -time.Duration(max(c.zero, graph.BeforeTime+1))))
+}
+
+// header returns the header of an output that has the time at, and fell due at
+// due. It is as old as what released it: a timer, or what moved the watermark.
+func (c *stageClock) header(t *graph.Train, due, at int64) graph.Header {
+	born := t.Progress.Born
+	if byTimer := c.following && due <= c.watermark && (!c.event || due > c.idleFrom); byTimer {
+		born = min(max(c.reading(due), 0), t.Now)
+	}
+	return graph.Header{Born: born, Arrived: t.Now, Time: at, Mark: graph.BeforeTime}
+}
+
+// passOn sets the train's progress and timer. If anything is held, the first falls due at due.
+func (c *stageClock) passOn(t *graph.Train, due int64, holding bool, lag time.Duration) {
+	t.WakeAt = graph.Never
+	if holding && c.following {
+		t.WakeAt = c.reading(due)
+	}
+	if !c.event {
+		return
+	}
+	t.Progress.Watermark = window.Shift(c.watermark, -lag)
+	if holding && t.Progress.Idle {
+		// More output is to come, so the stages below wait for this one, and must be told the time.
+		t.Progress.Idle, t.Progress.Born = false, t.Now
+		t.WakeAt = min(t.WakeAt, t.Now+idleRecheck)
+	}
+}
+
+func unixTime(at int64) time.Time { return time.Unix(0, at).UTC() }

@@ -1,0 +1,168 @@
+package flow
+
+import (
+	"context"
+	"time"
+
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/window"
+)
+
+// Slot is one key's state and timer in a [ProcessTimed] stage. It is valid only
+// during the call that it was given to.
+type Slot[K comparable, S any] struct {
+	Key   K
+	State S
+
+	now     int64
+	wake    time.Time
+	moved   bool // wake has been set during this call
+	deleted bool
+	final   bool
+}
+
+// WakeAt sets the key's one timer, in place of any other. The zero time cancels
+// it, and a time that has passed fires it as soon as can be.
+func (s *Slot[K, S]) WakeAt(t time.Time) {
+	s.wake, s.moved = t, true
+	s.deleted = s.deleted && t.IsZero()
+}
+
+// Delete clears the state and the timer. The key is forgotten when the call
+// returns, unless the timer has been set again.
+func (s *Slot[K, S]) Delete() {
+	*s = Slot[K, S]{Key: s.Key, now: s.now, final: s.final, moved: true, deleted: true}
+}
+
+// Now returns the time of the value being handled, or that to which the timer was set.
+func (s *Slot[K, S]) Now() time.Time { return unixTime(s.now) }
+
+// Final reports whether the timer is firing before its time, because the input
+// has ended or the job is draining. It will not fire again.
+func (s *Slot[K, S]) Final() bool { return s.final }
+
+// ProcessTimed is [Process] with a timer for each key. It calls onValue for each
+// value, late or not, and onTimer when time reaches what [Slot.WakeAt] was given:
+// the watermark below [EventTime], and otherwise the clock. A replica makes one
+// call at a time. At the end of input, and on drain, each timer left fires once.
+//
+// [StateTTL] counts from a key's last call, and spares a key whose timer is set.
+func ProcessTimed[K comparable, T, S, U any](in Keyed[K, T], name string,
+	onValue func(context.Context, *Slot[K, S], T, func(U)) error,
+	onTimer func(context.Context, *Slot[K, S], func(U)) error, opts ...Option) Stream[U] {
+	spec := stageSpec{name, graph.Operator, perMessage&^reorderable | stateful | splitting, opts, onValue == nil || onTimer == nil}
+	return timeStage(in.stream, addOperator(in.stream, in.hash(), spec, func(stage *graph.Stage) graph.Handler[T, U] {
+		p := &timedProcess[K, T, S, U]{
+			slots: slots[K, S]{byKey: map[K]*slotEntry[K, S]{}, ttl: stage.StateTTL, clock: newStageClock(in.stream.timing)},
+			key:   in.key, onValue: onValue, onTimer: onTimer, inSequence: in.stream.inSequence, passed: graph.BeforeTime,
+		}
+		return graph.Handler[T, U]{Value: p.value, Advance: p.advance, State: graph.Portable(p.save, p.load)}
+	}))
+}
+
+// timedProcess is one replica of a ProcessTimed stage.
+type timedProcess[K comparable, T, S, U any] struct {
+	slots[K, S]
+	key        func(T) K
+	onValue    func(context.Context, *Slot[K, S], T, func(U)) error
+	onTimer    func(context.Context, *Slot[K, S], func(U)) error
+	inSequence bool
+	passed     int64        // the watermark that the stages below have been given
+	retrying   bool         // the current message has been to onValue before
+	header     graph.Header // of what a timer emits
+}
+
+func (p *timedProcess[K, T, S, U]) value(t *graph.Train, v T, emit func(U)) error {
+	ctx := t.Context
+	at, watermark := p.clock.read(t)
+	if !p.clock.event {
+		watermark = at
+	}
+	// Timers that were due before this value go first, however trains were cut.
+	if !p.retrying && (p.inSequence || !p.clock.event) {
+		p.clock.watermark = watermark
+		fired, err := p.fireDue(t, false, emit)
+		if err != nil {
+			return err
+		}
+		if fired && t.Stage.Timeout > 0 { // they have used up some of the value's time
+			var stop context.CancelFunc
+			ctx, stop = context.WithTimeout(t.Job, t.Stage.Timeout)
+			defer stop()
+		}
+	}
+
+	p.retrying = !t.LastAttempt()
+	entry := p.open(t, p.key(v))
+	entry.slot.now = at
+	defer p.settle(t, entry)
+	err := p.onValue(ctx, &entry.slot, v, emit)
+	p.retrying = p.retrying && err != nil
+	return err
+}
+
+func (p *timedProcess[K, T, S, U]) advance(t *graph.Train, emit func(U)) error {
+	p.clock.advance(t)
+	if _, err := p.fireDue(t, t.Progress.Phase == graph.Ended, emit); err != nil {
+		return err
+	}
+	due, holding := p.timers.Next()
+	p.clock.passOn(t, due, holding, 0)
+	p.passed = p.clock.watermark
+	t.WakeAt = min(t.WakeAt, p.expire(t.Now))
+	return nil
+}
+
+// fireDue fires the timers that the watermark has reached, or all. It returns
+// only an error that is to be retried, and counts the others itself, since it
+// may be running ahead of a message that is not to blame.
+func (p *timedProcess[K, T, S, U]) fireDue(t *graph.Train, all bool, emit func(U)) (fired bool, err error) {
+	for due, ok := p.timers.Next(); ok && (all || due <= p.clock.watermark) && goesOn(t); due, ok = p.timers.Next() {
+		fired = true
+		if err := p.fire(t, p.timers.First(), due, emit); err != nil {
+			if !t.LastAttempt() || t.Job.Err() != nil {
+				return true, err
+			}
+			t.Host.Lose(nil, err)
+		}
+		t.Succeeded()
+	}
+	return fired, nil
+}
+
+func (p *timedProcess[K, T, S, U]) fire(t *graph.Train, entry *slotEntry[K, S], due int64, emit func(U)) (err error) {
+	ctx, current := t.Job, t.Current
+	if t.Stage.Timeout > 0 {
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeout(ctx, t.Stage.Timeout)
+		defer stop()
+	}
+	p.header = p.clock.header(t, due, max(due, p.passed))
+	if current != nil && p.clock.event {
+		p.header.Born = current.Born
+	}
+	t.Current = &p.header
+	p.timers.Cancel(&entry.timer)
+	entry.slot.now, entry.slot.final = due, due > p.clock.watermark
+	defer func() {
+		t.Current = current
+		if err != nil && !t.LastAttempt() {
+			entry.slot.moved, entry.slot.deleted = false, false
+			p.timers.Set(&entry.timer, due)
+		} else if entry.slot.final {
+			entry.slot.Delete()
+		}
+		p.settle(t, entry)
+	}()
+	defer graph.Recover(&err)
+	return p.onTimer(ctx, &entry.slot, emit)
+}
+
+// instant returns a time that a user gave, as the stage counts it.
+func (c *stageClock) instant(t *graph.Train, at time.Time) int64 {
+	if !c.event {
+		return c.wall(t, t.Clock.At(at)) // by the monotonic clock, if it came from time.Now
+	}
+	instant, _ := window.Instant(at)
+	return instant
+}

@@ -1,0 +1,183 @@
+package flow
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/window"
+)
+
+// maxOverlap is the most sliding windows that a value may fall in.
+const maxOverlap = 100_000
+
+// Windows is a way to cut time into windows: [Tumbling], [Sliding] or [Session].
+type Windows struct {
+	grid    window.Grid
+	gap     time.Duration
+	problem string
+}
+
+// Tumbling returns windows that follow one another, each of the given size. They
+// are counted from the start of 1970 in UTC.
+func Tumbling(size time.Duration) Windows {
+	if size <= 0 {
+		return Windows{problem: fmt.Sprintf("Tumbling(%v): the size must be above 0", size)}
+	}
+	return Windows{grid: window.Grid{Size: size, Step: size}}
+}
+
+// Sliding returns windows of the given size, one beginning at each multiple of
+// step. A value is folded into each that it falls in, so it costs size/step
+// calls; the limit is 100,000.
+func Sliding(size, step time.Duration) Windows {
+	switch {
+	case step <= 0 || step > size:
+		return Windows{problem: fmt.Sprintf("Sliding(%v, %v): the step must be above 0, and no more than the size", size, step)}
+	case (size-1)/step >= maxOverlap:
+		return Windows{problem: fmt.Sprintf("Sliding(%v, %v): a value would fall in more than %d windows", size, step, maxOverlap)}
+	}
+	return Windows{grid: window.Grid{Size: size, Step: step}}
+}
+
+// Session returns windows that, for each key, last from a value until gap has
+// passed with no other. A session keeps its values, and folds them in time order
+// when it closes. One more than 1,048,576 in a session is a failure.
+func Session(gap time.Duration) Windows {
+	if gap <= 0 {
+		return Windows{problem: fmt.Sprintf("Session(%v): the gap must be above 0", gap)}
+	}
+	return Windows{gap: gap}
+}
+
+// Pane is the result of one window for one key. The window includes Start and
+// not End. Both are in UTC.
+type Pane[K comparable, A any] struct {
+	Key        K
+	Start, End time.Time
+	Value      A
+}
+
+// Window adds a stage that folds each key's values in each window, starting from
+// the zero A, and emits a pane when the window closes: when time reaches its end,
+// the input ends, or the job drains. A window with no values has no pane.
+//
+// Time is event time below [EventTime], and otherwise the time of arrival at this
+// stage. Tumbling and sliding windows fold values in the order in which they
+// come. A value is dropped, and counted as late, if the watermark has passed all
+// its windows or, for a session, the value itself.
+func Window[K comparable, T, A any](in Keyed[K, T], name string, w Windows,
+	fold func(acc A, v T) A, opts ...Option) Stream[Pane[K, A]] {
+	spec := stageSpec{name, graph.Operator, anyOperator | replicable, opts, fold == nil}
+	out := addTimeKeeper(in.stream, in.hash(), spec, 0, func(clock *stageClock) timeKeeper[T, Pane[K, A]] {
+		if w.gap > 0 {
+			return newSessionWindows(clock, w.gap, in.key, fold)
+		}
+		return &gridWindows[K, T, A]{clock: clock, grid: w.grid, key: in.key, fold: fold}
+	})
+	if w.problem != "" {
+		out.problem("has bad windows: %s", w.problem)
+	} else if w == (Windows{}) {
+		out.problem("has zero Windows; use flow.Tumbling, flow.Sliding or flow.Session")
+	}
+	return out
+}
+
+// gridWindows is one replica of a tumbling or sliding window.
+type gridWindows[K comparable, T, A any] struct {
+	clock *stageClock
+	grid  window.Grid
+	key   func(T) K
+	fold  func(A, T) A
+	panes window.Panes[K, openPane[A]]
+	spans []window.Span // the current value's
+	out   outlet[Pane[K, A]]
+}
+
+type openPane[A any] struct {
+	acc    A
+	inputs *makers // a pointer keeps the panes of a flow with no tickets small
+}
+
+func (p *openPane[A]) hold(ticket *graph.Ticket) {
+	if ticket == nil {
+		return
+	}
+	if p.inputs == nil {
+		p.inputs = new(makers)
+	}
+	p.inputs.add(hold(ticket))
+}
+
+func (p *openPane[A]) makers() makers {
+	if p.inputs == nil {
+		return makers{}
+	}
+	return *p.inputs
+}
+
+func (g *gridWindows[K, T, A]) value(t *graph.Train, v T, _ func(Pane[K, A])) error {
+	at, watermark := g.clock.read(t)
+	if g.spans = g.grid.Covering(g.spans[:0], at); g.spans[0].End <= watermark {
+		return graph.Late
+	}
+	key := g.key(v)
+	for _, span := range g.spans {
+		if span.End <= watermark {
+			break
+		}
+		if pane := g.panes.Find(span, key); pane != nil {
+			pane.acc = g.fold(pane.acc, v)
+			pane.hold(t.Current.Ticket)
+			continue
+		}
+		if g.panes.Len() >= maxHeld {
+			return errTooMuchHeld
+		}
+		var pane openPane[A]
+		pane.acc = g.fold(pane.acc, v)
+		pane.hold(t.Current.Ticket)
+		g.panes.Add(span, key, pane)
+	}
+	return nil
+}
+
+func (g *gridWindows[K, T, A]) next() (int64, bool) { return g.panes.Next() }
+
+func (g *gridWindows[K, T, A]) release(t *graph.Train, emit func(Pane[K, A])) error {
+	span, pane := g.panes.Pop()
+	g.out.send(t, g.clock.header(t, span.End, span.End-1), pane.Value.makers(), emit,
+		Pane[K, A]{pane.Key, unixTime(span.Start), unixTime(span.End), pane.Value.acc})
+	return nil
+}
+
+type savedPanes[K comparable, A any] struct {
+	Watermark int64
+	Panes     []savedPane[K, A]
+}
+
+type savedPane[K comparable, A any] struct {
+	Key     K
+	Span    window.Span
+	Acc     A
+	Tracked bool
+}
+
+func (g *gridWindows[K, T, A]) state() graph.State {
+	return graph.Portable(func() savedPanes[K, A] {
+		saved := savedPanes[K, A]{Watermark: g.clock.watermark}
+		for span, pane := range g.panes.All() {
+			saved.Panes = append(saved.Panes, savedPane[K, A]{pane.Key, span, pane.Value.acc, pane.Value.makers().tracked()})
+		}
+		return saved
+	}, func(saved savedPanes[K, A], carry *graph.Ticket) {
+		g.clock.watermark = max(g.clock.watermark, saved.Watermark)
+		for _, s := range saved.Panes {
+			pane := openPane[A]{acc: s.Acc}
+			if s.Tracked {
+				pane.hold(carry)
+			}
+			g.panes.Add(s.Span, s.Key, pane)
+		}
+	})
+}

@@ -1,0 +1,82 @@
+package flow
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/window"
+)
+
+// maxSession is the most values that one session keeps.
+const maxSession = 1 << 20
+
+var errLongSession = fmt.Errorf("a session has %d values, which is the limit; shorten its gap, or use flow.Tumbling", maxSession)
+
+// sessionWindows is one replica of a session window. It keeps values, not their
+// fold, since a value can join two sessions and two folds cannot be joined.
+type sessionWindows[K comparable, T, A any] struct {
+	clock    *stageClock
+	key      func(T) K
+	fold     func(A, T) A
+	sessions window.Sessions[K, heldValue[T]]
+	out      outlet[Pane[K, A]]
+}
+
+func newSessionWindows[K comparable, T, A any](clock *stageClock, gap time.Duration,
+	key func(T) K, fold func(A, T) A) *sessionWindows[K, T, A] {
+	return &sessionWindows[K, T, A]{clock: clock, key: key, fold: fold, sessions: window.Sessions[K, heldValue[T]]{Gap: gap}}
+}
+
+func (s *sessionWindows[K, T, A]) value(t *graph.Train, v T, _ func(Pane[K, A])) error {
+	switch at, watermark := s.clock.read(t); {
+	case at < watermark:
+		return graph.Late
+	case s.sessions.Len() >= maxHeld:
+		return errTooMuchHeld
+	case !s.sessions.Add(s.key(v), heldEvent(at, v, t.Current.Ticket), maxSession):
+		return errLongSession
+	}
+	hold(t.Current.Ticket)
+	return nil
+}
+
+func (s *sessionWindows[K, T, A]) next() (int64, bool) { return s.sessions.Next() }
+
+func (s *sessionWindows[K, T, A]) release(t *graph.Train, emit func(Pane[K, A])) error {
+	key, span, events := s.sessions.Pop()
+	var inputs makers
+	for _, e := range events {
+		inputs.add(e.Value.ticket)
+	}
+	pane := Pane[K, A]{Key: key, Start: unixTime(span.Start), End: unixTime(span.End)}
+	err := guarded(func() {
+		for _, e := range events {
+			if pane.Value = s.fold(pane.Value, e.Value.value); !goesOn(t) {
+				return
+			}
+		}
+	})
+	if err != nil {
+		inputs.letGo(err)
+		return err
+	}
+	s.out.send(t, s.clock.header(t, span.End, span.End-1), inputs, emit, pane)
+	return nil
+}
+
+type savedSessions[K comparable, T any] struct {
+	Watermark int64
+	Values    []savedValue[K, T]
+}
+
+func (s *sessionWindows[K, T, A]) state() graph.State {
+	return graph.Portable(func() savedSessions[K, T] {
+		return savedSessions[K, T]{s.clock.watermark, saveValues(s.sessions.All())}
+	}, func(saved savedSessions[K, T], carry *graph.Ticket) {
+		s.clock.watermark = max(s.clock.watermark, saved.Watermark)
+		for _, v := range saved.Values {
+			s.sessions.Add(v.Key, v.restore(carry), maxSession)
+		}
+	})
+}
