@@ -34,9 +34,14 @@ func (s *server) breatheIfDue(slot *slot) {
 	e.lock()
 	e.breathing--
 	s.seeking++
-	// Other busy goroutines keep the core for a whole time slice. Running at
-	// least as long as we waited keeps them from starving the workers.
-	slot.breathAt = e.now + min(max(breathInterval, e.now-began), maxBreathInterval)
+	slot.breathAt = nextBreath(began, e.now)
+}
+
+// nextBreath returns when a breath is next due. Other busy goroutines keep the
+// core for a whole time slice; running at least as long as we waited keeps them
+// from starving us.
+func nextBreath(began, ended time.Duration) time.Duration {
+	return ended + min(max(breathInterval, ended-began), maxBreathInterval)
 }
 
 // poller lends out the pipes on which workers park. The zero value is ready.

@@ -46,6 +46,7 @@ func (q *queue) depart(position int) *train {
 	} else {
 		t = newTrain(q)
 	}
+	q.lease.collect()
 	waiting := q.buffer.Len()
 	fairPart := (waiting + len(q.operators) - 1) / len(q.operators)
 	n := min(q.sizer.size, fairPart)
@@ -59,7 +60,7 @@ func (q *queue) depart(position int) *train {
 	t.Progress = q.inputs.reach(q.removed)
 
 	now := q.engine.now
-	t.QueuedBy = now
+	t.QueuedBy, q.lastQueued = now, now
 	if q.buffer.Len() > 0 {
 		t.QueuedBy = q.buffer.Header(0).Queued
 	}

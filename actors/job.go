@@ -208,6 +208,9 @@ func (j *Job) measure(histograms bool) graph.JobStats {
 	stats := graph.JobStats{ID: j.id, Name: j.graph.Name, Stages: make([]graph.StageStats, len(j.stages))}
 	j.engine.lock()
 	for i, s := range j.stages {
+		if s.source != nil {
+			s.source.lease.collect()
+		}
 		stats.Stages[i] = s.stats()
 	}
 	j.engine.mu.Unlock()

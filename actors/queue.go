@@ -2,6 +2,7 @@ package actors
 
 import (
 	"slices"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -17,11 +18,13 @@ type queue struct {
 	replica graph.Replica
 	index   int // among its stage's queues
 
-	buffer  graph.Buffer
-	line    []*lane // senders waiting for room, first come first served
-	removed int64   // messages that have left the buffer
-	inputs  inputs
-	alarm   alarm
+	buffer     graph.Buffer
+	line       []*lane       // senders waiting for room, first come first served
+	removed    int64         // messages that have left the buffer
+	lease      *lease        // of the source that feeds it, if that takes leases
+	lastQueued time.Duration // nothing may yet count as queued before this
+	inputs     inputs
+	alarm      alarm
 
 	view    policies.Queue
 	offered bool
@@ -44,30 +47,35 @@ type queue struct {
 
 // accept takes a lane's messages, or puts it in line.
 func (q *queue) accept(l *lane) {
-	if len(q.line) > 0 || !q.receive(l) {
-		q.line = append(q.line, l)
-		l.joinLine()
+	if len(q.line) > 0 || !q.receive(l, l.Pending(), q.engine.now) {
+		q.putInLine(l)
 	}
 	q.refresh()
 }
 
+func (q *queue) putInLine(l *lane) {
+	q.line = append(q.line, l)
+	l.joinLine()
+}
+
 // admit lets in those that were waiting for room.
 func (q *queue) admit() {
-	for len(q.line) > 0 && q.receive(q.line[0]) {
+	for len(q.line) > 0 && q.receive(q.line[0], q.line[0].Pending(), q.engine.now) {
 		l := q.line[0]
 		q.line = slices.Delete(q.line, 0, 1)
 		l.leaveLine()
 	}
 }
 
-// receive moves what it can of a lane into the buffer, and reports whether that was all.
-func (q *queue) receive(l *lane) bool {
-	pending := l.Pending()
+// receive moves what it can of a lane's pending messages into the buffer, and
+// reports whether that was all. They count as queued no sooner than earliest.
+func (q *queue) receive(l *lane, pending int, earliest time.Duration) bool {
 	n := pending
 	if q.OnFull == graph.Block && !q.job.cancelled {
 		n = min(n, q.Capacity-q.buffer.Len())
 	}
-	l.Send(q.buffer, n, q.engine.now, l.from.server != q.server)
+	l.Send(q.buffer, n, earliest, q.engine.now, l.from.server != q.server)
+	q.lastQueued = q.engine.now
 	l.from.counts.Out += int64(n)
 	q.arrived += int64(n)
 	q.unidle()
@@ -92,6 +100,11 @@ func (q *queue) drop(position, n int, reason graph.DropReason) {
 
 // refresh tells the server whether the queue can run. Whatever changes that calls it.
 func (q *queue) refresh() {
+	if q.lease != nil && q.buffer.Len() == 0 && q.hasCapacity() {
+		if q.lease.collect(); q.buffer.Len() == 0 {
+			q.lease.revoke()
+		}
+	}
 	q.view.Holding = len(q.line) > 0 || (q.OnFull == graph.Block && q.buffer.Len() == q.Capacity)
 	switch eligible := len(q.resumable) > 0 || q.canDepart(); {
 	case eligible && !q.offered:
@@ -101,11 +114,14 @@ func (q *queue) refresh() {
 	}
 }
 
-// canDepart reports whether there is something for a new train to do, an
-// operator to run it, and room for its output.
+// canDepart reports whether a new train could run, and has something to do.
 func (q *queue) canDepart() bool {
-	return (q.buffer.Len() > 0 || len(q.inputs.marks) > 0 || q.alarm.rung) &&
-		len(q.operators) > 0 && len(q.trains) < q.maxTrains && q.stalled == 0 && !q.job.cancelled
+	return (q.buffer.Len() > 0 || len(q.inputs.marks) > 0 || q.alarm.rung) && q.hasCapacity()
+}
+
+// hasCapacity reports whether there is an operator for a new train, and room for its output.
+func (q *queue) hasCapacity() bool {
+	return len(q.operators) > 0 && len(q.trains) < q.maxTrains && q.stalled == 0 && !q.job.cancelled
 }
 
 // Len is the policy's view of the queue's length. A paused train counts as a
@@ -133,6 +149,7 @@ func (q *queue) At(i int) policies.Message {
 
 // cancel drops what waits, and hurries the trains under way to their ends.
 func (q *queue) cancel() {
+	q.lease.revoke()
 	q.drop(0, q.buffer.Len(), graph.Cancelled)
 	q.admit()
 	for _, t := range slices.Clone(q.trains) {

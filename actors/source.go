@@ -29,6 +29,7 @@ type source struct {
 	gate    gate
 	sampler graph.Sampler
 	acks    acks
+	lease   *lease       // nil if it takes none
 	delayed atomic.Int32 // emitters that the gate or their acknowledgements hold back
 	cutOff  atomic.Bool
 
@@ -46,6 +47,7 @@ type source struct {
 	// Under the engine's lock.
 	outbox           outbox
 	progress, passed graph.Progress
+	sentAt, breathAt time.Duration
 }
 
 func newSource(st *stage) *source {
@@ -56,6 +58,7 @@ func newSource(st *stage) *source {
 	s.acks.stage = st
 	s.typed.Current, s.typed.Courier = &s.header, s
 	s.run = st.NewProducer(s, &s.typed, s.outbox.open(st, &s.typed, s))
+	s.lease = newLease(s)
 	if st.Kind == graph.Source {
 		s.gate = st.job.gate
 		if observer := st.engine.config.Observer; observer != nil {
@@ -119,8 +122,16 @@ func (s *source) Admit(ctx context.Context, birth graph.Birth, n int) (*graph.He
 		}
 		ticket.Trace = trace
 	}
-	s.outbox.rewind()
-	s.header, s.now = graph.Header{Born: born, Mark: graph.BeforeTime, Ticket: ticket}, now
+	if l := s.lease; l != nil && l.left > 0 && l.left < n {
+		s.engine.lockAt(now)
+		l.giveUp()
+		s.engine.mu.Unlock()
+	}
+	if s.lease == nil || s.lease.left == 0 {
+		s.outbox.rewind()
+	}
+	s.now = max(s.now, now)
+	s.header = graph.Header{Born: born, Queued: s.now, Mark: graph.BeforeTime, Ticket: ticket}
 	return &s.header, n, nil
 }
 
@@ -170,16 +181,46 @@ func (s *source) signalRoom() {
 
 // Commit implements graph.Intake.
 func (s *source) Commit(n int) {
-	s.engine.lockAt(s.now)
-	s.counts.In += int64(n)
-	s.counts.Done += int64(n)
-	s.outbox.flush()
-	s.engine.mu.Unlock()
+	breathe := false
+	if s.lease == nil || !s.lease.covers(n, s.now) {
+		breathe = s.send(n)
+	}
 	if ticket := s.header.Ticket; ticket != nil {
 		s.header.Ticket = nil
 		ticket.Release(nil)
 	}
 	s.emitting.Unlock()
+	if breathe {
+		s.breathe()
+	}
+}
+
+// send hands the queues the n messages just put, and reports whether the source
+// has been emitting for so long that it should take a breath.
+func (s *source) send(n int) (breathe bool) {
+	s.engine.lockAt(s.now)
+	defer s.engine.mu.Unlock()
+	if s.lease != nil {
+		s.lease.renew()
+	} else {
+		s.counts.In += int64(n)
+		s.counts.Done += int64(n)
+		s.outbox.flush()
+	}
+	if s.now-s.sentAt > breathInterval/2 || s.outbox.waiting > 0 {
+		s.breathAt = s.now + breathInterval
+	}
+	s.sentAt = s.now
+	return s.now >= s.breathAt
+}
+
+// breathe does for a source that is never held back what breatheIfDue does for a worker.
+func (s *source) breathe() {
+	began := s.engine.clock.Now()
+	s.engine.poller.poll()
+	s.engine.lock()
+	defer s.engine.mu.Unlock()
+	s.sentAt, s.breathAt = s.engine.now, nextBreath(began, s.engine.now)
 }
 
 func (s *source) roomAwaited(waiting bool) {
@@ -215,6 +256,9 @@ func (s *source) Advance(progress graph.Progress) {
 	}
 	s.engine.lock()
 	defer s.engine.mu.Unlock()
+	if s.lease != nil {
+		s.lease.giveUp()
+	}
 	s.progress = progress
 	s.passProgress()
 }

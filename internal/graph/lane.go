@@ -33,9 +33,11 @@ type Courier interface {
 type Lane interface {
 	// Pending returns how many messages have not been sent.
 	Pending() int
-	// Send moves the next n messages to a queue's buffer. With arrived, they
-	// are also new to its server.
-	Send(to Buffer, n int, now time.Duration, arrived bool)
+	// Send moves the next n messages to a queue's buffer, with their Queued
+	// times brought between earliest and now. With arrived, they are also new to its server.
+	Send(to Buffer, n int, earliest, now time.Duration, arrived bool)
+	// Size returns how many messages fit in an empty lane.
+	Size() int
 	// Grow enlarges the lane, unless it is at MaxTrain. Neither it nor Rewind
 	// may overlap the owner's writing or the engine's reading.
 	Grow() bool
@@ -80,12 +82,15 @@ func (l *lane[T]) add(h *Header, v T) {
 
 func (l *lane[T]) Pending() int { return int(l.published.Load()) - l.sent }
 
-func (l *lane[T]) Send(to Buffer, n int, now time.Duration, arrived bool) {
+func (l *lane[T]) Size() int { return len(l.items) }
+
+func (l *lane[T]) Send(to Buffer, n int, earliest, now time.Duration, arrived bool) {
 	messages := l.items[l.sent : l.sent+n]
 	for i := range messages {
-		messages[i].Queued = now
+		h := &messages[i].Header
+		h.Queued = min(max(h.Queued, earliest), now)
 		if arrived {
-			messages[i].Arrived = now
+			h.Arrived = h.Queued
 		}
 	}
 	buffer := to.(*ring[T])
