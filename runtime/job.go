@@ -5,10 +5,12 @@ import (
 	"sync/atomic"
 
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/runtime/flow"
 )
 
 // Job is a flow that has been deployed. It is safe for concurrent use.
 type Job struct {
+	flow     *flow.Flow
 	sequence int
 	// running is cleared when the job ends, which frees its queues and state.
 	running atomic.Pointer[execution]

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/actord/actord/actors"
+	"github.com/actord/actord/internal/cluster"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/runtime/flow"
 )
@@ -21,7 +22,8 @@ const keptJobs = 1000
 type Node struct {
 	engine     *actors.Engine
 	config     *config
-	extensions []extension // those that have started
+	extensions []extension   // those that have started
+	cluster    *cluster.Node // nil without WithCluster
 	// check and launch are the engine's, unless the node is in a cluster.
 	check  func(*graph.Graph) error
 	launch func(context.Context, *graph.Graph) (execution, error)
@@ -50,7 +52,7 @@ func Start(ctx context.Context, opts ...Option) (*Node, error) {
 		}
 	}
 	n := &Node{engine: actors.Start(c.engine), config: c, jobs: map[string]*Job{}, reserved: map[string]bool{}}
-	n.check, n.launch = n.engine.Check, n.launchLocally
+	n.check, n.launch = n.checkAlone, n.launchLocally
 	for _, name := range names {
 		if err := c.extensions[name].start(ctx, n); err != nil {
 			return nil, errors.Join(err, n.Shutdown(ctx))
@@ -86,7 +88,7 @@ func (n *Node) Deploy(ctx context.Context, f *flow.Flow) (*Job, error) {
 		return nil, err
 	}
 	n.deployed++
-	job := &Job{sequence: n.deployed, done: make(chan struct{})}
+	job := &Job{flow: f, sequence: n.deployed, done: make(chan struct{})}
 	job.running.Store(&run)
 	go job.follow(run)
 	n.jobs[g.Name] = job
@@ -98,11 +100,18 @@ func (n *Node) Deploy(ctx context.Context, f *flow.Flow) (*Job, error) {
 
 // checked returns a flow's graph as it is now, or all that is wrong with it.
 func (n *Node) checked(f *flow.Flow) (*graph.Graph, error) {
+	g, err := graphOf(f)
+	if err != nil {
+		return nil, err
+	}
+	return g, n.check(g)
+}
+
+func graphOf(f *flow.Flow) (*graph.Graph, error) {
 	if f == nil || graph.Of(f) == nil {
 		return nil, errors.New("a flow is nil or zero; make each with flow.New")
 	}
-	g := *graph.Of(f)
-	return &g, n.check(&g)
+	return new(*graph.Of(f)), nil
 }
 
 func (n *Node) reserve(name string) error {
@@ -141,7 +150,8 @@ func (n *Node) Report() Report {
 }
 
 // Shutdown drains every job, and stops the node. If ctx ends first, it cancels
-// the jobs, counts what is left as dropped, and returns the context's error.
+// the jobs, counts what is left as dropped, and returns the context's error. In a
+// cluster, the stages that it runs for other nodes move away, with their state.
 //
 // When it returns, no goroutine of the node is left but those stuck in users'
 // functions, which its error names. It may be called more than once.
@@ -156,6 +166,9 @@ func (n *Node) Shutdown(ctx context.Context) error {
 
 	for _, job := range jobs {
 		job.stopSources()
+	}
+	if n.cluster != nil {
+		n.cluster.Leave()
 	}
 	var err error
 	if !awaitJobs(ctx, jobs) {

@@ -1,8 +1,17 @@
 package graph
 
+import "github.com/actord/actord/internal/codec"
+
 // State is the state of one replica, as it moves between nodes. The replica is
 // not running while it is used.
-type State interface{}
+type State interface {
+	// Check returns why the state would not survive the trip.
+	Check() error
+	// Shape describes its type.
+	Shape() string
+	Save() ([]byte, error)
+	Load(saved []byte, carry *Ticket) error
+}
 
 // Portable returns a State that travels as an S: plain data with exported
 // fields. What load restores holds a parked reference to carry, if that is not
@@ -14,4 +23,25 @@ func Portable[S any](save func() S, load func(saved S, carry *Ticket)) State {
 type portable[S any] struct {
 	save func() S
 	load func(S, *Ticket)
+}
+
+func (portable[S]) Check() error {
+	_, err := codec.For[S]()
+	return err
+}
+
+func (portable[S]) Shape() string { return codec.Shape[S]() }
+
+func (p portable[S]) Save() (saved []byte, err error) {
+	defer Recover(&err)
+	return codec.Marshal(p.save())
+}
+
+func (p portable[S]) Load(saved []byte, carry *Ticket) (err error) {
+	defer Recover(&err)
+	s, err := codec.Unmarshal[S](saved)
+	if err == nil {
+		p.load(s, carry)
+	}
+	return err
 }

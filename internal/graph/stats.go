@@ -78,6 +78,8 @@ type JobStats struct {
 	ID     string
 	Name   string
 	Stages []StageStats // in the order of the graph's
+	// Losses says, in sentences, what went with nodes that died or left.
+	Losses []string
 }
 
 // ServerStats is the state of one server. It is plain data.

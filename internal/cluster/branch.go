@@ -1,0 +1,216 @@
+package cluster
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/actord/actord/feedback"
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/link"
+)
+
+// A branch is the upstream end of a route.
+type branch struct {
+	tie
+	outlet     *outlet
+	below      atomic.Pointer[feedback.Report]
+	unfinished atomic.Int64 // records pushed and not released
+
+	// Under Node.wire.
+	sender    *link.Sender
+	progress  *graph.Progress // the last pushed
+	closed    bool
+	abandoned bool
+
+	// The entry being gathered. Only the outlet's train uses these.
+	buffer  bytes.Buffer
+	stamp   time.Duration
+	last    times
+	records int
+	tickets []*graph.Ticket
+	tracked bool
+	lent    []uint64
+	unsent  *graph.Progress
+	full    bool
+}
+
+func (b *branch) setSender(sender *link.Sender) {
+	b.sender, sender.OnChange = sender, b.outlet.signal
+}
+
+// backlog ranks branches for a record that may take any.
+func (b *branch) backlog() int64 {
+	n := b.unfinished.Load() + int64(b.records)
+	if b.full {
+		n += 1 << 30
+	}
+	return n
+}
+
+// connect follows a change of the branch's tie. It is called with Node.wire held.
+func (b *branch) connect(retied, gone bool, ev *link.Events) {
+	switch {
+	case gone && !b.abandoned:
+		b.abandoned = true
+		b.sender.Abandon(ev)
+	case !retied:
+	case b.peer == nil:
+		b.sender.Detach()
+	default:
+		b.sender.Attach(b.peer.session, b.channel)
+		// The far end may be new, and the next watermark a long time coming.
+		if b.progress != nil && !b.closed {
+			now := b.outlet.part.node.clock.Now()
+			b.sender.Push(link.Entry{Payload: appendProgress(nil, *b.progress, now), Stamp: now}, nil, ev)
+		}
+		b.peer.kick()
+	}
+}
+
+// hear takes in feedback, with the cost functions of the prior.
+func (b *branch) hear(paths []path, prior feedback.Report) {
+	report := feedback.Report{Paths: slices.Clone(prior.Paths)}
+	for i, known := range report.Paths {
+		if j := slices.IndexFunc(paths, func(p path) bool { return p.Sink == known.Sink }); j >= 0 && len(paths[j].Stages) > 0 {
+			report.Paths[i].Stages = paths[j].Stages
+		}
+	}
+	b.below.Store(&report)
+}
+
+// add appends the current record to the branch's next entry.
+func (b *branch) add(t *graph.Train, v graph.Outgoing) error {
+	h, start := t.Current, b.buffer.Len()
+	if start == 0 {
+		b.stamp = t.Now
+	}
+	own := times{b.stamp - h.Born, h.Time, h.Mark}
+	head := append(b.buffer.AvailableBuffer(), 0)
+	if start == 0 || own != b.last {
+		head = own.append(head)
+		head[0] |= hasTimes
+	}
+	var lent []uint64
+	if h.Ticket != nil {
+		head, lent = b.appendTicket(head, h.Ticket)
+	}
+	b.buffer.Write(head)
+	err := v.Encode(&b.buffer)
+	if size := b.buffer.Len() - start - len(head); size > MaxRecord {
+		err = fmt.Errorf("a record takes %d bytes, and the most that can pass between nodes is %d (%d MiB)", size, MaxRecord, MaxRecord>>20)
+	}
+	if err != nil {
+		b.buffer = *bytes.NewBuffer(bytes.Clone(b.buffer.Bytes()[:start]))
+		b.outlet.part.guest.reclaim(lent)
+		return err
+	}
+	b.last = own
+	b.records++
+	if h.Ticket != nil {
+		b.tracked, b.lent = h.Ticket.Tracked, lent
+		if last := len(b.tickets) - 1; last < 0 || b.tickets[last] != h.Ticket {
+			h.Ticket.Retain()
+			b.tickets = append(b.tickets, h.Ticket)
+		}
+	}
+	return nil
+}
+
+// appendTicket adds a ticket's caller and trace to the head of an item. It also
+// returns the numbers under which callers of this node were lent.
+func (b *branch) appendTicket(head []byte, ticket *graph.Ticket) (_ []byte, lent []uint64) {
+	if ticket.Caller != nil {
+		var far []farCaller
+		far, lent = b.outlet.part.guest.lend(ticket.Caller)
+		head = binary.AppendUvarint(head, uint64(len(far)))
+		for _, caller := range far {
+			head = binary.AppendUvarint(binary.AppendUvarint(head, caller.node), caller.number)
+		}
+		head[0] |= hasCaller
+	}
+	if ticket.Trace != nil {
+		exported := ticket.Trace.Export(nil)
+		head = append(binary.AppendUvarint(head, uint64(len(exported))), exported...)
+		head[0] |= hasTrace
+	}
+	return head, lent
+}
+
+func (b *branch) addProgress(t *graph.Train, progress graph.Progress) {
+	if b.buffer.Len() == 0 {
+		b.stamp = t.Now
+	}
+	b.buffer.Write(appendProgress(b.buffer.AvailableBuffer(), progress, b.stamp))
+	b.unsent = &progress
+}
+
+// push hands the entry that has been gathered to the sender.
+func (b *branch) push() {
+	if b.buffer.Len() == 0 {
+		return
+	}
+	entry := link.Entry{Payload: b.buffer.Bytes(), Records: b.records, Stamp: b.stamp, Tracked: b.tracked}
+	if b.buffer.Cap() > 4*fullEntry {
+		b.buffer = bytes.Buffer{}
+	} else {
+		entry.Payload = bytes.Clone(entry.Payload)
+		b.buffer.Reset()
+	}
+	r := &receipt{branch: b, records: b.records, tickets: b.tickets, tracked: b.tracked, lent: b.lent}
+	b.unfinished.Add(int64(b.records))
+	b.records, b.tickets, b.tracked, b.lent = 0, nil, false, nil
+	b.outlet.part.node.withWire(func(ev *link.Events) {
+		b.sender.Push(entry, r, ev)
+		b.full = !b.sender.Room()
+		if b.unsent != nil {
+			b.progress, b.unsent = b.unsent, nil
+		}
+		b.peer.kick()
+	})
+}
+
+// A receipt holds the tickets of an entry's records until the far end has done with them.
+type receipt struct {
+	branch  *branch // nil if the entry came with a part that moved
+	records int
+	tickets []*graph.Ticket
+	tracked bool
+	lent    []uint64
+
+	mu       sync.Mutex // its two calls may come by different connections
+	released bool
+}
+
+func (r *receipt) Released() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.released {
+		return
+	}
+	r.released = true
+	if r.branch != nil {
+		r.branch.unfinished.Add(-int64(r.records))
+	}
+	for _, ticket := range r.tickets {
+		ticket.Park()
+	}
+}
+
+func (r *receipt) Done(failure string) {
+	r.Released()
+	if r.lent != nil {
+		r.branch.outlet.part.guest.reclaim(r.lent)
+	}
+	var err error
+	if r.tracked {
+		err = interpret(failure)
+	}
+	for _, ticket := range r.tickets {
+		ticket.ReleaseParked(err)
+	}
+}

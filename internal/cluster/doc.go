@@ -1,0 +1,19 @@
+// Package cluster runs flows across nodes.
+//
+// The node that deploys a flow owns the job. It cuts the graph into parts
+// (layout.go) and gives each to a node (placement.go). There a part runs as an
+// ordinary local job, whose cut edges end in an outlet and begin in an inlet
+// (part.go). Between the two lies an edge of package link.
+//
+// The owner alone changes the job's plan, which says where each part is, so
+// nodes need no consensus. Each hears the whole plan after every change, and
+// makes its parts and edges match (guest.go).
+//
+// A part moves by being suspended: its inlets stop, its queues drain into its
+// outlets, and the state of its stages and of both kinds of edge goes by way of
+// the owner to its next node. It waits for no other part, so any number of
+// nodes can leave at once. A part whose node dies starts afresh, and the
+// outlets above it send again all that it had not released.
+//
+// Three locks are taken in this order: Node.state, the engine's, Node.wire.
+package cluster

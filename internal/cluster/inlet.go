@@ -1,0 +1,258 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/actord/actord/feedback"
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/link"
+)
+
+// An inlet is the first stage on an edge that enters its part: the downstream
+// end of a route.
+type inlet struct {
+	tie
+	part    *part
+	stage   *graph.Stage
+	below   *graph.Stage
+	changed chan struct{}
+	report  atomic.Pointer[feedback.Report]
+
+	// Under Node.wire.
+	receiver *link.Receiver
+	tracked  map[*arrival]bool
+	paused   bool // its input will go on at another node
+	intake   graph.Intake
+	transit  time.Duration // recent time from outlet to inlet
+
+	// Under Node.state.
+	told *feedback.Report
+	// idleUntil is how long the upstream end's word that it has nothing holds.
+	// An input that is cut off sends no such word, and so is never idle.
+	idleUntil time.Duration
+}
+
+func newInlet(p *part, route int, below *graph.Stage) *inlet {
+	in := &inlet{tie: tie{route: route}, part: p, below: below, changed: make(chan struct{}, 1), tracked: map[*arrival]bool{}}
+	above := below.Inputs[p.guest.layout.routes[route].input].From
+	in.stage = &graph.Stage{
+		Name: above.Name + " -> " + below.Name, Kind: graph.Inlet,
+		Above: func(r feedback.Report) { in.report.Store(&r) },
+	}
+	in.setReceiver(&link.Receiver{})
+	return in
+}
+
+func (in *inlet) setReceiver(r *link.Receiver) { in.receiver, r.OnChange = r, in.signal }
+
+func (in *inlet) signal() {
+	select {
+	case in.changed <- struct{}{}:
+	default:
+	}
+}
+
+// connect follows a change of the inlet's tie. It is called with both locks held.
+func (in *inlet) connect(retied, gone bool, ev *link.Events) {
+	if retied && in.peer == nil {
+		in.receiver.Detach()
+	} else if retied {
+		in.receiver.Attach(in.peer.session, in.channel)
+		in.told = nil
+		in.peer.kick()
+	}
+	if gone {
+		in.receiver.End()
+		ev.Wake = append(ev.Wake, in.signal)
+	}
+}
+
+func (in *inlet) detach() {
+	in.receiver.Detach()
+	in.peer = nil
+}
+
+func (in *inlet) run(ctx context.Context, entrance graph.Entrance) error {
+	p, progress := in.part, graph.Progress{Watermark: graph.BeforeTime}
+	entrance.SetBusy(true)
+	defer entrance.SetBusy(false)
+	for {
+		select {
+		case <-p.pausing:
+			if !in.ended() {
+				progress.Phase = graph.Suspended
+				entrance.Advance(progress)
+				return nil
+			}
+		default:
+		}
+		if a, entry := in.take(entrance); a != nil {
+			if err := in.relay(ctx, entrance, a, entry, &progress); err != nil {
+				return in.failed(ctx, err)
+			}
+			continue
+		}
+		if in.ended() {
+			if in.below.EventTime { // the last watermark still counts, beside an input that is idle
+				entrance.Advance(graph.Progress{Watermark: progress.Watermark, Born: entrance.Clock().Now(), Phase: graph.Ended})
+			}
+			return nil
+		}
+		select {
+		case <-in.changed:
+		case <-p.pausing:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// failed stops the job. Returning the error would only drain it, as if the
+// input had ended.
+func (in *inlet) failed(ctx context.Context, err error) error {
+	p := in.part
+	if ctx.Err() == nil {
+		p.node.later(func() {
+			p.fail(fmt.Errorf("flow %q: stage %q cannot read its input: %w", p.graph.Name, in.below.Name, err))
+			p.cancel()
+		})
+	}
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func (in *inlet) ended() bool {
+	in.part.node.wire.Lock()
+	defer in.part.node.wire.Unlock()
+	return in.receiver.Ended()
+}
+
+func (in *inlet) take(intake graph.Intake) (*arrival, link.Entry) {
+	n := in.part.node
+	now := n.clock.Now()
+	n.wire.Lock()
+	defer n.wire.Unlock()
+	in.intake = intake
+	d, ok := in.receiver.Take()
+	if !ok {
+		return nil, link.Entry{}
+	}
+	in.peer.kick()
+	in.transit += (max(now-d.Stamp, 0) - in.transit) / 8
+	a := &arrival{inlet: in, id: d.ID}
+	a.Follow(a)
+	if a.Tracked = d.Tracked; a.Tracked {
+		in.tracked[a] = true
+	}
+	return a, d.Entry
+}
+
+// relay emits an entry's records, and passes on its progress.
+func (in *inlet) relay(ctx context.Context, entrance graph.Entrance, a *arrival, entry link.Entry, progress *graph.Progress) error {
+	var it item
+	var traced []*graph.Ticket
+	before := *progress
+	for data := entry.Payload; len(data) > 0; {
+		var err error
+		if data, err = it.read(data); err != nil {
+			return err
+		}
+		h := graph.Header{Born: entry.Stamp - it.age, Time: it.time, Mark: it.mark, Ticket: &a.Ticket}
+		if it.flags&isProgress != 0 {
+			*progress = graph.Progress{Watermark: max(it.time, progress.Watermark), Born: h.Born, Idle: it.flags&isIdle != 0}
+			continue
+		}
+		if it.flags&hasCaller != 0 {
+			a.Caller = in.part.guest.resolve(it.callers)
+		}
+		if observer := in.part.node.engine.Observer(); it.flags&hasTrace != 0 && observer != nil {
+			clock := entrance.Clock()
+			a.Retain()
+			h.Ticket = graph.Derive(&a.Ticket)
+			h.Ticket.Trace = observer.Import(&in.part.graph, clock, it.trace, h.Born, clock.Now())
+			traced = append(traced, h.Ticket)
+		}
+		if data, err = entrance.Decode(h, data); err != nil {
+			return err
+		}
+	}
+	if err := entrance.Flush(ctx); err != nil {
+		return err
+	}
+	if !progress.Same(before) {
+		entrance.Advance(*progress)
+	}
+	for _, ticket := range traced {
+		ticket.Release(nil)
+	}
+	a.Release(nil)
+	return nil
+}
+
+// watchSilence tells the engine whether the inlet's silence could be idleness.
+func (in *inlet) watchSilence() {
+	n := in.part.node
+	n.wire.Lock()
+	defer n.wire.Unlock()
+	if in.intake == nil || in.receiver.Ended() {
+		return
+	}
+	in.intake.SetBusy(n.clock.Now() > in.idleUntil || in.receiver.Waiting())
+}
+
+// feedback returns what the upstream end has not heard, with the link's delay
+// added. It is nil if there is nothing new, or nobody to tell.
+func (in *inlet) feedback() (paths []path) {
+	report := in.report.Load()
+	if report == in.told || in.peer == nil {
+		return nil
+	}
+	in.told = report
+	n := in.part.node
+	n.wire.Lock()
+	transit, flight := in.transit, in.peer.session.Health().RoundTrip/2
+	n.wire.Unlock()
+	for _, p := range report.Paths {
+		stages := slices.Clone(p.Stages)
+		// Waiting for credit is waiting for the stage, in a longer queue.
+		stages[0].Link += min(flight, transit)
+		stages[0].Wait += max(transit-flight, 0)
+		paths = append(paths, path{p.Sink, stages})
+	}
+	return paths
+}
+
+// An arrival is the ticket of an entry's records on this node.
+type arrival struct {
+	graph.Ticket
+	inlet *inlet
+	id    link.ID
+}
+
+func (a *arrival) Settled() {
+	in := a.inlet
+	in.part.node.wire.Lock()
+	defer in.part.node.wire.Unlock()
+	if a.Tracked {
+		in.receiver.Release(a.id)
+	} else {
+		in.receiver.Finish(a.id, "")
+	}
+	in.peer.kick()
+}
+
+func (a *arrival) Done(err error) {
+	if !a.Tracked {
+		return
+	}
+	in, failure := a.inlet, describe(err)
+	in.part.node.wire.Lock()
+	defer in.part.node.wire.Unlock()
+	delete(in.tracked, a)
+	in.receiver.Finish(a.id, failure)
+	in.peer.kick()
+}

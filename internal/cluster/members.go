@@ -1,0 +1,238 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/link"
+	"github.com/actord/actord/internal/membership"
+)
+
+const (
+	// linger keeps the link to a node that has left, to acknowledge its goodbye.
+	linger = time.Second
+	// never is the next epoch with an incarnation that is over.
+	never     = math.MaxUint64
+	loadTicks = 5
+)
+
+// A Member is a live node, as this one sees it.
+type Member struct {
+	Name    string
+	Addr    string
+	Self    bool
+	Flows   []string
+	Leaving bool
+	Load    float64
+	Link    link.Health // zero for this node
+}
+
+// Members returns the live nodes by name, this one among them.
+func (n *Node) Members() (members []Member) {
+	n.state.Lock()
+	defer n.state.Unlock()
+	for _, p := range n.live() {
+		m := Member{
+			Name: p.Name, Addr: p.Addr.String(), Self: p == n.self, Flows: slices.Sorted(maps.Keys(p.status.Flows)),
+			Leaving: p.status.Leaving, Load: p.status.Load,
+		}
+		if p != n.self {
+			m.Link = p.health()
+		}
+		members = append(members, m)
+	}
+	return members
+}
+
+// AwaitMembers waits until count nodes, this one included, are ready for the flows.
+func (n *Node) AwaitMembers(ctx context.Context, count int, flows ...string) error {
+	var ready []string
+	err := n.await(ctx, func() bool {
+		ready = ready[:0]
+		for _, p := range n.live() {
+			lacks := func(flow string) bool { return p.status.Flows[flow] == "" }
+			if p == n.self || p.status.Workers > 0 && !p.status.Leaving && !slices.ContainsFunc(flows, lacks) {
+				ready = append(ready, p.Name)
+			}
+		}
+		ready = slices.Compact(ready)
+		return len(ready) >= count
+	})
+	if err != nil {
+		return fmt.Errorf("waiting for %d nodes, with only %q ready: %w", count, ready, err)
+	}
+	return nil
+}
+
+// live returns the nodes that are up, by name.
+func (n *Node) live() []*peer {
+	peers := slices.DeleteFunc(slices.Collect(maps.Values(n.peers)), func(p *peer) bool { return !p.up })
+	slices.SortFunc(peers, func(a, b *peer) int { return cmp.Or(cmp.Compare(a.Name, b.Name), a.Addr.Compare(b.Addr)) })
+	return peers
+}
+
+func (n *Node) others() []*peer {
+	return slices.DeleteFunc(n.live(), func(p *peer) bool { return p == n.self })
+}
+
+// addPeer starts a link. The first is that of the node with itself.
+func (n *Node) addPeer(m membership.Member) {
+	p := &peer{Member: m, node: n, posts: map[string][]byte{}, due: atOnce, redialed: n.clock.Now()}
+	self, failAfter := m.Incarnation, maxFailAfter
+	if n.self != nil {
+		self, failAfter = n.self.Incarnation, n.config.FailAfter
+	} else {
+		n.self = p
+	}
+	p.session = link.NewSession(self, m.Incarnation, n.former[m.Incarnation], failAfter)
+	p.pid = n.engine.Spawn("link", p)
+	n.wire.Lock()
+	defer n.wire.Unlock()
+	n.peers[m.Incarnation] = p
+	p.timer = time.AfterFunc(maxFailAfter, p.wake)
+	p.wake()
+}
+
+// review makes the links match what gossip says, and looks after quiet ones.
+func (n *Node) review() {
+	listed := map[uuid.UUID]bool{}
+	for _, m := range n.network.Members() {
+		listed[m.Incarnation] = true
+		if n.peers[m.Incarnation] == nil && n.former[m.Incarnation] != never {
+			n.addPeer(m)
+			for _, g := range n.guests {
+				g.connect()
+			}
+		}
+	}
+	now := n.clock.Now()
+	for _, p := range n.peers {
+		switch {
+		case p == n.self:
+		case p.left && now-p.leftAt > linger, !p.left && !p.up && !listed[p.Incarnation] && !p.health().Up:
+			n.forget(p)
+		case !p.left:
+			n.redialIfQuiet(p, now)
+		}
+	}
+}
+
+func (n *Node) redialIfQuiet(p *peer, now time.Duration) {
+	interval := max(n.config.FailAfter/5, 250*time.Millisecond)
+	if now-p.redialed < interval {
+		return
+	}
+	for _, other := range n.peers { // the connection may serve its successor
+		if other.Addr == p.Addr && other.up && other.health().Silence < interval {
+			return
+		}
+	}
+	p.redialed = now
+	n.network.Redial(p.Addr)
+}
+
+func (n *Node) forget(p *peer) {
+	p.close()
+	n.wire.Lock()
+	delete(n.peers, p.Incarnation)
+	n.former[p.Incarnation] = p.session.Epoch() + 1
+	n.wire.Unlock()
+	if p.left {
+		n.former[p.Incarnation] = never
+	}
+	for _, other := range n.peers {
+		if other.Addr == p.Addr {
+			return
+		}
+	}
+	n.network.Forget(p.Addr)
+}
+
+// meet takes up with a peer whose link has come up.
+func (n *Node) meet(p *peer, epoch uint64) {
+	if p.left || n.peers[p.Incarnation] != p {
+		return
+	}
+	for _, other := range n.peers {
+		switch {
+		case other == p:
+		case other.Addr == p.Addr && other != n.self:
+			n.retire(other, false) // it has been restarted, so there is no need to wait for it
+		case other.Name == p.Name && other.up:
+			n.logger.Warn("two nodes have one name; unless one of them has just died, rename it",
+				"name", p.Name, "addresses", []string{other.Addr.String(), p.Addr.String()})
+		}
+	}
+	p.up, p.epoch = true, epoch
+	n.logger.Info("a node joined", "peer", p.Name, "address", p.Addr.String())
+	p.send(message{Status: &n.self.status})
+	for topic, data := range n.self.posts {
+		p.send(message{Post: &post{topic, data}})
+	}
+}
+
+// retire gives up on an incarnation for good.
+func (n *Node) retire(p *peer, clean bool) {
+	if !p.left {
+		p.left, p.leftAt = true, n.clock.Now()
+		n.lose(p, clean)
+	}
+}
+
+// lose acts on a peer's going. If it was clean, all that it said has arrived.
+func (n *Node) lose(p *peer, clean bool) {
+	if !p.up {
+		return
+	}
+	p.up, p.status, p.awaited = false, status{}, false
+	clear(p.posts)
+	if clean {
+		n.logger.Info("a node left", "peer", p.Name)
+	} else {
+		n.logger.Warn("a node has died or is cut off", "peer", p.Name, "address", p.Addr.String())
+	}
+	for _, j := range n.jobs {
+		j.lose(p, clean)
+	}
+	for _, g := range n.guests {
+		if g.owner == p {
+			n.logger.Warn("stopping a job whose owner has gone", "flow", g.plan.Flow, "owner", p.Name)
+			g.end()
+		}
+	}
+}
+
+func (n *Node) tellStatus() {
+	for _, p := range n.others() {
+		p.send(message{Status: &n.self.status})
+	}
+}
+
+// A meter is the CPU server's busy time when the load was last measured.
+type meter struct {
+	at, busy time.Duration
+	told     float64
+}
+
+func (n *Node) measureLoad() {
+	servers := n.engine.ServerStats()
+	cpu := servers[slices.IndexFunc(servers, func(s graph.ServerStats) bool { return s.Name == graph.CPU })]
+	m, own, now := &n.meter, &n.self.status, n.clock.Now()
+	own.Workers = cpu.Workers
+	if elapsed := now - m.at; elapsed >= tickInterval {
+		own.Load += (min(float64(cpu.Busy-m.busy)/float64(elapsed)/float64(cpu.Workers), 1) - own.Load) / 2
+	}
+	m.at, m.busy = now, cpu.Busy
+	if math.Abs(own.Load-m.told) > 0.02 {
+		m.told = own.Load
+		n.tellStatus()
+	}
+}

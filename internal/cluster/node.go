@@ -1,0 +1,225 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/google/uuid"
+
+	"github.com/actord/actord/actors"
+	"github.com/actord/actord/internal/graph"
+)
+
+// tickInterval paces feedback and the watch on links.
+const tickInterval = 100 * time.Millisecond
+
+// ErrStopped refuses work for a node that is shutting down.
+var ErrStopped = errors.New("the node is shutting down")
+
+// A Node is one process's place in a cluster.
+type Node struct {
+	config      Config
+	engine      *actors.Engine
+	clock       graph.Clock
+	logger      *slog.Logger
+	network     Network
+	self        *peer
+	coordinator *actor.PID
+	watchers    sync.WaitGroup // one for each running part
+	badFrame    sync.Once
+
+	// wire guards sessions, senders and receivers. Nothing under it blocks, or
+	// calls the engine or a ticket.
+	wire  sync.Mutex
+	peers map[uuid.UUID]*peer // changed under both wire and state
+	// delivering is held for reading until a change's outcomes have reached
+	// their tickets, so that a snapshot can wait for them.
+	delivering sync.RWMutex
+
+	state      sync.Mutex
+	changed    chan struct{} // closed and replaced after each step of the coordinator
+	ticker     *time.Timer
+	ticks      int
+	former     map[uuid.UUID]uint64 // the next epoch with each forgotten peer
+	registered map[string]*graph.Graph
+	jobs       []*Job // those that this node owns
+	guests     map[uint64]*guest
+	farServers map[string]Servers // of the nodes that have run parts of its jobs
+	meter      meter
+	closed     bool
+}
+
+// Start joins an engine to a cluster. The config must be resolved.
+func Start(ctx context.Context, config Config, engine *actors.Engine, open Opener) (*Node, error) {
+	n := &Node{
+		config: config, engine: engine, clock: engine.Clock(), logger: engine.Logger(),
+		peers: map[uuid.UUID]*peer{}, changed: make(chan struct{}), former: map[uuid.UUID]uint64{},
+		registered: map[string]*graph.Graph{}, guests: map[uint64]*guest{}, farServers: map[string]Servers{},
+	}
+	n.state.Lock()
+	defer n.state.Unlock()
+	n.coordinator = engine.Spawn("cluster", coordinator{n})
+	var err error
+	n.network, err = open(ctx, config, Listener{Receive: n.receive, Changed: func() { n.later(n.review) }, Logger: n.logger})
+	if err != nil {
+		n.closed = true
+		return nil, err
+	}
+	n.addPeer(n.network.Self())
+	n.self.up = true
+	n.measureLoad()
+	n.ticker = time.AfterFunc(tickInterval, func() { n.later(n.tick) })
+	n.logger.Info("listening for other nodes", "node", config.Node, "address", n.Addr())
+	return n, nil
+}
+
+// Addr returns the address that other nodes join.
+func (n *Node) Addr() string { return n.self.Addr.String() }
+
+// The coordinator is the actor that takes a node's part in the cluster's
+// decisions. Its messages are steps, which run with Node.state held.
+type coordinator struct{ node *Node }
+
+type step func()
+
+func (c coordinator) Receive(ctx actor.Context) {
+	if run, ok := ctx.Message().(step); ok {
+		c.node.now(run)
+	}
+}
+
+func (n *Node) later(run step) { n.engine.Root().Send(n.coordinator, run) }
+
+// now runs a step, and then brings every job into line with what it changed.
+func (n *Node) now(run step) {
+	n.state.Lock()
+	defer n.state.Unlock()
+	if n.closed {
+		return
+	}
+	run()
+	for _, j := range slices.Clone(n.jobs) {
+		j.reconcile()
+	}
+	close(n.changed)
+	n.changed = make(chan struct{})
+}
+
+// await waits until done, which is called with Node.state held, returns true.
+func (n *Node) await(ctx context.Context, done func() bool) error {
+	for {
+		n.state.Lock()
+		ok, closed, changed := done(), n.closed, n.changed
+		n.state.Unlock()
+		if ok {
+			return nil
+		}
+		if closed {
+			return ErrStopped
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (n *Node) tick() {
+	n.ticker.Reset(tickInterval)
+	n.ticks++
+	n.review()
+	if n.ticks%loadTicks == 0 {
+		n.measureLoad()
+	}
+	for _, g := range n.guests {
+		g.tick()
+	}
+	if n.ticks%balanceTicks == 0 {
+		n.balance()
+	}
+}
+
+func (n *Node) handle(from *peer, m stamped) {
+	switch {
+	case m.Status != nil:
+		from.status = *m.Status
+	case m.Post != nil:
+		from.posts[m.Post.Topic] = m.Post.Data
+	case m.Bye:
+		n.retire(from, true)
+	case m.Plan != nil:
+		n.follow(from, m)
+	case m.Report != nil:
+		if j := n.owned(m.Report.Job); j != nil {
+			j.hear(from, m.Report, m.stamp)
+		}
+	case m.Edges != nil:
+		if g := n.guests[m.Edges.Job]; g != nil {
+			g.hear(m.Edges)
+		}
+	}
+}
+
+func (n *Node) owned(id uint64) *Job {
+	if i := slices.IndexFunc(n.jobs, func(j *Job) bool { return j.plan.Job == id }); i >= 0 {
+		return n.jobs[i]
+	}
+	return nil
+}
+
+// Register lets other nodes run the stages of these flows here. They must
+// have passed CheckGraph.
+func (n *Node) Register(graphs ...*graph.Graph) error {
+	added, fingerprints := map[string]*graph.Graph{}, map[string]string{}
+	for _, g := range graphs {
+		added[g.Name], fingerprints[g.Name] = g, fingerprint(g)
+	}
+	err := ErrStopped
+	n.now(func() {
+		maps.Copy(n.registered, added)
+		for name, earlier := range n.self.status.Flows {
+			if added[name] == nil {
+				fingerprints[name] = earlier
+			}
+		}
+		n.self.status.Flows = fingerprints
+		n.tellStatus()
+		err = nil
+	})
+	return err
+}
+
+// CheckGraph returns what is wrong with a flow wherever it runs.
+func CheckGraph(g *graph.Graph) error { return g.Check(func(string) bool { return true }) }
+
+// Publish replaces what this node says to all others on a topic.
+func (n *Node) Publish(topic string, data []byte) {
+	n.later(func() {
+		n.self.posts[topic] = data
+		for _, p := range n.others() {
+			if !p.congested() {
+				p.send(message{Post: &post{topic, data}})
+			}
+		}
+	})
+}
+
+// Read returns what each other live node last published on a topic, by name.
+func (n *Node) Read(topic string) map[string][]byte {
+	n.state.Lock()
+	defer n.state.Unlock()
+	all := map[string][]byte{}
+	for _, p := range n.others() {
+		if data, ok := p.posts[topic]; ok {
+			all[p.Name] = data
+		}
+	}
+	return all
+}

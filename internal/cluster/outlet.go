@@ -1,0 +1,174 @@
+package cluster
+
+import (
+	"slices"
+
+	"github.com/actord/actord/feedback"
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/link"
+)
+
+// fullEntry is the size at which records stop joining an entry.
+const fullEntry = 16 << 10
+
+// An outlet is the last stage on an edge that leaves its part. It has a branch
+// to each shard of the stage below.
+type outlet struct {
+	part     *part
+	stage    *graph.Stage
+	below    *graph.Stage
+	prior    feedback.Report
+	branches []*branch
+	changed  chan struct{}
+	progress graph.Progress // the last that it sent
+}
+
+func newOutlet(p *part, r route, below *graph.Stage) *outlet {
+	o := &outlet{
+		part: p, below: below, prior: p.guest.prior[r.stage], changed: make(chan struct{}, 1),
+		progress: graph.Progress{Watermark: graph.BeforeTime},
+	}
+	// Its queue stands in for that of the stage below while the link is full.
+	o.stage = &graph.Stage{
+		Name: below.Inputs[r.input].From.Name + " -> " + below.Name, Kind: graph.Outlet, Below: o.feedback,
+		Settings: graph.Settings{
+			Parallel: 1, Server: graph.CPU, Capacity: below.Capacity, OnFull: below.OnFull, Skip: below.Skip, Cost: below.Cost,
+		},
+	}
+	return o
+}
+
+func (o *outlet) addBranch(route int, sender *link.Sender) {
+	b := &branch{tie: tie{route: route}, outlet: o}
+	b.setSender(sender)
+	o.branches = append(o.branches, b)
+}
+
+func (o *outlet) signal() {
+	select {
+	case o.changed <- struct{}{}:
+	default:
+	}
+}
+
+// feedback returns the paths below, by way of the slowest shard.
+func (o *outlet) feedback() feedback.Report {
+	var reports []feedback.Report
+	for _, b := range o.branches {
+		if r := b.below.Load(); r != nil {
+			reports = append(reports, *r)
+		}
+	}
+	if reports == nil {
+		return o.prior
+	}
+	return feedback.Join(reports...)
+}
+
+// choose returns the branch that a value takes.
+func (o *outlet) choose(v graph.Outgoing) *branch {
+	switch {
+	case len(o.branches) == 1:
+		return o.branches[0]
+	case o.below.Payload.Keyed():
+		// The queues within a shard go by the hash's remainder, so use its top.
+		replica := (v.Hash() >> 32) * uint64(o.below.Parallel) >> 32
+		return o.branches[replica%uint64(len(o.branches))]
+	}
+	return slices.MinFunc(o.branches, func(a, b *branch) int { return int(a.backlog() - b.backlog()) })
+}
+
+// Put implements graph.Exit.
+func (o *outlet) Put(t *graph.Train, v graph.Outgoing) error {
+	b, ticket := o.choose(v), t.Current.Ticket
+	// A tracked record travels alone, so that its result waits for no other.
+	alone := ticket != nil && ticket.Tracked
+	if alone {
+		b.push()
+	}
+	if err := b.add(t, v); err != nil {
+		return err
+	}
+	if alone || b.buffer.Len() >= fullEntry {
+		b.push()
+		if b.full {
+			o.await(t, o.part.pausing, o.room(false))
+		}
+	}
+	return nil
+}
+
+// Advance implements graph.Exit. Nothing waits to fill an entry: the train's
+// records leave with the train.
+func (o *outlet) Advance(t *graph.Train) {
+	progress := t.Progress
+	moved := progress.Watermark != graph.AfterTime && (progress.Watermark != o.progress.Watermark || progress.Idle != o.progress.Idle)
+	full := false
+	for _, b := range o.branches {
+		if moved {
+			b.addProgress(t, progress)
+		}
+		b.push()
+		full = full || b.full
+	}
+	o.progress = progress
+	if progress.Phase == graph.Open {
+		if full {
+			o.await(t, o.part.pausing, o.room(moved))
+		}
+		return
+	}
+	if progress.Phase == graph.Ended {
+		o.part.node.withWire(func(*link.Events) {
+			for _, b := range o.branches {
+				b.closed = true
+				b.sender.Close()
+				b.peer.kick()
+			}
+		})
+	}
+	// The part is not over until all that it sent is.
+	o.await(t, o.part.parting, func() bool {
+		return !slices.ContainsFunc(o.branches, func(b *branch) bool { return !b.sender.Settled() })
+	})
+}
+
+// room returns the test for going on. Where any shard will do for a record,
+// one with room is enough, unless there is progress, which goes to all.
+func (o *outlet) room(everywhere bool) func() bool {
+	everywhere = everywhere || o.below.Payload.Keyed()
+	return func() bool {
+		open := 0
+		for _, b := range o.branches {
+			if b.full = !b.sender.Room(); !b.full {
+				open++
+			}
+		}
+		return open == len(o.branches) || open > 0 && !everywhere
+	}
+}
+
+// await waits, holding no worker, until ready or giveUp. It calls ready with
+// the wire locked.
+func (o *outlet) await(t *graph.Train, giveUp <-chan struct{}, ready func() bool) {
+	n := o.part.node
+	check := func() bool {
+		n.wire.Lock()
+		defer n.wire.Unlock()
+		return ready()
+	}
+	if check() {
+		return
+	}
+	t.Host.Await(func() {
+		for !check() {
+			select {
+			case <-o.changed:
+			case <-giveUp:
+				return
+			case <-t.Job.Done():
+				return
+			}
+		}
+	})
+}

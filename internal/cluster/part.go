@@ -1,0 +1,279 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/actord/actord/actors"
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/link"
+)
+
+// A part is one run of a piece of a job on this node.
+type part struct {
+	guest      *guest
+	node       *Node
+	jobID      uint64
+	index      int
+	generation uint32
+	graph      graph.Graph
+	originals  []*graph.Stage // for each stage of graph: its original, or the stage at the end of its route
+	inlets     []*inlet
+	outlets    []*outlet
+	job        *actors.Job
+
+	// pausing is closed when the part is to move. Its inlets stop, and its
+	// outlets take on whatever is left, room or not.
+	pausing chan struct{}
+	// parting is closed when its outlets are to stop waiting for their receipts.
+	parting chan struct{}
+
+	// Under Node.state.
+	suspending bool
+	halted     bool // its routes are detached for good
+	over       bool
+	failure    event // that has been reported, or progressed
+	reported   graph.Counts
+	introduced bool // figures have been sent
+	partingIn  *time.Timer
+}
+
+func startPart(g *guest, order *start, savedAt time.Duration) (*part, error) {
+	p := &part{
+		guest: g, node: g.node, jobID: g.plan.Job, index: order.Part, generation: g.plan.Places[order.Part].Generation,
+		pausing: make(chan struct{}), parting: make(chan struct{}),
+	}
+	saved, err := readState(order.State)
+	if err != nil {
+		return nil, err
+	}
+	p.build(order.Again, saved)
+	if err := p.node.engine.Check(&p.graph); err != nil {
+		return nil, err
+	}
+	p.job = p.node.engine.Prepare(&p.graph)
+	err = p.restore(saved, savedAt)
+	p.job.Start()
+	if err != nil {
+		p.job.Cancel()
+		p.node.watchers.Go(func() { <-p.job.Done() })
+		return nil, err
+	}
+	p.node.watchers.Go(p.watch)
+	return p, nil
+}
+
+// build makes the part's own graph: its stages, between inlets and outlets.
+func (p *part) build(again bool, saved *partState) {
+	l := p.guest.layout
+	piece := l.parts[p.index]
+	p.graph = *l.graph
+	p.graph.Stages = nil
+	add := func(s, original *graph.Stage) {
+		p.graph.Stages, p.originals = append(p.graph.Stages, s), append(p.originals, original)
+	}
+	copies := map[*graph.Stage]*graph.Stage{}
+	for _, i := range piece.stages {
+		original := l.graph.Stages[i]
+		s := new(*original)
+		copies[original], s.Inputs = s, nil
+		for _, edge := range original.Inputs {
+			if edge.From = copies[edge.From]; edge.From != nil {
+				s.Inputs = append(s.Inputs, edge)
+			}
+		}
+		for number, r := range l.routes {
+			if r.to == p.index && r.stage == i {
+				in := newInlet(p, number, original)
+				s.Inputs = append(s.Inputs, graph.WireOf(original).SetInlet(in.stage, in.run))
+				p.inlets = append(p.inlets, in)
+				add(in.stage, original)
+			}
+		}
+		if piece.shards > 1 {
+			s.Parallel = (s.Parallel + piece.shards - 1 - piece.shard) / piece.shards
+		}
+		switch states := saved.Stages[i]; {
+		case again && s.Kind == graph.Source:
+			s.NewProducer = func(graph.Intake, *graph.Outbox, []any) func(context.Context) error {
+				return func(context.Context) error { return nil }
+			}
+		case again && !piece.fed:
+			s.Server = graph.CPU // it will get no input, and the owner may lack its server
+		case states != nil && s.Payload.Keyed():
+			s.Parallel = len(states) // on a named server, that depended on the last node
+		}
+		add(s, original)
+	}
+
+	for number, r := range l.routes {
+		if r.from != p.index {
+			continue
+		}
+		below := l.graph.Stages[r.stage]
+		if r.to == l.homes[r.stage][0] {
+			out, edge := newOutlet(p, r, below), below.Inputs[r.input]
+			edge.From = copies[edge.From]
+			graph.WireOf(below).SetOutlet(out.stage, edge, out)
+			p.outlets = append(p.outlets, out)
+			add(out.stage, below)
+		}
+		p.outlets[len(p.outlets)-1].addBranch(number, link.NewSender(rand.Uint64()|1))
+	}
+
+	// A flow's own stages may have any names, so number those that clash.
+	names := map[string]bool{}
+	for _, s := range copies {
+		names[s.Name] = true
+	}
+	for _, s := range p.graph.Stages {
+		for base, n := s.Name, 2; (s.Kind == graph.Inlet || s.Kind == graph.Outlet) && names[s.Name]; n++ {
+			s.Name = fmt.Sprintf("%s #%d", base, n)
+		}
+		names[s.Name] = true
+	}
+}
+
+// suspend begins to move the part away.
+func (p *part) suspend() {
+	if p.suspending || p.over || p.halted {
+		return
+	}
+	p.suspending = true
+	p.node.wire.Lock()
+	for _, in := range p.inlets {
+		if in.paused = !in.receiver.Ended(); in.paused {
+			in.detach()
+		}
+	}
+	p.node.wire.Unlock()
+	close(p.pausing)
+	if !p.guest.layout.parts[p.index].sources {
+		close(p.parting)
+		return
+	}
+	// A source's done functions cannot move, so give their messages time to finish.
+	p.job.Drain()
+	p.partingIn = time.AfterFunc(p.node.config.FailAfter/2, func() { close(p.parting) })
+}
+
+// halt detaches the part's routes for good.
+func (p *part) halt() {
+	p.halted = true
+	if p.partingIn != nil {
+		p.partingIn.Stop()
+	}
+	p.node.wire.Lock()
+	defer p.node.wire.Unlock()
+	for _, in := range p.inlets {
+		in.detach()
+	}
+	for _, out := range p.outlets {
+		for _, b := range out.branches {
+			b.sender.Detach()
+			b.peer = nil
+		}
+	}
+}
+
+// cancel halts first, so that what is dropped here is not released upstream.
+func (p *part) cancel() {
+	p.halt()
+	p.job.Cancel()
+}
+
+// watch sees the part out.
+func (p *part) watch() {
+	<-p.job.Done()
+	n, last := p.node, p.report(finished)
+	last.Figures, last.Servers = p.figures(true), n.servers()
+	n.now(func() {
+		p.reportFailure()
+		switch cancelled, failure := p.job.Trouble(); {
+		case cancelled || p.halted:
+			last.Event, last.err = stopped, p.job.Err()
+		case p.complete():
+		case failure != nil: // a source failed, and the job was to drain
+			p.fail(failure)
+			last.Event = stopped
+		default:
+			p.halt()
+			last.Event = suspended
+		}
+	})
+	savedAt := n.clock.Now()
+	var err error
+	if last.Event == suspended {
+		last.State, err = p.save(savedAt) // slow, so not under the lock
+	}
+	n.now(func() {
+		g := p.guest
+		if err != nil {
+			p.fail(fmt.Errorf("flow %q: %w", p.graph.Name, err))
+			last.Event = stopped
+		}
+		// A finished part stays, to tell any successor of a neighbour so.
+		if p.over = true; last.Event != finished {
+			g.parts = slices.DeleteFunc(g.parts, func(other *part) bool { return other == p })
+		}
+		g.owner.awaited = g.owner.up
+		g.owner.sendStamped(stamped{message{Report: last}, savedAt})
+	})
+}
+
+// complete reports whether a part that is done has nothing left to take or to send.
+func (p *part) complete() bool {
+	p.node.wire.Lock()
+	defer p.node.wire.Unlock()
+	for _, out := range p.outlets {
+		if slices.ContainsFunc(out.branches, func(b *branch) bool { return !b.closed || !b.sender.Settled() }) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(p.inlets, func(in *inlet) bool { return in.paused })
+}
+
+func (p *part) report(e event) *report {
+	return &report{Job: p.jobID, Part: p.index, Generation: p.generation, Event: e}
+}
+
+// reportFailure tells the owner as soon as the part has failed, since it may
+// not end until other parts do.
+func (p *part) reportFailure() {
+	switch cancelled, err := p.job.Trouble(); {
+	case err == nil:
+	case cancelled:
+		p.fail(err)
+	default:
+		p.tell(faltered, err)
+	}
+}
+
+// fail ends the whole job.
+func (p *part) fail(err error) { p.tell(failed, err) }
+
+func (p *part) tell(e event, err error) {
+	if p.failure != e && p.failure != failed && err != nil {
+		p.failure = e
+		r := p.report(e)
+		r.Error, r.err = err.Error(), err
+		p.guest.owner.send(message{Report: r})
+	}
+}
+
+// reportProgress sends the part's figures if they have changed.
+func (p *part) reportProgress() {
+	var total graph.Counts
+	for _, s := range p.job.Stats(false).Stages {
+		total.Add(s.Counts)
+	}
+	if total != p.reported || !p.introduced {
+		p.reported, p.introduced = total, true
+		r := p.report(progressed)
+		r.Figures, r.Servers = p.figures(true), p.node.servers()
+		p.guest.owner.send(message{Report: r})
+	}
+}

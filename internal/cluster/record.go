@@ -1,0 +1,124 @@
+package cluster
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/link"
+)
+
+// MaxRecord is the most bytes that one value may take between nodes.
+const MaxRecord = 64 << 20
+
+// An entry's payload is a run of items. Each starts with a byte of flags, which
+// says what comes next, in this order.
+const (
+	hasTimes   = 1 << iota // age, event time and mark; without it, as in the item before
+	hasCaller              // how many wait for an answer, and the node and number of each
+	hasTrace               // length and bytes
+	isProgress             // no value follows, and the event time is a watermark
+	isIdle
+)
+
+// times are the parts of a header that travel. Birth goes as an age at the
+// entry's stamp, so that clocks need not agree.
+type times struct {
+	age        time.Duration
+	time, mark int64
+}
+
+func (t times) append(b []byte) []byte {
+	b = binary.AppendVarint(b, int64(t.age))
+	b = binary.AppendVarint(b, t.time)
+	return binary.AppendUvarint(b, uint64(t.mark)+1<<63) // one byte for BeforeTime
+}
+
+func appendProgress(b []byte, p graph.Progress, stamp time.Duration) []byte {
+	flags := byte(hasTimes | isProgress)
+	if p.Idle {
+		flags |= isIdle
+	}
+	return times{stamp - p.Born, p.Watermark, graph.BeforeTime}.append(append(b, flags))
+}
+
+// An item is what precedes a value.
+type item struct {
+	flags byte
+	times
+	callers []farCaller
+	trace   []byte
+}
+
+var errDamaged = errors.New("a record arrived damaged")
+
+// read replaces the item with the next, and returns what follows it.
+func (it *item) read(data []byte) ([]byte, error) {
+	it.flags, data = data[0], data[1:]
+	ok := true
+	next := func() uint64 {
+		v, n := binary.Uvarint(data)
+		ok, data = ok && n > 0, data[max(n, 0):]
+		return v
+	}
+	signed := func() int64 { u := next(); return int64(u>>1) ^ -int64(u&1) }
+	if it.flags&hasTimes != 0 {
+		it.times = times{time.Duration(signed()), signed(), int64(next() - 1<<63)}
+	}
+	if it.flags&hasCaller != 0 {
+		it.callers = it.callers[:0]
+		for n := next(); n > 0 && ok; n-- {
+			it.callers = append(it.callers, farCaller{next(), next()})
+		}
+	}
+	if it.flags&hasTrace != 0 {
+		size := next()
+		if size > uint64(len(data)) {
+			return nil, errDamaged
+		}
+		it.trace, data = data[:size], data[size:]
+	}
+	if !ok {
+		return nil, errDamaged
+	}
+	return data, nil
+}
+
+// errLost ends a message that was folded into state on a node that died.
+var errLost = fmt.Errorf("%w: a node died while it held the message", graph.ErrDropped)
+
+const (
+	droppedFailure = "dropped"
+	otherFailure   = "failed: "
+	maxFailure     = 4096
+)
+
+// describe turns the end of a ticket into the failure of an entry.
+func describe(err error) string {
+	//nolint:errorlint // a user's error that wraps one of these is a failure
+	switch err {
+	case nil:
+		return ""
+	case graph.ErrDropped:
+		return droppedFailure
+	case errLost:
+		return link.Lost
+	}
+	return fmt.Sprintf("%s%.*s", otherFailure, maxFailure, fmt.Sprint(err))
+}
+
+// interpret undoes describe, as far as can be: an error arrives as its text.
+func interpret(failure string) error {
+	switch failure {
+	case "":
+		return nil
+	case droppedFailure:
+		return graph.ErrDropped
+	case link.Lost:
+		return errLost
+	}
+	return errors.New(strings.TrimPrefix(failure, otherFailure))
+}

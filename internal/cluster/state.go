@@ -1,0 +1,157 @@
+package cluster
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/actord/actord/internal/codec"
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/link"
+)
+
+// maxState leaves room in a control message for the plan that goes with a state.
+const maxState = link.MaxControl - 16<<20
+
+// partState is a suspended part.
+type partState struct {
+	Stages    map[int][][]byte // by stage, the state of each queue
+	Senders   map[int]link.SenderState
+	Receivers map[int]link.ReceiverState
+}
+
+func readState(data []byte) (*partState, error) {
+	if data == nil {
+		return &partState{}, nil
+	}
+	state, err := codec.Unmarshal[partState](data)
+	if err != nil {
+		return nil, fmt.Errorf("it cannot read the state that was handed over: %w", err)
+	}
+	return &state, nil
+}
+
+// eachState visits the states of the stages that keep any.
+func (p *part) eachState(visit func(stage, queue int, state graph.State) error) error {
+	l := p.guest.layout
+	if !l.parts[p.index].fed { // its input has ended, and its state been flushed
+		return nil
+	}
+	for i, s := range p.graph.Stages {
+		if s.Kind != graph.Operator && s.Kind != graph.Sink {
+			continue
+		}
+		for queue, state := range p.job.States(s) {
+			if state == nil {
+				continue
+			}
+			if err := visit(l.index[p.originals[i]], queue, state); err != nil {
+				return fmt.Errorf("the state of stage %q cannot move: %w", s.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// save returns the state of a part that has halted and is done.
+func (p *part) save(now time.Duration) ([]byte, error) {
+	state := partState{Stages: map[int][][]byte{}, Senders: map[int]link.SenderState{}, Receivers: map[int]link.ReceiverState{}}
+	p.saveRoutes(&state, now)
+	err := p.eachState(func(stage, _ int, kept graph.State) error {
+		saved, err := kept.Save()
+		state.Stages[stage] = append(state.Stages[stage], saved)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	data, err := codec.Marshal(state)
+	if len(data) > maxState {
+		return nil, fmt.Errorf("the state of stages %q takes %d MiB, and at most %d MiB can move between nodes",
+			p.guest.layout.names(p.index), len(data)>>20, maxState>>20)
+	}
+	return data, err
+}
+
+func (p *part) saveRoutes(state *partState, now time.Duration) {
+	p.node.delivering.Lock()
+	defer p.node.delivering.Unlock()
+	p.node.wire.Lock()
+	defer p.node.wire.Unlock()
+	for _, in := range p.inlets {
+		// A failure that waits on its ticket for the rest would be left behind.
+		for a := range in.tracked {
+			if err := a.Err(); err != nil {
+				in.receiver.Finish(a.id, describe(err))
+			}
+		}
+		state.Receivers[in.route] = in.receiver.Snapshot(now)
+	}
+	for _, out := range p.outlets {
+		for _, b := range out.branches {
+			state.Senders[b.route] = b.sender.Snapshot(now)
+		}
+	}
+}
+
+// restore gives a prepared part the state that it had on its last node.
+func (p *part) restore(saved *partState, savedAt time.Duration) error {
+	c := &carry{node: p.node, owed: map[*inlet][]link.ID{}}
+	c.Follow(c)
+	c.Tracked = true
+	for _, in := range p.inlets {
+		if state, ok := saved.Receivers[in.route]; ok {
+			var receiver *link.Receiver
+			receiver, c.owed[in] = link.RestoreReceiver(state, savedAt)
+			in.setReceiver(receiver)
+		}
+	}
+	for _, out := range p.outlets {
+		for _, b := range out.branches {
+			if state, ok := saved.Senders[b.route]; ok {
+				b.setSender(link.RestoreSender(state, savedAt, func(k link.Kept) link.Receipt {
+					c.Retain()
+					r := &receipt{tickets: []*graph.Ticket{&c.Ticket}, tracked: k.Entry.Tracked}
+					if k.Released {
+						r.Released()
+					}
+					return r
+				}))
+			}
+		}
+	}
+	err := p.eachState(func(stage, queue int, kept graph.State) error {
+		if states := saved.Stages[stage]; queue < len(states) {
+			return kept.Load(states[queue], &c.Ticket)
+		}
+		return nil
+	})
+	c.Release(nil)
+	return err
+}
+
+// A carry is the one ticket of all the entries that were unfinished when their
+// part moved. Which of them led to what is forgotten, so they finish together:
+// when everything that moved with them has.
+type carry struct {
+	graph.Ticket
+	node *Node
+	owed map[*inlet][]link.ID
+}
+
+func (c *carry) Settled() { c.each((*link.Receiver).Release) }
+
+func (c *carry) Done(err error) {
+	failure := describe(err)
+	c.each(func(r *link.Receiver, id link.ID) { r.Finish(id, failure) })
+}
+
+func (c *carry) each(judge func(*link.Receiver, link.ID)) {
+	c.node.wire.Lock()
+	defer c.node.wire.Unlock()
+	for in, ids := range c.owed {
+		for _, id := range ids {
+			judge(in.receiver, id)
+		}
+		in.peer.kick()
+	}
+}
