@@ -25,7 +25,7 @@ type archive struct {
 	logger *slog.Logger
 	wake   func()
 
-	saving sync.Mutex     // taken before mu
+	saving sync.Mutex    // taken before mu
 	store  *ondisk.Store // nil once closed
 
 	mu      sync.Mutex

@@ -85,13 +85,13 @@ func (g *group) budgetOf(s *serverModel) [2]float64 {
 			deadline = min(deadline, u.flow.deadline)
 		}
 	}
-	switch part := backlog / s.workers / deadline; {
+	switch part := backlog / s.capacity / deadline; {
 	case part > pressingBacklog && g.config.Mode == Predict:
-		return [2]float64{clearingFill * s.workers, clearingFill * s.workers}
+		return [2]float64{clearingFill * s.capacity, clearingFill * s.capacity}
 	case part > clearedBacklog || g.config.Mode == React:
-		return [2]float64{s.workers, clearingFill * s.workers}
+		return [2]float64{s.capacity, clearingFill * s.capacity}
 	}
-	return [2]float64{s.workers, clearedFill * s.workers}
+	return [2]float64{s.capacity, clearedFill * s.capacity}
 }
 
 func (g *group) claimOf(f *flowModel) *claim {

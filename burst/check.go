@@ -90,7 +90,7 @@ func (c *checker) describe(l *lane, deadline float64) string {
 	peak := slices.Max(l.wait)
 	if peak == 0 {
 		return fmt.Sprintf("load on %s peaks at %.0f%% and builds no backlog",
-			plain(l.server.name), 100*slices.Max(l.load)/l.server.workers)
+			plain(l.server.name), 100*slices.Max(l.load)/l.server.capacity)
 	}
 	end := "is within it for the next " + seconds(float64(c.slots)*c.slot)
 	top := slices.Index(l.wait, peak)
@@ -179,7 +179,7 @@ func (c *checker) sharedLane(u *use) *lane {
 	if l := c.lanes[key]; l != nil {
 		return l
 	}
-	l := c.newLane(key, server.workers)
+	l := c.newLane(key, server.capacity)
 	backlog, shares := 0.0, 0.0
 	for _, other := range server.uses {
 		shares += other.flow.share
@@ -189,7 +189,7 @@ func (c *checker) sharedLane(u *use) *lane {
 		case server.order == byDeadline && (f.deadline == 0 || f.deadline > u.flow.deadline):
 		case server.order == byShare && other != u:
 			for k, rate := range f.rates {
-				l.capacity[k] = max(l.capacity[k]-rate*other.work, server.workers*u.flow.share/shares)
+				l.capacity[k] = max(l.capacity[k]-rate*other.work, server.capacity*u.flow.share/shares)
 			}
 		default:
 			backlog += other.backlog

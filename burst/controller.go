@@ -21,10 +21,11 @@ const (
 // Controller decides what to do about bursts, one slot at a time. It is not
 // safe for concurrent use.
 type Controller struct {
-	config    Config
-	trackers  map[string]*tracker
-	steps     int
-	usualLoad float64
+	config     Config
+	trackers   map[string]*tracker
+	efficiency map[string]float64 // by server
+	steps      int
+	usualLoad  float64
 }
 
 // NewController returns a controller with no history.
@@ -76,6 +77,7 @@ func (c *Controller) Step(m Measurement) (Outcome, error) {
 		flows[i] = newFlowModel(t, &m.Flows[i], servers)
 	}
 	c.steps++
+	c.efficiency = measureCapacity(servers, c.efficiency, cmp.Or(m.Length, c.config.Slot))
 	for _, g := range groupsOf(c.config, flows) {
 		if d := g.decide(); d != nil {
 			d.At = m.End
@@ -101,7 +103,7 @@ func serversOf(m Measurement) (map[string]*serverModel, error) {
 		if servers[s.Name] != nil || s.Workers < 1 {
 			return nil, fmt.Errorf("burst: server %q is repeated or has no workers", s.Name)
 		}
-		servers[s.Name] = &serverModel{name: s.Name, workers: float64(s.Workers), order: orderOf(s.Policy)}
+		servers[s.Name] = &serverModel{name: s.Name, workers: float64(s.Workers), capacity: float64(s.Workers), order: orderOf(s.Policy)}
 	}
 	seen := make(map[string]bool, len(m.Flows))
 	for _, f := range m.Flows {

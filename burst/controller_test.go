@@ -233,6 +233,19 @@ func TestAStageCannotUseMoreWorkersThanReplicas(t *testing.T) {
 	expectLimits(t, b.step(single(200)), "single:97")
 }
 
+func TestLimitFitsWhatAServerReallyGetsDone(t *testing.T) {
+	b := newBench(t, Config{}, "fifo")
+	b.repeat(70, light("f", 10))
+	// With a long queue throughout, it still does only 0.6 s of work a second.
+	f := waiting(light("f", 60), 300)
+	f.Offered = 200
+	expectLimits(t, b.step(f), "f:90")
+	for range 20 {
+		b.step(f)
+	}
+	expectLimits(t, b.step(f), "f:54")
+}
+
 func TestALastingRiseBecomesOrdinary(t *testing.T) {
 	b := newBench(t, Config{}, "fifo")
 	b.repeat(100, light("risen", 10))

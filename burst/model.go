@@ -24,10 +24,11 @@ func orderOf(policy string) order {
 // All times in the model are in seconds, and rates in messages a second.
 
 type serverModel struct {
-	name    string
-	workers float64
-	order   order
-	uses    []*use
+	name     string
+	workers  float64
+	capacity float64 // the workers that it is worth in practice
+	order    order
+	uses     []*use
 }
 
 // use is what one flow asks of one server.
@@ -43,9 +44,10 @@ func (u *use) counts() bool { return u.server.order != byDeadline || u.flow.dead
 
 type stageModel struct {
 	Stage
-	use     *use // nil if it has no server
-	service float64
-	work    float64 // for each message that the flow is offered
+	use        *use // nil if it has no server
+	neverEmpty bool
+	service    float64
+	work       float64 // for each message that the flow is offered
 }
 
 // narrow reports whether the stage can fall behind while workers are idle.
@@ -85,7 +87,7 @@ func newFlowModel(t *tracker, measured *Flow, servers map[string]*serverModel) *
 	outputs := make([]output, len(f.stages))
 	for i, s := range measured.Stages {
 		stage, means := &f.stages[i], t.stages[i]
-		stage.Stage = s
+		stage.Stage, stage.neverEmpty = s, means.neverEmpty
 		in, selectivity := output{waiting: float64(s.Waiting)}, 1.0
 		if means.in > 0 {
 			stage.service, selectivity = means.busy/means.in, means.out/means.in

@@ -176,8 +176,12 @@ func (t *tracker) flush(n int, records []Record) []Record {
 	return records
 }
 
-// stageMeans are sums that decay, and whose ratios are the stage's means.
-type stageMeans struct{ in, out, busy float64 }
+// stageMeans has sums that decay, and whose ratios are the stage's means.
+type stageMeans struct {
+	in, out, busy float64
+	waiting       int  // at the end of the latest slot
+	neverEmpty    bool // in that slot
+}
 
 func (t *tracker) measureStages(stages []Stage) {
 	const kept = 0.8 // of the sums, in each slot with messages
@@ -185,8 +189,10 @@ func (t *tracker) measureStages(stages []Stage) {
 		t.stages = make([]stageMeans, len(stages))
 	}
 	for i, s := range stages {
-		if m := &t.stages[i]; s.In > 0 || s.Out > 0 || len(s.Inputs) == 0 && t.present > 0 {
-			*m = stageMeans{kept*m.in + float64(s.In), kept*m.out + float64(s.Out), kept*m.busy + s.Busy.Seconds()}
+		m := &t.stages[i]
+		m.waiting, m.neverEmpty = s.Waiting, s.In > 0 && m.waiting > s.In
+		if s.In > 0 || s.Out > 0 || len(s.Inputs) == 0 && t.present > 0 {
+			m.in, m.out, m.busy = kept*m.in+float64(s.In), kept*m.out+float64(s.Out), kept*m.busy+s.Busy.Seconds()
 		}
 	}
 }

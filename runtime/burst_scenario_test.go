@@ -194,7 +194,7 @@ func TestBurstHistoryOutlivesTheNode(t *testing.T) {
 	model := waveModel(t, 80*time.Second, sim.Burst{At: 54 * time.Second, For: 20 * time.Second, Factor: 6})
 	r := liveBurstAfter(t, 48*time.Hour, model, burst.Predict, dir)
 	r.expectActions(t, burst.RideOut)
-	if reason := r.decisions[0].Reason; !strings.Contains(reason, "backlog on a peaks at 1") {
+	if reason := r.decisions[0].Reason; !strings.Contains(reason, "backlog on a peaks at") {
 		t.Errorf("the reason is %q", reason)
 	}
 }

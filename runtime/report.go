@@ -131,9 +131,10 @@ func reportFlow(stats graph.JobStats) FlowReport {
 		f.Dropped += s.AllDropped()
 		f.Failed += s.Failed
 		outcome.Add(s.Outcome)
-		if s.Kind == graph.Source {
+		switch s.Kind {
+		case graph.Source:
 			f.Emitted += s.In
-		} else if s.Kind == graph.Sink {
+		case graph.Sink:
 			f.Delivered += s.Done
 		}
 	}

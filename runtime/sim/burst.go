@@ -154,7 +154,7 @@ func (g *gate) measure() burst.Flow {
 		Stages: []burst.Stage{{Out: offered}},
 	}
 	for i, st := range f.stages {
-		now, before := stageCounts{int64(st.totals.Served), st.emitted, st.totals.Service}, g.seen[i]
+		now, before := stageCounts{st.totals.Served, st.emitted, st.totals.Service}, g.seen[i]
 		g.seen[i] = now
 		stage := burst.Stage{
 			Server: st.Server, Delay: st.Link, Waiting: int(st.totals.Arrived - st.totals.Served),
