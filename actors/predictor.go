@@ -42,6 +42,7 @@ type Predictor struct {
 
 // PredictorState is what a predictor has seen and decided.
 type PredictorState struct {
+	Slot      time.Duration
 	Flows     []burst.Status
 	Decisions []burst.Decision
 	Counts    map[burst.Action]int
@@ -159,7 +160,11 @@ func (p *Predictor) step() {
 func (p *Predictor) State() PredictorState {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	state := PredictorState{Flows: slices.Clone(p.state.Flows), Counts: maps.Clone(p.state.Counts)}
+	state := PredictorState{Slot: p.config.Slot, Counts: maps.Clone(p.state.Counts)}
+	for _, f := range p.state.Flows {
+		f.Ahead = slices.Clone(f.Ahead)
+		state.Flows = append(state.Flows, f)
+	}
 	for _, d := range p.state.Decisions {
 		d.Flows = slices.Clone(d.Flows)
 		state.Decisions = append(state.Decisions, d)

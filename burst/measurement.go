@@ -85,7 +85,9 @@ type Status struct {
 	// Forecast is what was expected, if HasForecast.
 	Forecast    float64 `json:"forecast"`
 	HasForecast bool    `json:"has_forecast"`
-	Bursting    bool    `json:"bursting"`
+	// Ahead is the forecast of the next slots, to the horizon or for 60.
+	Ahead    []float64 `json:"ahead,omitempty"`
+	Bursting bool      `json:"bursting"`
 	// Limit is what its sources may emit from now on, or 0 for no limit.
 	Limit float64 `json:"limit"`
 }

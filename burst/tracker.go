@@ -21,6 +21,7 @@ const (
 	settlingHorizons = 10
 	// maxPending is how many slots may await the messages of a held source.
 	maxPending = 4096
+	maxAhead   = 60 // slots of forecast in a status
 )
 
 // tracker is all that is known of one flow.
@@ -55,6 +56,11 @@ func (t *tracker) status(slot time.Duration) Status {
 	s := Status{Name: t.name, Rate: t.present / slot.Seconds(), HasForecast: t.sure, Bursting: t.bursting(), Limit: t.limit}
 	if t.sure {
 		s.Forecast = t.expected / slot.Seconds()
+		s.Ahead = make([]float64, min(t.forecaster.correction.horizon, maxAhead))
+		for k := range s.Ahead {
+			count, _ := t.forecast(t.slot + 1 + int64(k))
+			s.Ahead[k] = count / slot.Seconds()
+		}
 	}
 	return s
 }

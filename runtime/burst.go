@@ -42,6 +42,8 @@ func WithDataDir(dir string) Option {
 
 // BurstReport holds what burst control has seen and decided.
 type BurstReport struct {
+	// Slot is how often rates are measured.
+	Slot time.Duration `json:"slot_ns"`
 	// Flows has the rate, forecast and limit of each flow in the latest slot.
 	Flows []burst.Status `json:"flows"`
 	// Decisions are the latest hundred, oldest first.
@@ -104,6 +106,7 @@ func (b *burstControl) report(r *Report) {
 	}
 	state := b.predictor.State()
 	r.Burst = &BurstReport{
+		Slot:      state.Slot,
 		Flows:     append([]burst.Status{}, state.Flows...),
 		Decisions: append([]burst.Decision{}, state.Decisions...),
 		Counts:    state.Counts,

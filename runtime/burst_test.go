@@ -76,7 +76,7 @@ func TestBurstDecisionsAreLoggedAndShown(t *testing.T) {
 				t.Errorf("%q is not in both\n%s\nand\n%s", want, &log, report)
 			}
 		}
-		if f := report.Burst.Flows[0]; f.Rate != 10 || !f.HasForecast || f.Limit != 0 {
+		if f := report.Burst.Flows[0]; f.Rate != 10 || !f.HasForecast || f.Limit != 0 || len(f.Ahead) != 20 {
 			t.Errorf("the flow ends as %+v", f)
 		}
 	})
