@@ -104,8 +104,13 @@ func (g *group) claimOf(f *flowModel) *claim {
 	default:
 		c.tier = withoutDeadline
 	}
-	if f.held { // it has more to give than was seen
-		c.demand = math.Inf(1)
+	// A source that was held has more to give than was seen. But a full queue
+	// holds a burst's victims too, and a limit far above their rate is no use.
+	if f.held {
+		c.demand *= 2
+		if isLimited(f) {
+			c.demand = math.Inf(1)
+		}
 	}
 	for i := range f.stages {
 		s := &f.stages[i]

@@ -89,8 +89,12 @@ func (c *checker) withBacklog(flows []*flowModel) verdict {
 func (c *checker) describe(l *lane, deadline float64) string {
 	peak := slices.Max(l.wait)
 	if peak == 0 {
-		return fmt.Sprintf("load on %s peaks at %.0f%% and builds no backlog",
-			plain(l.server.name), 100*slices.Max(l.load)/l.server.capacity)
+		load := "load"
+		if l.server.order == byDeadline {
+			load = "urgent load"
+		}
+		return fmt.Sprintf("%s on %s peaks at %.0f%% and builds no backlog",
+			load, plain(l.server.name), 100*slices.Max(l.load)/l.server.capacity)
 	}
 	end := "is within it for the next " + seconds(float64(c.slots)*c.slot)
 	top := slices.Index(l.wait, peak)

@@ -190,6 +190,15 @@ func TestOnlyWorkThatRunsAheadCounts(t *testing.T) {
 	}
 }
 
+func TestAVictimWithAFullQueueIsNotLimited(t *testing.T) {
+	b := newBench(t, Config{}, "fifo")
+	victim := late(waiting(light("victim", 10), 300))
+	victim.Held = true
+	out := b.step(victim)
+	expect(t, out, RideOut, "a limit would not help")
+	expectLimits(t, out, "")
+}
+
 func TestCheckFollowsSelectivityAcrossNodes(t *testing.T) {
 	// Each message becomes three, which cross a link to a server that "far" shares.
 	near := func(n int) Flow {
