@@ -27,6 +27,8 @@ func everyFix(fixes feed) source[gps.Fix] {
 // feeds gives each flow the whole input, for one run.
 type feeds struct {
 	alerts, speeds, archive feed
+	// drivers, if set, has each vehicle's first fix.
+	drivers feed
 	// taken returns how many fixes the slowest flow has had.
 	taken func() int
 }
@@ -128,5 +130,5 @@ func live(ctx context.Context, stream *gps.Stream) (f feeds, failure func() erro
 
 func newFeeds(newFeed func(taken *atomic.Int64) feed) feeds {
 	a, b, c := new(atomic.Int64), new(atomic.Int64), new(atomic.Int64)
-	return feeds{newFeed(a), newFeed(b), newFeed(c), func() int { return int(min(a.Load(), b.Load(), c.Load())) }}
+	return feeds{newFeed(a), newFeed(b), newFeed(c), nil, func() int { return int(min(a.Load(), b.Load(), c.Load())) }}
 }

@@ -96,6 +96,9 @@ func (c *command) runOnce(ctx context.Context, policy policies.Policy, result *r
 	m := newMonitor()
 	recording := c.input.recording
 	in, readFailure := replay(recording.Fixes, c.input.speedup), func() error { return nil }
+	if c.input.generated && c.input.speedup > 0 {
+		in.drivers = replay(firstFixes(recording.Fixes), c.input.speedup).alerts
+	}
 	if c.options.Live {
 		in, readFailure = live(ctx, c.input.stream)
 		m.onIncident = func(i grid.Incident) { c.note("incident: " + report.Describe(i)) }
@@ -104,10 +107,11 @@ func (c *command) runOnce(ctx context.Context, policy policies.Policy, result *r
 	}
 
 	stopProgress := report.Progress(c.stderr, policy.Name(), len(recording.Fixes), in.taken)
+	start := time.Now()
 	flows, err := m.run(ctx, in, policy, c.options.Workers)
 	stopProgress()
 
-	if result.Runs = append(result.Runs, report.Run{Policy: policy.Name(), Report: flows}); len(result.Runs) == 1 {
+	if result.Runs = append(result.Runs, report.Run{Policy: policy.Name(), Start: start, Report: flows}); len(result.Runs) == 1 {
 		result.Map, result.ArchiveBytes = m.state()
 		result.Fixes, result.Skipped = in.taken(), recording.Skipped
 		if c.options.Live {

@@ -36,7 +36,11 @@ func (m *monitor) run(ctx context.Context, in feeds, policy policies.Policy, wor
 		mapFlow(everyFix(in.speeds), m.show),
 		archiveFlow(hourlyTracks(in.archive), key, m.store),
 	}
-	return runtime.Run(ctx, flows, runtime.WithPolicy(policy), runtime.WithWorkers(workers))
+	options := []runtime.Option{runtime.WithPolicy(policy), runtime.WithWorkers(workers)}
+	if in.drivers != nil {
+		flows, options = append(flows, routeFlow(everyFix(in.drivers))), append(options, routeOptions()...)
+	}
+	return runtime.Run(ctx, flows, options...)
 }
 
 func (m *monitor) show(_ context.Context, speed grid.Speed) error {

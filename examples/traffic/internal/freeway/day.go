@@ -17,12 +17,14 @@ const (
 	firstHour, lastHour = 5, 18
 	morningRush         = 8
 	eveningRush         = 17.5
+	lunchFrom, lunchTo  = 12, 12.25
 	burstFrom, burstTo  = 14.5, 15
 	crashHour           = crashMinute / 60.0
 )
 
 const (
 	reportEvery   = 10   // seconds between a vehicle's fixes
+	lunchArrivals = 10   // vehicles a minute leaving a plant in Fremont
 	burstArrivals = 30   // vehicles a minute leaving the Coliseum
 	queueGrowth   = 6    // km/h at which the queue behind the crash lengthens
 	swerveChance  = 1e-3 // that a driver brakes hard, alone, before any one fix
@@ -94,6 +96,9 @@ func arrivals(hour, density float64, rng *rand.Rand) []vehicle {
 			from, to = to, from
 		}
 		joining = append(joining, newVehicle(from, to, rng))
+	}
+	if lunchFrom <= hour && hour < lunchTo && rng.Float64() < density*lunchArrivals/60 {
+		joining = append(joining, newVehicle(fremontKM, rng.Float64()*lengthKM/2, rng))
 	}
 	if burstFrom <= hour && hour < burstTo && rng.Float64() < density*burstArrivals/60 {
 		joining = append(joining, newVehicle(coliseumKM, rng.Float64()*lengthKM, rng))

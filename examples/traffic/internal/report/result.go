@@ -29,6 +29,7 @@ type Result struct {
 // Run is how the flows fared under one policy.
 type Run struct {
 	Policy string
+	Start  time.Time
 	Report runtime.Report
 }
 
@@ -70,6 +71,7 @@ type jsonResult struct {
 	Jams      []grid.Jam      `json:"jams"`
 	Incidents []grid.Incident `json:"incidents"`
 	Flows     []jsonFlow      `json:"flows"`
+	Bursts    []decision      `json:"bursts"`
 }
 
 type jsonFlow struct {
@@ -89,7 +91,7 @@ type jsonFlow struct {
 
 // WriteJSON writes the result as one JSON object. Its lists are never null.
 func (r Result) WriteJSON(w io.Writer) error {
-	out := jsonResult{r.Generated, r.Fixes, r.Skipped, []grid.Speed{}, []grid.Jam{}, append([]grid.Incident{}, r.Map.Incidents...), []jsonFlow{}}
+	out := jsonResult{r.Generated, r.Fixes, r.Skipped, []grid.Speed{}, []grid.Jam{}, append([]grid.Incident{}, r.Map.Incidents...), []jsonFlow{}, []decision{}}
 	for _, cell := range r.Map.Cells {
 		cell.KMH = rounded(cell.KMH)
 		out.Cells = append(out.Cells, cell)
@@ -99,6 +101,7 @@ func (r Result) WriteJSON(w io.Writer) error {
 		out.Jams = append(out.Jams, jam)
 	}
 	for _, run := range r.Runs {
+		out.Bursts = append(out.Bursts, r.decisions(run)...)
 		for _, f := range run.Report.Flows {
 			out.Flows = append(out.Flows, jsonFlow{
 				f.Name, run.Policy, f.Emitted, f.Delivered, f.Dropped, f.Failed, f.OnTime,

@@ -21,6 +21,7 @@ func (r Result) WriteTables(w io.Writer) error {
 	fmt.Fprintf(&b, "%s mapped; %s kB of tracks archived\n", draw.Count(len(r.Map.Cells), "cell", "cells"), draw.Thousands((r.ArchiveBytes+999)/1000))
 	r.writeJams(&b)
 	r.writeIncidents(&b)
+	r.writeBursts(&b)
 	r.writeFlows(&b)
 	_, err := b.WriteTo(w)
 	return err
