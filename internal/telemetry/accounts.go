@@ -1,0 +1,148 @@
+package telemetry
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/actord/actord/internal/graph"
+)
+
+// keptFlows is how many flows that no longer run keep their metrics.
+const keptFlows = 1000
+
+// accounts sum the jobs of each flow, so that its counters outlive a restart.
+type accounts struct {
+	node func(*Points)
+
+	mu      sync.Mutex
+	running map[string]func(histograms bool) graph.JobStats
+	flows   map[string]*flowAccount
+	uses    int
+}
+
+type flowAccount struct {
+	lastUse int
+	ended   stageTotals // of its jobs that have ended
+	probes  map[string]*probe
+}
+
+// stageTotals are by the name of the stage.
+type stageTotals map[string]graph.StageStats
+
+func (t stageTotals) add(job graph.JobStats, running bool) {
+	for _, s := range job.Stages {
+		if s.Kind == graph.Inlet || s.Kind == graph.Outlet {
+			continue
+		}
+		total := t[s.Name]
+		total.Kind, s.Outcome.Delays = s.Kind, nil
+		total.Counts.Add(s.Counts)
+		total.Outcome.Add(s.Outcome)
+		if running {
+			total.Waiting += s.Waiting
+			total.Capacity += s.Capacity
+		}
+		t[s.Name] = total
+	}
+}
+
+// flow returns the account of a flow. The caller holds mu.
+func (a *accounts) flow(name string) *flowAccount {
+	if a.flows == nil {
+		a.flows = map[string]*flowAccount{}
+	}
+	f := a.flows[name]
+	if f == nil {
+		f = &flowAccount{ended: stageTotals{}, probes: map[string]*probe{}}
+		a.flows[name] = f
+	}
+	a.uses++
+	f.lastUse = a.uses
+	return f
+}
+
+func (a *accounts) start(id string, stats func(bool) graph.JobStats) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.running == nil {
+		a.running = map[string]func(bool) graph.JobStats{}
+	}
+	a.running[id] = stats
+}
+
+func (a *accounts) end(final graph.JobStats) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.running, final.ID)
+	a.flow(final.Name).ended.add(final, false)
+	if len(a.flows) >= len(a.running)+keptFlows+keptFlows/10 {
+		a.forgetOldFlows()
+	}
+}
+
+func (a *accounts) forgetOldFlows() {
+	for _, stats := range a.running {
+		a.flow(stats(false).Name)
+	}
+	names := slices.SortedFunc(maps.Keys(a.flows), func(x, y string) int {
+		return cmp.Compare(a.flows[y].lastUse, a.flows[x].lastUse)
+	})
+	for _, name := range names[len(a.running)+keptFlows:] {
+		delete(a.flows, name)
+	}
+}
+
+func (a *accounts) totals() map[string]stageTotals {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	totals := map[string]stageTotals{}
+	for name, f := range a.flows {
+		totals[name] = maps.Clone(f.ended)
+	}
+	for _, stats := range a.running {
+		job := stats(false)
+		if totals[job.Name] == nil {
+			totals[job.Name] = stageTotals{}
+		}
+		totals[job.Name].add(job, true)
+	}
+	return totals
+}
+
+// points reads every counter and gauge.
+func (a *accounts) points() (points Points) {
+	for flow, stages := range a.totals() {
+		for stage, s := range stages {
+			points.addStage(flow, stage, s)
+		}
+	}
+	a.node(&points)
+	return points
+}
+
+func (p *Points) addStage(flow, stage string, s graph.StageStats) {
+	add := func(metric *Metric, value float64) { p.Add(metric, value, flow, stage) }
+	add(stageReceived, float64(s.In))
+	add(stageDone, float64(s.Done))
+	add(stageFailed, float64(s.Failed))
+	add(flowCost, s.Outcome.Cost)
+	for reason, n := range s.Dropped {
+		p.Add(stageDropped, float64(n), flow, stage, graph.DropReason(reason).Error())
+	}
+	if s.Kind == graph.Source {
+		add(sourceHeldBack, float64(s.HeldBack))
+		return
+	}
+	add(stageServed, float64(s.Served))
+	add(stageWaitTime, s.Wait.Seconds())
+	add(stageServiceTime, s.Service.Seconds())
+	add(queueLength, float64(s.Waiting))
+	add(queueCapacity, float64(s.Capacity))
+	if s.Kind == graph.Sink {
+		add(flowDelivered, float64(s.Outcome.Delivered))
+		add(flowDelayTime, s.Outcome.Seconds)
+		add(flowMissed, float64(s.Outcome.Delivered-s.Outcome.OnTime))
+	}
+}

@@ -1,0 +1,88 @@
+package telemetry
+
+import "strings"
+
+// Metric describes one metric, in OpenTelemetry's terms.
+type Metric struct {
+	Name, Unit, Help string
+	kind             metricKind
+	labels           []string
+}
+
+type metricKind uint8
+
+const (
+	counterKind metricKind = iota
+	gaugeKind
+	histogramKind
+)
+
+// catalogue holds every metric. It does not change once the package is initialised.
+var catalogue []*Metric
+
+func define(kind metricKind, name, unit, labels, help string) *Metric {
+	m := &Metric{Name: "actord." + name, Unit: unit, Help: help, kind: kind, labels: strings.Fields(labels)}
+	catalogue = append(catalogue, m)
+	return m
+}
+
+const (
+	messages = "{message}"
+	byStage  = "flow stage"
+)
+
+var (
+	flowDelay    = define(histogramKind, "flow.delay", "s", byStage, "Time from a message's birth to the return of its sink.")
+	stageWait    = define(histogramKind, "stage.wait", "s", byStage, "Time that a message spent in the stage's queue.")
+	stageService = define(histogramKind, "stage.service", "s", byStage, "Time that the stage worked on a message.")
+
+	flowDelivered = define(counterKind, "flow.delivered", messages, byStage, "Messages that the sink delivered.")
+	flowDelayTime = define(counterKind, "flow.delay_time", "s", byStage, "Sum of the delays of the messages delivered.")
+	flowMissed    = define(counterKind, "flow.missed_deadlines", messages, byStage, "Messages delivered after the knee of their cost.")
+	flowCost      = define(counterKind, "flow.cost", "{cost}", byStage, "Cost of the messages delivered or lost at the stage.")
+
+	stageReceived    = define(counterKind, "stage.received", messages, byStage, "Messages that came to the stage, or that the source emitted.")
+	stageDone        = define(counterKind, "stage.done", messages, byStage, "Messages that the stage finished with.")
+	stageFailed      = define(counterKind, "stage.failed", messages, byStage, "Messages whose last attempt failed.")
+	stageDropped     = define(counterKind, "stage.dropped", messages, byStage+" reason", "Messages dropped, by reason.")
+	stageServed      = define(counterKind, "stage.served", messages, byStage, "Messages that the stage's function was given.")
+	stageWaitTime    = define(counterKind, "stage.wait_time", "s", byStage, "Sum of the waits of the messages served.")
+	stageServiceTime = define(counterKind, "stage.service_time", "s", byStage, "Sum of the service times of the messages served.")
+	queueLength      = define(gaugeKind, "queue.length", messages, byStage, "Messages queued for the stage, or being handled.")
+	queueCapacity    = define(gaugeKind, "queue.capacity", messages, byStage, "Messages that the stage's queues can hold.")
+	sourceHeldBack   = define(counterKind, "source.held_back", "{wait}", byStage, "Times that the source waited for room.")
+)
+
+// The metrics that belong to no stage.
+var (
+	ServerWorkers     = define(gaugeKind, "server.workers", "{worker}", "server", "Workers of the server.")
+	ServerBusy        = define(counterKind, "server.busy_time", "s", "server", "Time that the server's workers spent in functions.")
+	ServerUtilization = define(gaugeKind, "server.utilization", "1", "server", "Part of the workers' time that was busy, between the last two readings.")
+	ServerShare       = define(gaugeKind, "server.share", "{weight}", "server flow", "Weight of the flow on the server, under a sharing policy.")
+)
+
+// Point is the value of a counter or a gauge.
+type Point struct {
+	series
+	value float64
+}
+
+// series is a metric with a value for each of its labels.
+type series struct {
+	metric *Metric
+	labels [3]string
+}
+
+// Points is one reading of the counters and gauges.
+type Points []Point
+
+// Add appends a value, with the metric's labels in their order.
+func (p *Points) Add(metric *Metric, value float64, labels ...string) {
+	*p = append(*p, Point{newSeries(metric, labels...), value})
+}
+
+func newSeries(metric *Metric, labels ...string) series {
+	s := series{metric: metric}
+	copy(s.labels[:], labels)
+	return s
+}
