@@ -27,14 +27,14 @@ func fixedPacer(ratio float64) pacer {
 	return p
 }
 
-// budgetPacer picks every event while there are at most perSecond of them. In
-// the first second of a burst it spends its budget again for each fourfold excess.
+// budgetPacer picks every event while there are at most perSecond of them. A
+// burst that uses up the budget early lowers the ratio at once.
 func budgetPacer(perSecond int) pacer { return pacer{ratio: 1, budget: perSecond} }
 
 // pick returns how many of the next n events are picked.
 func (p *pacer) pick(now time.Duration, n int) (picked int) {
 	if elapsed := now - p.since; p.budget > 0 && elapsed >= time.Second {
-		p.ratio = min(1, float64(p.budget)*elapsed.Seconds()/float64(max(p.seen, 1)))
+		p.ratio = min(1, p.affordable(elapsed))
 		p.since, p.seen, p.picked = now, 0, 0
 		p.draw()
 	}
@@ -44,7 +44,7 @@ func (p *pacer) pick(now time.Duration, n int) (picked int) {
 		picked++
 		// A little slack keeps chance alone from using up the budget.
 		if p.picked++; p.budget > 0 && p.picked >= p.budget+p.budget/4 {
-			p.ratio, p.picked = p.ratio/4, 0
+			p.ratio, p.picked = min(p.ratio/2, p.affordable(now-p.since)), 0
 		}
 		p.draw()
 	}
@@ -52,6 +52,11 @@ func (p *pacer) pick(now time.Duration, n int) (picked int) {
 		p.gap -= n
 	}
 	return picked
+}
+
+// affordable returns the ratio that fits the budget, at the rate seen so far.
+func (p *pacer) affordable(elapsed time.Duration) float64 {
+	return float64(p.budget) * max(elapsed, time.Millisecond).Seconds() / float64(max(p.seen, 1))
 }
 
 // draw takes the gap from a geometric distribution, as if a coin were tossed for

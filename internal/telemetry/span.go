@@ -59,7 +59,7 @@ func (h *hop) started() trace.Span {
 // ownsSpan is false of a hop that passes its parent's span on, which keeps the
 // trace whole. An outlet's wait is in the span of its link, on the other node.
 func (h *hop) ownsSpan() bool {
-	return h.observer.tracer != nil && (h.stage == nil || h.stage.Kind != graph.Outlet || h.failure != nil && h.failure.dropped)
+	return h.observer.tracer != nil && (h.stage == nil || h.stage.Kind != graph.Outlet || h.failure != nil)
 }
 
 // maxBackdating keeps the span of a message with an old birth, as in a replay,
