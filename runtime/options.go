@@ -33,7 +33,7 @@ func newConfig(opts []Option) (*config, error) {
 			Logger:  slog.New(slog.DiscardHandler),
 		},
 		drainTimeout: defaultDrainTimeout,
-		extensions:   map[string]extension{},
+		extensions:   map[string]extension{telemetryExtension: newInstruments()},
 	}
 	var problems []error
 	for _, opt := range opts {
