@@ -24,6 +24,45 @@ type busyReading struct {
 
 func (m *nodeMetrics) read(points *telemetry.Points) {
 	m.readServers(points)
+	m.readBursts(points)
+	m.readLinks(points)
+}
+
+func (m *nodeMetrics) readBursts(points *telemetry.Points) {
+	var r Report
+	if control := m.node.config.extensions["burst"]; control != nil {
+		control.report(&r)
+	}
+	if r.Burst == nil {
+		return
+	}
+	for action, n := range r.Burst.Counts {
+		points.Add(telemetry.BurstDecisions, float64(n), string(action))
+	}
+	for _, f := range r.Burst.Flows {
+		points.Add(telemetry.BurstRate, f.Rate, f.Name)
+		points.Add(telemetry.BurstLimit, f.Limit, f.Name)
+		if f.HasForecast {
+			points.Add(telemetry.BurstForecast, f.Forecast, f.Name)
+		}
+	}
+}
+
+func (m *nodeMetrics) readLinks(points *telemetry.Points) {
+	members := m.node.Members()
+	if len(members) > 0 {
+		points.Add(telemetry.LinkPeers, float64(len(members)-1))
+	}
+	for _, peer := range members {
+		if peer.Self {
+			continue
+		}
+		points.Add(telemetry.LinkRoundTrip, peer.RoundTrip.Seconds(), peer.Name)
+		points.Add(telemetry.LinkSilence, peer.Silence.Seconds(), peer.Name)
+		points.Add(telemetry.LinkSent, float64(peer.BytesSent), peer.Name)
+		points.Add(telemetry.LinkReceived, float64(peer.BytesReceived), peer.Name)
+		points.Add(telemetry.LinkResent, float64(peer.FramesResent), peer.Name)
+	}
 }
 
 func (m *nodeMetrics) readServers(points *telemetry.Points) {

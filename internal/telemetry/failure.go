@@ -17,8 +17,11 @@ type failure struct {
 	dropped, retried  bool
 }
 
+// valid returns text as UTF-8, without which OTLP refuses a whole batch.
+func valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+
 // newFailure stands in for Span.RecordError, which trusts an Error method not to
-// panic, and its text to be the UTF-8 without which OTLP refuses a whole batch.
+// panic, and its text to be short and valid.
 func newFailure(err error, mayRetry bool) *failure {
 	if reason, ok := err.(graph.DropReason); ok { //nolint:errorlint // a user's error that wraps ours is a failure
 		return &failure{kind: reason.Error(), text: reason.Error(), dropped: true}
@@ -27,7 +30,7 @@ func newFailure(err error, mayRetry bool) *failure {
 	if len(text) > maxErrorText {
 		text = text[:maxErrorText] + "…"
 	}
-	f := &failure{kind: fmt.Sprintf("%T", err), text: strings.ToValidUTF8(text, "\uFFFD"), retried: mayRetry}
+	f := &failure{kind: fmt.Sprintf("%T", err), text: valid(text), retried: mayRetry}
 	if p, ok := errors.AsType[*graph.Panic](err); ok {
 		f.kind, f.stack = "panic", string(p.Stack)
 	}

@@ -35,7 +35,7 @@ type journey struct {
 func (o *Observer) newJourney(flow string, clock graph.Clock, born time.Duration) *journey {
 	// The wall clock may have been set since the node started.
 	wall := time.Now()
-	return &journey{observer: o, flow: flow, clock: clock, born: born, epoch: wall.Add(-clock.At(wall))}
+	return &journey{observer: o, flow: valid(flow), clock: clock, born: born, epoch: wall.Add(-clock.At(wall))}
 }
 
 func (j *journey) age(at time.Duration) time.Duration { return max(at-j.born, 0) }
@@ -75,7 +75,7 @@ type hop struct {
 func (j *journey) newHop(stage *graph.Stage, ready, begun time.Duration) *hop {
 	h := &hop{journey: j, stage: stage, leg: leg{Node: j.observer.config.Node, Ready: ready, Begun: begun}}
 	if stage != nil {
-		h.Kind, h.Stage = stage.Kind.String(), stage.Name
+		h.Kind, h.Stage = stage.Kind.String(), valid(stage.Name)
 	}
 	h.ended.Store(int64(graph.Never))
 	return h

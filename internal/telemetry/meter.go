@@ -99,6 +99,9 @@ func (m *meter) collect(gauges metric.Observer) {
 		}
 		// A series begins at zero, so that its first rise shows as a rate.
 		before, known := m.added[p.series]
+		if p.value < before && p.metric.restarts() {
+			before = 0
+		}
 		if !known || p.value > before {
 			attributes := metric.WithAttributeSet(m.observer.attributes(p.series))
 			m.counters[p.metric].Add(context.Background(), max(p.value-before, 0), attributes)

@@ -1,6 +1,9 @@
 package telemetry
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Metric describes one metric, in OpenTelemetry's terms.
 type Metric struct {
@@ -26,9 +29,14 @@ func define(kind metricKind, name, unit, labels, help string) *Metric {
 	return m
 }
 
+// restarts is true of a counter that goes back to zero with its peer.
+func (m *Metric) restarts() bool { return slices.Contains(m.labels, byPeer) }
+
 const (
-	messages = "{message}"
-	byStage  = "flow stage"
+	messages    = "{message}"
+	messageRate = "{message}/s"
+	byStage     = "flow stage"
+	byPeer      = "peer"
 )
 
 var (
@@ -59,6 +67,18 @@ var (
 	ServerBusy        = define(counterKind, "server.busy_time", "s", "server", "Time that the server's workers spent in functions.")
 	ServerUtilization = define(gaugeKind, "server.utilization", "1", "server", "Part of the workers' time that was busy, between the last two readings.")
 	ServerShare       = define(gaugeKind, "server.share", "{weight}", "server flow", "Weight of the flow on the server, under a sharing policy.")
+
+	BurstDecisions = define(counterKind, "burst.decisions", "{decision}", "action", "Decisions of burst control.")
+	BurstRate      = define(gaugeKind, "burst.offered", messageRate, "flow", "Rate at which the flow was last offered messages.")
+	BurstForecast  = define(gaugeKind, "burst.forecast", messageRate, "flow", "Rate that was forecast for the same time.")
+	BurstLimit     = define(gaugeKind, "burst.limit", messageRate, "flow", "Rate to which the flow is limited, or 0.")
+
+	LinkPeers     = define(gaugeKind, "link.peers", "{node}", "", "Other nodes of the cluster that are live.")
+	LinkRoundTrip = define(gaugeKind, "link.round_trip", "s", byPeer, "Smoothed round trip to the peer.")
+	LinkSilence   = define(gaugeKind, "link.silence", "s", byPeer, "Time since frames last passed both ways.")
+	LinkSent      = define(counterKind, "link.sent", "By", byPeer, "Bytes sent to the peer.")
+	LinkReceived  = define(counterKind, "link.received", "By", byPeer, "Bytes received from the peer.")
+	LinkResent    = define(counterKind, "link.resent", "{frame}", byPeer, "Frames sent to the peer again.")
 )
 
 // Point is the value of a counter or a gauge.
@@ -83,6 +103,8 @@ func (p *Points) Add(metric *Metric, value float64, labels ...string) {
 
 func newSeries(metric *Metric, labels ...string) series {
 	s := series{metric: metric}
-	copy(s.labels[:], labels)
+	for i, label := range labels {
+		s.labels[i] = valid(label)
+	}
 	return s
 }

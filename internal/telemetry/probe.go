@@ -128,7 +128,7 @@ func (a *accounts) histograms() (all []Histogram) {
 		for stage, p := range account.probes {
 			add := func(metric *Metric, d Distribution) {
 				if d.Count > 0 {
-					all = append(all, Histogram{metric, p.attributes, p.since, d, flow, stage})
+					all = append(all, Histogram{metric, p.attributes, p.since, d, valid(flow), valid(stage)})
 				}
 			}
 			p.mu.Lock()

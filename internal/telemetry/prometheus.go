@@ -27,7 +27,7 @@ func (o *Observer) Handler() http.Handler {
 // prometheusName is the name that the metric also gets by way of OTLP.
 func (m *Metric) prometheusName() string {
 	name := strings.ReplaceAll(m.Name, ".", "_")
-	name += map[string]string{"s": "_seconds", "By": "_bytes", "1": "_ratio", "{message}/s": "_per_second"}[m.Unit]
+	name += map[string]string{"s": "_seconds", "By": "_bytes", "1": "_ratio", messageRate: "_per_second"}[m.Unit]
 	if m.kind == counterKind {
 		name += "_total"
 	}
@@ -44,7 +44,7 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	send := func(m prometheus.Metric, err error) {
-		if err == nil { // a name that is not UTF-8 costs only its own series
+		if err == nil { // the catalogue and valid leave no cause for one
 			out <- m
 		}
 	}

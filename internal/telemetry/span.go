@@ -115,7 +115,7 @@ func (h *hop) attributes() []attribute.KeyValue {
 	} else {
 		all = append(all, attribute.Float64("actord.service", seconds(end-h.Begun)), attribute.Float64("actord.cost", h.cost()))
 		if h.stage.Server != graph.CPU {
-			all = append(all, attribute.String("actord.server", h.stage.Server))
+			all = append(all, attribute.String("actord.server", valid(h.stage.Server)))
 		}
 	}
 	if h.Node != "" {
