@@ -1,0 +1,135 @@
+package graph
+
+import (
+	"errors"
+	"flag"
+	"math"
+	"os"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/actord/actord/qos"
+)
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line may override it
+	os.Exit(m.Run())
+}
+
+func contents(r *ring[*int]) (values []*int) {
+	for i := range r.Len() {
+		values = append(values, r.at(i).Value)
+	}
+	return values
+}
+
+func TestARingActsAsASliceAndKeepsNothingThatHasLeft(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r := &ring[*int]{pointers: true}
+		var model []*int
+		t.Repeat(map[string]func(*rapid.T){
+			"push": func(t *rapid.T) {
+				messages := make([]Message[*int], rapid.IntRange(0, 9).Draw(t, "n"))
+				for i := range messages {
+					messages[i].Value = new(int)
+					model = append(model, messages[i].Value)
+				}
+				r.push(messages)
+			},
+			"take": func(t *rapid.T) {
+				position := rapid.IntRange(0, len(model)).Draw(t, "position")
+				n := rapid.IntRange(0, len(model)-position).Draw(t, "n")
+				train := new(ring[*int])
+				r.Take(train, position, n)
+				if train.head != 0 || !slices.Equal(contents(train), model[position:position+n]) {
+					t.Fatal("the train has other messages than were taken")
+				}
+				model = slices.Delete(model, position, position+n)
+			},
+			"": func(t *rapid.T) {
+				kept := 0
+				for _, m := range r.items {
+					if m.Value != nil {
+						kept++
+					}
+				}
+				if !slices.Equal(contents(r), model) || kept != len(model) {
+					t.Fatalf("the ring has %d messages and keeps %d alive; want %d", r.Len(), kept, len(model))
+				}
+			},
+		})
+	})
+}
+
+func TestOnlyPointerFreeTypesSkipClearing(t *testing.T) {
+	type plain struct {
+		A [2]float64
+		B bool
+	}
+	for value, want := range map[any]bool{
+		0: false, uintptr(0): false, plain{}: false, [1]plain{}: false,
+		"": true, new(int): true, time.Time{}: true, [1]struct{ E error }{}: true,
+	} {
+		if got := holdsPointers(reflect.TypeOf(value)); got != want {
+			t.Errorf("%T: got %v", value, got)
+		}
+	}
+}
+
+type recorder struct {
+	settled int
+	results []error
+}
+
+func (r *recorder) Settled()       { r.settled++ }
+func (r *recorder) Done(err error) { r.results = append(r.results, err) }
+
+func TestADerivedTicketFinishesAllItsParents(t *testing.T) {
+	var held, arriving Ticket
+	var ofHeld, ofArriving recorder
+	held.Follow(&ofHeld)
+	arriving.Follow(&ofArriving)
+	held.Park()
+	output := Derive(&arriving, &held)
+	output.Retain()
+	output.Release(ErrDropped)
+	if ofHeld.settled != 1 || ofArriving.settled != 0 || len(ofHeld.results)+len(ofArriving.results) != 0 {
+		t.Fatalf("before the last release: %+v, %+v", ofHeld, ofArriving)
+	}
+	output.Release(errors.New("a later error"))
+	want := recorder{1, []error{ErrDropped}}
+	if !reflect.DeepEqual(ofHeld, want) || !reflect.DeepEqual(ofArriving, want) {
+		t.Fatalf("got %+v and %+v", ofHeld, ofArriving)
+	}
+}
+
+func TestLedgersAddUpToTheExactFigures(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		const deadline = 20 * time.Millisecond
+		delays := rapid.SliceOfN(rapid.Int64Range(0, int64(time.Hour)), 1, 2000).Draw(t, "delays")
+		ledgers := []*Ledger{NewLedger(qos.Deadline(deadline, 3)), NewLedger(qos.Deadline(deadline, 3))}
+		var late int64
+		for i, delay := range delays {
+			ledgers[i%2].Record([]Deliveries{{time.Duration(delay), 1}})
+			if delay > int64(deadline) {
+				late++
+			}
+		}
+		sum := ledgers[0].Outcome(true)
+		sum.Add(ledgers[1].Outcome(true))
+		slices.Sort(delays)
+		n := len(delays)
+		if sum.Delivered != int64(n) || sum.OnTime != int64(n)-late || sum.Cost != float64(3*late) ||
+			int64(sum.Min) != delays[0] || int64(sum.Max) != delays[n-1] {
+			t.Fatalf("%+v", sum)
+		}
+		median := float64(delays[(n-1)/2])
+		if got := float64(sum.Percentile(50)); math.Abs(got-median) > max(0.01*median, 64) {
+			t.Fatalf("the median is %v, want %v", got, median)
+		}
+	})
+}
