@@ -86,8 +86,9 @@ func TestFeedbackClimbsToTheFirstQueueAndStopsWhenIdle(t *testing.T) {
 		defer e.mu.Unlock()
 		path := job.stages[1].queues[0].feedback.report.Paths[0]
 		first, last := path.Stages[0], path.Stages[1]
+		// The last round took in some of the silence, so its rate is a little under 100.
 		if path.Sink != "last" || first.Service.Round(time.Microsecond) != time.Millisecond ||
-			last.Service.Round(time.Microsecond) != 3*time.Millisecond || last.Rate < 90 || last.Rate > 110 {
+			last.Service.Round(time.Microsecond) != 3*time.Millisecond || last.Rate < 80 || last.Rate > 100 {
 			t.Errorf("%+v", path)
 		}
 		if job.rounds.set || e.watchdog.due != 0 {

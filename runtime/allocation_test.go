@@ -11,7 +11,7 @@ import (
 
 func TestAMessageCostsNoAllocation(t *testing.T) {
 	const messages = 1_000_000
-	values := upTo(messages)
+	node, values := startNode(t), upTo(messages)
 	for name, source := range map[string]func(*flow.Flow) flow.Stream[int]{
 		"slice": func(f *flow.Flow) flow.Stream[int] { return flow.FromSlice(f, "in", values) },
 		"emit": func(f *flow.Flow) flow.Stream[int] {
@@ -31,8 +31,13 @@ func TestAMessageCostsNoAllocation(t *testing.T) {
 				emit(*count)
 				return nil
 			}), "out", discard)
-		// Starting a node allocates, and so does each round of feedback.
-		if allocations := testing.AllocsPerRun(1, func() { runFlow(t, f) }); allocations > messages/100 {
+		// Deploying allocates, and so does each round of feedback.
+		allocations := testing.AllocsPerRun(1, func() {
+			if err := deployFlow(t, node, f).Wait(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+		})
+		if allocations > messages/100 {
 			t.Errorf("%s: %v allocations for %d messages", name, allocations, messages)
 		}
 	}

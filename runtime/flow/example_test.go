@@ -15,8 +15,8 @@ import (
 	"github.com/actord/actord/runtime/flow"
 )
 
-// runToEnd runs a flow until its sources end.
-func runToEnd(f *flow.Flow) runtime.FlowReport {
+// mustRun runs a flow until its sources end.
+func mustRun(f *flow.Flow) runtime.FlowReport {
 	report, err := runtime.Run(context.Background(), []*flow.Flow{f})
 	if err != nil {
 		log.Fatal(err)
@@ -46,7 +46,7 @@ func Example() {
 			return nil
 		})
 	flow.Sink(counts, "print", printLine)
-	runToEnd(f)
+	mustRun(f)
 	// Output:
 	// to 1
 	// be 1
@@ -64,7 +64,7 @@ func ExampleParallel() {
 		return n * n, nil
 	}, flow.Parallel(3))
 	flow.Sink(squares, "print", printLine)
-	runToEnd(f)
+	mustRun(f)
 	// Output:
 	// 9
 	// 4
@@ -78,7 +78,7 @@ func ExampleMerge() {
 	cold := flow.Filter(celsius, "cold", func(c int) bool { return c < 0 })
 	hot := flow.Filter(celsius, "hot", func(c int) bool { return c > 90 })
 	flow.Sink(flow.Merge(cold, hot), "print", printLine)
-	runToEnd(f)
+	mustRun(f)
 	// Unordered output:
 	// -12
 	// 95
@@ -90,7 +90,7 @@ func ExampleOnError() {
 		func(_ context.Context, text string) (int, error) { return strconv.Atoi(text) },
 		flow.OnError(flow.Skip))
 	flow.Sink(numbers, "print", printLine)
-	report := runToEnd(f)
+	report := mustRun(f)
 	fmt.Println(report.Failed, "failed:", report.Stages[1].LastError)
 	// Output:
 	// 1
@@ -111,7 +111,7 @@ func ExampleEmitter_EmitAck() {
 		return e.Close(ctx)
 	})
 	flow.Sink(records, "store", func(context.Context, string) error { return nil })
-	runToEnd(f)
+	mustRun(f)
 	// Unordered output:
 	// offset 0 finished; error: <nil>
 	// offset 1 finished; error: <nil>
@@ -128,6 +128,6 @@ func ExampleYield() {
 		return fmt.Sprint(len(key), " bytes"), ctx.Err()
 	})
 	flow.Sink(stretched, "print", printLine)
-	runToEnd(f)
+	mustRun(f)
 	// Output: 32 bytes
 }
