@@ -38,21 +38,3 @@ func Instant(t time.Time) (int64, bool) {
 		return t.UnixNano(), true
 	}
 }
-
-// Grid is the windows of one size that begin at each multiple of a step, which
-// is no larger than the size.
-type Grid struct{ Size, Step time.Duration }
-
-// Covering appends each window that contains at, the latest first.
-func (g Grid) Covering(to []Span, at int64) []Span {
-	into := time.Duration(at) % g.Step
-	if into < 0 {
-		into += g.Step
-	}
-	for ; ; into += g.Step {
-		to = append(to, Span{Shift(at, -into), Shift(at, g.Size-into)})
-		if g.Size-into <= g.Step {
-			return to
-		}
-	}
-}

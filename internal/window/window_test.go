@@ -2,6 +2,7 @@ package window_test
 
 import (
 	"flag"
+	"maps"
 	"math"
 	"slices"
 	"testing"
@@ -33,7 +34,9 @@ func TestCoveringNeverOverflows(t *testing.T) {
 		size := rapid.Int64Range(1, math.MaxInt64).Draw(t, "size")
 		step := rapid.Int64Range(max(size/20, 1), size).Draw(t, "step")
 		at := rapid.Int64Range(math.MinInt64, math.MaxInt64-1).Draw(t, "at")
-		spans := window.Grid{Size: time.Duration(size), Step: time.Duration(step)}.Covering(nil, at)
+		grid := window.Grid{Size: time.Duration(size), Step: time.Duration(step)}
+		grid.Covering(window.Shift(at, time.Duration(rapid.Int64Range(-step, step).Draw(t, "last")))) // must not show
+		spans := grid.Covering(at)
 		if extra := int64(len(spans)) - size/step; extra < 0 || extra > min(size%step, 1) {
 			t.Fatalf("there are %d windows", len(spans))
 		}
@@ -89,4 +92,27 @@ func TestSessionAtItsLimitRefusesOnlyTheEvent(t *testing.T) {
 	if span != (window.Span{Start: 0, End: 11}) || !slices.Equal(events, want) || sessions.Len() != 1 {
 		t.Errorf("got %v in %v, with %d left", events, span, sessions.Len())
 	}
+}
+
+func TestPanesMatchAMap(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var panes window.Panes[int, int]
+		for end := range int64(3) { // later windows reuse the memory of earlier ones
+			span, want := window.Span{Start: end - 1, End: end}, map[int]int{}
+			for _, key := range rapid.SliceOfN(rapid.IntRange(0, 150), 0, 300).Draw(t, "keys") {
+				if want[key]++; panes.Find(span, key) == nil {
+					panes.Add(span, key, 0)
+				}
+				*panes.Find(span, key)++
+			}
+			got := map[int]int{}
+			for panes.Len() > 0 {
+				_, pane := panes.Pop()
+				got[pane.Key] = pane.Value
+			}
+			if !maps.Equal(got, want) {
+				t.Fatalf("got %v, want %v", got, want)
+			}
+		}
+	})
 }

@@ -25,7 +25,7 @@ func Batch[T any](in Stream[T], name string, size int, maxWait time.Duration, op
 	if maxWait <= 0 {
 		out.problem("has a maxWait of %v; it must be above 0", maxWait)
 	}
-	out.stage().WakesAtStart = true // a batch that came from another node leaves at once
+	out.stage().WakesAtStart = true // a batch that came from another node needs its timer
 	if out.calls == ownCalls {
 		out.calls = batchedCalls
 	}
@@ -61,6 +61,9 @@ func (b *batcher[T]) value(t *graph.Train, v T, emit func([]T)) error {
 }
 
 func (b *batcher[T]) advance(t *graph.Train, emit func([]T)) error {
+	if b.leaveAt == 0 { // what came from another node waits anew
+		b.leaveAt = after(t.Now, b.maxWait)
+	}
 	switch {
 	case len(b.values) == 0:
 	case t.Progress.Phase == graph.Ended:

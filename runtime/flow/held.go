@@ -54,13 +54,18 @@ func (m makers) letGo(err error) {
 
 // derive returns a ticket that takes over the makers', and shares in current, which may be nil.
 func (m makers) derive(current *graph.Ticket) *graph.Ticket {
-	var callers callerGroup
+	var callers graph.Callers
+	addCaller := func(ticket *graph.Ticket) {
+		if ticket.Caller != nil {
+			callers = append(callers, ticket.Caller)
+		}
+	}
 	if current != nil {
 		current.Retain()
-		callers.add(current)
+		addCaller(current)
 	}
 	for _, ticket := range m.tickets {
-		callers.add(ticket)
+		addCaller(ticket)
 	}
 	derived := graph.Derive(current, m.tickets...)
 	if len(callers) > 0 {

@@ -161,22 +161,13 @@ func (s *Service[Req, Resp]) reply(t *graph.Train, answer Resp, _ func(struct{})
 	return nil
 }
 
-// callerGroup is the Caller of a ticket that was made of several.
-type callerGroup []any
-
-func (g *callerGroup) add(ticket *graph.Ticket) {
-	if ticket.Caller != nil {
-		*g = append(*g, ticket.Caller)
-	}
-}
-
 func (s *Service[Req, Resp]) answer(caller any, answer Resp) {
 	switch caller := caller.(type) {
 	case *call[Req, Resp]:
 		if caller.service == s {
 			caller.finish(outcome[Resp]{answer: answer})
 		}
-	case callerGroup:
+	case graph.Callers:
 		for _, member := range caller {
 			s.answer(member, answer)
 		}

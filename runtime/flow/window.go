@@ -13,9 +13,8 @@ const maxOverlap = 100_000
 
 // Windows is a way to cut time into windows: [Tumbling], [Sliding] or [Session].
 type Windows struct {
-	grid    window.Grid
-	gap     time.Duration
-	problem string
+	size, step, gap time.Duration
+	problem         string
 }
 
 // Tumbling returns windows that follow one another, each of the given size. They
@@ -24,7 +23,7 @@ func Tumbling(size time.Duration) Windows {
 	if size <= 0 {
 		return Windows{problem: fmt.Sprintf("Tumbling(%v): the size must be above 0", size)}
 	}
-	return Windows{grid: window.Grid{Size: size, Step: size}}
+	return Windows{size: size, step: size}
 }
 
 // Sliding returns windows of the given size, one beginning at each multiple of
@@ -37,7 +36,7 @@ func Sliding(size, step time.Duration) Windows {
 	case (size-1)/step >= maxOverlap:
 		return Windows{problem: fmt.Sprintf("Sliding(%v, %v): a value would fall in more than %d windows", size, step, maxOverlap)}
 	}
-	return Windows{grid: window.Grid{Size: size, Step: step}}
+	return Windows{size: size, step: step}
 }
 
 // Session returns windows that, for each key, last from a value until gap has
@@ -73,7 +72,7 @@ func Window[K comparable, T, A any](in Keyed[K, T], name string, w Windows,
 		if w.gap > 0 {
 			return newSessionWindows(clock, w.gap, in.key, fold)
 		}
-		return &gridWindows[K, T, A]{clock: clock, grid: w.grid, key: in.key, fold: fold}
+		return &gridWindows[K, T, A]{clock: clock, grid: window.Grid{Size: w.size, Step: w.step}, key: in.key, fold: fold}
 	})
 	if w.problem != "" {
 		out.problem("has bad windows: %s", w.problem)
@@ -90,7 +89,6 @@ type gridWindows[K comparable, T, A any] struct {
 	key   func(T) K
 	fold  func(A, T) A
 	panes window.Panes[K, openPane[A]]
-	spans []window.Span // the current value's
 	out   outlet[Pane[K, A]]
 }
 
@@ -118,17 +116,20 @@ func (p *openPane[A]) makers() makers {
 
 func (g *gridWindows[K, T, A]) value(t *graph.Train, v T, _ func(Pane[K, A])) error {
 	at, watermark := g.clock.read(t)
-	if g.spans = g.grid.Covering(g.spans[:0], at); g.spans[0].End <= watermark {
+	spans := g.grid.Covering(at)
+	if spans[0].End <= watermark {
 		return graph.Late
 	}
-	key := g.key(v)
-	for _, span := range g.spans {
+	key, ticket := g.key(v), t.Current.Ticket
+	for _, span := range spans {
 		if span.End <= watermark {
 			break
 		}
 		if pane := g.panes.Find(span, key); pane != nil {
 			pane.acc = g.fold(pane.acc, v)
-			pane.hold(t.Current.Ticket)
+			if ticket != nil {
+				pane.hold(ticket)
+			}
 			continue
 		}
 		if g.panes.Len() >= maxHeld {
@@ -136,7 +137,7 @@ func (g *gridWindows[K, T, A]) value(t *graph.Train, v T, _ func(Pane[K, A])) er
 		}
 		var pane openPane[A]
 		pane.acc = g.fold(pane.acc, v)
-		pane.hold(t.Current.Ticket)
+		pane.hold(ticket)
 		g.panes.Add(span, key, pane)
 	}
 	return nil

@@ -1,0 +1,93 @@
+package flow_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/actord/actord/actors"
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/policies"
+	"github.com/actord/actord/runtime/flow"
+)
+
+// runPart runs a flow's graph from saved state, with its source replaced by one
+// that emits events and then reports phase. It returns the state that is left.
+func runPart(t *testing.T, g *graph.Graph, saved [][]byte, events []event, phase graph.Phase) (left [][]byte) {
+	graph.SetProducer(g.Stages[0], func(ctx context.Context, e *graph.Emitter[event]) error {
+		for _, v := range events {
+			if err := e.Emit(ctx, v, graph.Birth{}); err != nil {
+				return err
+			}
+		}
+		e.Advance(graph.Progress{Watermark: graph.BeforeTime, Phase: phase})
+		return nil
+	})
+	engine := actors.Start(actors.Config{Policy: policies.FIFO(), Servers: map[string]int{graph.CPU: 2}, Logger: slog.New(slog.DiscardHandler)})
+	job := engine.Prepare(g)
+	var states []graph.State
+	for _, stage := range g.Stages {
+		states = append(states, slices.DeleteFunc(job.States(stage), func(s graph.State) bool { return s == nil })...)
+	}
+	for i, state := range saved {
+		if err := states[i].Load(state, nil); err != nil {
+			t.Fatal(err)
+		}
+	}
+	job.Start()
+	<-job.Done()
+	for _, state := range states {
+		data, err := state.Save()
+		if err != nil {
+			t.Fatal(err)
+		}
+		left = append(left, data)
+	}
+	if err := engine.Stop(); err != nil || job.Err() != nil {
+		t.Fatal(err, job.Err())
+	}
+	return left
+}
+
+func TestStateThatMovesGivesTheSameResults(t *testing.T) {
+	type stream = flow.Stream[event]
+	keyed := func(in stream) flow.Keyed[string, event] { return byEventTime(in, 5*time.Second) }
+	two := flow.Parallel(2)
+	events := slices.Concat(eventsAt("a", 1, 8, 4), eventsAt("b", 9, 22, 19), eventsAt("a", 2, 21, 30, 27, 60))
+	for name, build := range map[string]func(stream) *record{
+		"sliding": func(in stream) *record {
+			return recordPanes(keyed(in), flow.Sliding(10*time.Second, 5*time.Second), two)
+		},
+		"session": func(in stream) *record { return recordPanes(keyed(in), flow.Session(10*time.Second), two) },
+		"batch":   func(in stream) *record { return recordValues(flow.Batch(in, "batch", 4, time.Hour)) },
+		"join": func(in stream) *record {
+			both := keyed(in)
+			return recordValues(flow.Join(both, both, "join", 7*time.Second, describePair, two))
+		},
+		"left join": func(in stream) *record {
+			both := keyed(in)
+			return recordValues(flow.LeftJoin(both, both, "join", 7*time.Second, 3*time.Second,
+				func(l event, found []event) string { return fmt.Sprint(l, found) }, two))
+		},
+		"timers": func(in stream) *record {
+			return recordValues(flow.ProcessTimed(keyed(in), "quiet", countAndWait, reportCount, two))
+		},
+	} {
+		inVirtualTime(t, name, func(t *testing.T) {
+			f := timeFlow()
+			out := build(flow.FromSlice[event](f, "in", nil))
+			g := graph.Of(f)
+			runPart(t, g, nil, events, graph.Ended)
+			want := slices.Sorted(slices.Values(out.take()))
+			for cut := range events {
+				runPart(t, g, runPart(t, g, nil, events[:cut], graph.Suspended), events[cut:], graph.Ended)
+				if got := slices.Sorted(slices.Values(out.take())); len(got) == 0 || !slices.Equal(got, want) {
+					t.Errorf("moved after %d values, it gave %q, want %q", cut, got, want)
+				}
+			}
+		})
+	}
+}
