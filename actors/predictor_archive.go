@@ -56,9 +56,12 @@ func (a *archive) add(records []burst.Record, now time.Duration) {
 }
 
 func (a *archive) Receive(ctx actor.Context) {
-	if _, ok := ctx.Message().(saveHistory); !ok {
-		return
+	if _, ok := ctx.Message().(saveHistory); ok {
+		a.saveAndLog()
 	}
+}
+
+func (a *archive) saveAndLog() {
 	a.saving.Lock()
 	defer a.saving.Unlock()
 	if a.store == nil {
