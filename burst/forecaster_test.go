@@ -205,7 +205,7 @@ func TestBadConfigIsRefused(t *testing.T) {
 // memory that the forecaster then holds.
 func BenchmarkMineYear(b *testing.B) {
 	const day = 24 * 60
-	for _, years := range []int{1, 3} {
+	for _, years := range []int{1, 2} {
 		b.Run(fmt.Sprint(years), func(b *testing.B) {
 			var f *Forecaster
 			for b.Loop() {
