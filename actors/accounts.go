@@ -142,7 +142,7 @@ func (s *stage) stats() graph.StageStats {
 	for _, q := range s.queues {
 		stats.Server = s.Server
 		stats.Capacity += s.Capacity
-		stats.Counts.Add(graph.Counts{In: q.arrived, Served: q.served.count, Wait: q.served.wait, Service: q.served.service})
+		stats.Add(graph.Counts{In: q.arrived, Served: q.served.count, Wait: q.served.wait, Service: q.served.service})
 		stats.Waiting += int64(q.buffer.Len())
 		for _, t := range q.trains {
 			if t.state != finished {

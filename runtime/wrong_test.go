@@ -55,7 +55,7 @@ func TestAWrongGraphIsRefusedBeforeAnythingStarts(t *testing.T) {
 		{ending(func(_ *flow.Flow, in ints) ints { return flow.Map(in, "", identity) }), `stage "" has no name`},
 		{ending(func(*flow.Flow, ints) ints { return ints{} }), `stage "out" reads a zero Stream`},
 		{ending(func(*flow.Flow, ints) ints { return flow.FromSlice(newFlow("g"), "in", upTo(1)) }), `stage "out" reads a stream of flow "g"`},
-		{built(func(f *flow.Flow, in ints) {
+		{built(func(_ *flow.Flow, in ints) {
 			for i := range 10_000 {
 				flow.Sink(in, fmt.Sprint(i), discard)
 			}

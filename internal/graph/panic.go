@@ -19,7 +19,7 @@ func (p *Panic) Unwrap() error {
 	return err
 }
 
-// Recover, when deferred, turns a panic into *err.
+// Recover is deferred to turn a panic into *err.
 func Recover(err *error) {
 	if value := recover(); value != nil {
 		*err = &Panic{value, debug.Stack()}
