@@ -2,6 +2,7 @@ package actors
 
 import (
 	"log/slog"
+	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/asynkron/protoactor-go/eventstream"
@@ -45,6 +46,9 @@ func (e *Engine) startSupervisor() {
 	// Feedback for a job that has just ended is a harmless dead letter, but the
 	// subscriber that logs them starts a goroutine that would outlive Stop.
 	e.system.EventStream = eventstream.NewEventStream()
+	// The registry starts as 32,768 maps, which every garbage collection would walk.
+	registry := e.system.ProcessRegistry.LocalPIDs
+	registry.LocalPIDs = slices.Clone(registry.LocalPIDs[:4])
 	e.supervisor = e.system.Root.SpawnPrefix(e.props(func() actor.Actor { return supervisor{} }), "supervisor")
 }
 
