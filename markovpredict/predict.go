@@ -26,7 +26,7 @@ var ErrTooLarge = errors.New("the chain is too large to solve exactly")
 type Options struct {
 	// Method forces a method. By default it is Exact where that fits, else Sampled.
 	Method Method
-	// MaxStates bounds the exact chain, at about 80 bytes a state, up to 100 million.
+	// MaxStates bounds the exact chain, at some 60 to 150 bytes a state, up to 100 million.
 	// The default is 200,000, or 5 million when Method is Exact.
 	MaxStates int
 	// Transitions is the length of the sampled walk. The default is 12 million.

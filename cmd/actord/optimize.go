@@ -21,7 +21,7 @@ func init() {
 type optimizeCommand struct {
 	Scenario  string `arg:"" help:"A scenario file, or the name of a built-in one."`
 	Evaluator string `enum:"replay,cost-of-mean,exponential,histogram" default:"replay" help:"How to predict the cost of shares: ${enum}."`
-	Visits    int    `placeholder:"N" help:"Sample about N passages of a message through a stage. The default is 10 to 30 million."`
+	Visits    int    `placeholder:"N" help:"Sample about N passages of a message through a stage. The default is up to 30 million."`
 	Seed      uint64 `default:"1" help:"Seed for the search."`
 	JSON      bool   `help:"Print the result as JSON."`
 }

@@ -18,7 +18,7 @@ type Options struct {
 	Evaluator Evaluator
 	// Visits bounds the search: about how many passages of a message through a stage
 	// it samples in all. The default is 10 million for each share that is free to vary,
-	// up to 30 million.
+	// up to 30 million, and up to 16 times fewer where many workers are busy at once.
 	Visits int
 	// Parallel is how many goroutines evaluate; the default is GOMAXPROCS. It has no bearing on the result.
 	Parallel int
@@ -55,7 +55,7 @@ func Optimize(ctx context.Context, p Problem, o Options) (Result, error) {
 		o.Evaluator = Replay()
 	}
 	o.Parallel = cmp.Or(o.Parallel, runtime.GOMAXPROCS(0))
-	o.Visits = cmp.Or(o.Visits, 10_000_000*min(max(whole.freedom(), 1), 3))
+	o.Visits = cmp.Or(o.Visits, whole.defaultVisits())
 
 	result := Result{Shares: Shares{}}
 	for _, s := range whole.servers {
@@ -100,6 +100,15 @@ func Optimize(ctx context.Context, p Problem, o Options) (Result, error) {
 
 // freedom is how many shares can vary independently.
 func (n *network) freedom() int { return len(n.tenants) - len(n.servers) }
+
+// defaultVisits keeps a search to seconds. Each step of a replay touches every running message of a server.
+func (n *network) defaultVisits() int {
+	running := 0.0
+	for _, s := range n.servers {
+		running = max(running, min(n.load(s), 1)*float64(s.workers))
+	}
+	return 10_000_000 * min(max(n.freedom(), 1), 3) / min(1+int(running/8), 16)
+}
 
 // split parts the problem into groups of flows that have no server in common,
 // since several small searches go much further than one large one.

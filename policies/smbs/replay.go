@@ -11,8 +11,8 @@ import (
 )
 
 // A replay runs a workload through the network under fixed shares, with fluid
-// sharing, until every queue is empty. It does nothing else, which makes it
-// several times as fast as the simulator.
+// sharing, until every queue is empty. It does nothing else, since a search
+// needs a thousand of them.
 type replay struct {
 	*network
 	weights []float64
