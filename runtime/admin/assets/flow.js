@@ -1,0 +1,52 @@
+// One flow's panel: its graph, its charts and its slowest messages.
+import { CostChart, DelayChart, RateChart } from "./charts.js";
+import { flowColour, html, show, swatch } from "./dom.js";
+import { count } from "./format.js";
+import { graph } from "./graph.js";
+import { ending } from "./summary.js";
+import { Waterfalls } from "./waterfall.js";
+
+export class FlowPanel {
+  constructor(parent, open) {
+    this.heading = html("h2");
+    this.errors = html("div");
+    this.graph = html("div", { class: "graph scroll" });
+    this.charts = [new CostChart(), new DelayChart(), new RateChart()];
+    this.waterfalls = new Waterfalls();
+    this.root = html("details", { class: "card flow", open: open && "", ontoggle: () => this.draw() },
+      html("summary", {}, this.heading), this.errors, this.graph,
+      html("div", { class: "charts" }, this.charts.map((chart) => chart.root)),
+      this.waterfalls.root);
+    parent.append(this.root);
+  }
+
+  update(flow) {
+    this.flow = flow;
+    const { total } = flow;
+    const totals = ["delivered", "dropped", "failed"].filter((key) => total[key] || key === "delivered");
+    show(this.heading, html("span", { class: "name" }, swatch(flowColour(flow.index)), total.name), ending(total),
+      html("small", {}, [flow.cost, ...totals.map((key) => `${count(total[key])} ${key}`)].filter(Boolean).join(" · ")));
+    this.draw();
+  }
+
+  draw() {
+    if (!this.root.open) return;
+    const { flow } = this;
+    const failing = flow.recent.stages.filter((stage) => stage.failed && stage.last_error);
+    const errors = flow.total.error ? [flow.total.error] : failing.map((stage) => `${stage.name}: ${stage.last_error}`);
+    show(this.errors, errors.map((text) => html("p", { class: "trouble" }, text)));
+    show(this.graph, graph(flow.recent.stages, flow.span));
+    for (const chart of this.charts) chart.update(flow);
+    this.waterfalls.update(flow);
+  }
+
+  reveal() {
+    this.root.open = true;
+    this.root.scrollIntoView({ block: "start" });
+  }
+
+  remove() {
+    for (const chart of this.charts) chart.destroy();
+    this.root.remove();
+  }
+}

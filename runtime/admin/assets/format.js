@@ -1,0 +1,36 @@
+export const none = "–";
+
+const three = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const compact = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, notation: "compact" });
+
+export function number(x) {
+  if (x !== 0 && (Math.abs(x) < 1e-4 || Math.abs(x) >= 1e15)) return x.toExponential(1);
+  return (Math.abs(x) >= 1e4 ? compact : three).format(x);
+}
+
+export const count = (n) => n.toLocaleString("en");
+
+export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+const units = [[86400e9, "d"], [3600e9, "h"], [60e9, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "µs"], [0, "ns"]];
+
+export function duration(ns) {
+  if (ns === 0) return "0";
+  const [size, unit] = units.find(([least]) => Math.abs(ns) >= least * 0.9995);
+  return `${three.format(ns / (size || 1))} ${unit}`;
+}
+
+export const seconds = (s) => duration(s * 1e9);
+
+// Only all is 100%, so that rounding hides no miss.
+export function percent(fraction) {
+  if (fraction > 0.99 && fraction < 1) return `${Math.min(fraction * 100, 99.9).toFixed(1)}%`;
+  return `${Math.round(fraction * 100)}%`;
+}
+
+export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
+
+export function shorten(text, length) {
+  const letters = [...text];
+  return letters.length > length ? letters.slice(0, length - 1).join("") + "…" : text;
+}

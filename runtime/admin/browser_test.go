@@ -1,0 +1,114 @@
+package admin
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/actord/actord/burst"
+	"github.com/actord/actord/runtime"
+)
+
+// openBrowser starts a headless Chromium that stays off the network.
+func openBrowser(t *testing.T) context.Context {
+	var path string
+	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
+		if path == "" {
+			path, _ = exec.LookPath(name)
+		}
+	}
+	if path == "" {
+		t.Skip("no chromium on PATH, so the dashboard is not tested in a browser")
+	}
+	options := []chromedp.ExecAllocatorOption{
+		chromedp.ExecPath(path), chromedp.WSURLReadTimeout(time.Minute), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+	}
+	for _, name := range []string{
+		"headless", "disable-gpu", "disable-quic", "no-first-run", "disable-dev-shm-usage",
+		"disable-background-networking", "disable-component-update", "disable-sync",
+	} {
+		options = append(options, chromedp.Flag(name, true))
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	t.Cleanup(cancel)
+	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
+	t.Cleanup(cancel)
+	ctx, cancel = chromedp.NewContext(ctx)
+	t.Cleanup(cancel)
+	if err := chromedp.Do(ctx); err != nil { // it lives as long as the context that first uses it
+		t.Fatal(err)
+	}
+	return ctx
+}
+
+func TestDashboardInABrowser(t *testing.T) {
+	const flowName, stageName = "<script>", `<img src=x onerror="window.broken=1">`
+	browser := openBrowser(t)
+	node := startNode(t, runtime.WithBurstControl(burst.Config{}))
+	mux := http.NewServeMux()
+	mux.Handle("/debug/actord/", New(t.Context(), node, WithPicture("<b>map", func(w io.Writer) error {
+		_, err := io.WriteString(w, `<svg xmlns="http://www.w3.org/2000/svg" width="40" height="30"><script>top.broken=1</script></svg>`)
+		return err
+	})))
+	server := httptest.NewServer(mux)
+	defer server.Close()
+	must(node.Deploy(t.Context(), ticking(flowName, stageName, func() time.Duration { return 40 * time.Millisecond })))
+
+	listening, stopListening := context.WithCancel(browser)
+	var listener sync.WaitGroup
+	var complaints []string
+	messages := chromedp.Console(listening)
+	listener.Go(func() {
+		for message, err := range messages {
+			if err == nil {
+				complaints = append(complaints, message.String())
+			}
+		}
+	})
+	if err := chromedp.Do(browser, chromedp.EmulateViewport(1280, 900), chromedp.Navigate(server.URL+"/debug/actord")); err != nil {
+		t.Fatal(err)
+	}
+	await := func(condition string) {
+		t.Helper()
+		for {
+			holds, err := chromedp.Run(browser, chromedp.Evaluate[bool](
+				`((text, all) => Boolean(`+condition+`))((s) => document.querySelector(s)?.textContent ?? "", (s) => [...document.querySelectorAll(s)])`))
+			if err != nil {
+				t.Fatalf("awaiting %s: %v", condition, err)
+			} else if holds {
+				return
+			}
+			time.Sleep(100 * time.Millisecond)
+		}
+	}
+
+	await(`text("#state") === "ready"`)
+	await(`text("#overview td") === "<script>" && text(".flow h2 .name") === "<script>" && text(".shares").includes("<script>")`)
+	await(`all(".stage").length === 3 && all(".edge").length === 2 && text(".stage:last-of-type title").startsWith("<img src=x")`)
+	await(`text(".verdict").includes("was spent") && text(".steps").includes("onerror") && all(".steps .work").length > 0`)
+	await(`all(".plot[data-empty=''] canvas").length === 3 && text("figcaption").includes("late")`)
+	await(`text(".picture h2") === "<b>map" && all(".picture img")[0].naturalWidth === 40`)
+	await(`!window.broken && all("main script, main img").length === 1`)
+	await(`performance.getEntriesByType("resource").every(({ name }) => name.startsWith(location.href))`)
+
+	if err := chromedp.Do(browser, chromedp.EmulateViewport(360, 700)); err != nil {
+		t.Fatal(err)
+	}
+	await(`innerWidth === 360 && document.documentElement.scrollWidth <= 360`)
+	stopListening()
+	if listener.Wait(); len(complaints) > 0 {
+		t.Errorf("the page's console:\n%s", strings.Join(complaints, "\n"))
+	}
+
+	server.Close()
+	await(`text("#state") === "offline" && text("#overview td") === "<script>"`)
+}

@@ -1,0 +1,165 @@
+package admin
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/HdrHistogram/hdrhistogram-go"
+
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/inspect"
+	"github.com/actord/actord/runtime"
+)
+
+// A sample is a node's totals at one moment. The difference of two is what
+// happened between them.
+type sample struct {
+	at     time.Time
+	report runtime.Report
+	owned  map[string]ledger // the running jobs of this node, by name
+}
+
+// A ledger is what a job's report leaves out.
+type ledger struct {
+	job    *runtime.Job
+	cost   float64
+	priced int64
+	delays histogram
+}
+
+// A histogram counts deliveries by delay.
+type histogram map[time.Duration]int64
+
+func takeSample(node *runtime.Node) sample {
+	s := sample{at: time.Now(), report: node.Report(), owned: map[string]ledger{}}
+	for _, job := range node.Jobs() {
+		if o, running := inspect.Outcome(job); running {
+			s.owned[graph.Of(job.Flow()).Name] = ledger{job, o.Cost, o.Delivered + o.Lost, histogramOf(o)}
+		}
+	}
+	return s
+}
+
+func histogramOf(o graph.Outcome) histogram {
+	h := histogram{}
+	if o.Delays != nil {
+		for _, bar := range hdrhistogram.Import(o.Delays).Distribution() {
+			if bar.Count > 0 {
+				h[time.Duration(bar.From+(bar.To-bar.From)/2)] = bar.Count
+			}
+		}
+	}
+	return h
+}
+
+// since returns what has been added to l. A restarted job counts from nothing.
+func (l ledger) since(earlier ledger) ledger {
+	if l.job != earlier.job {
+		return l
+	}
+	added := ledger{l.job, l.cost - earlier.cost, l.priced - earlier.priced, histogram{}}
+	for delay, count := range l.delays {
+		if count > earlier.delays[delay] {
+			added.delays[delay] = count - earlier.delays[delay]
+		}
+	}
+	return added
+}
+
+// quantile returns the delay within which that fraction was delivered, or 0 if nothing was.
+func (h histogram) quantile(fraction float64) time.Duration {
+	var total float64
+	for _, count := range h {
+		total += float64(count)
+	}
+	left := int64(math.Ceil(fraction * total))
+	for _, delay := range slices.Sorted(maps.Keys(h)) {
+		if left -= h[delay]; left <= 0 {
+			return delay
+		}
+	}
+	return 0
+}
+
+// between returns a report of the time between two samples.
+func between(from, to sample) runtime.Report {
+	r := runtime.Report{Policy: to.report.Policy, Elapsed: to.at.Sub(from.at), Flows: []runtime.FlowReport{}}
+	earlier := map[string]runtime.FlowReport{}
+	for _, f := range from.report.Flows {
+		earlier[f.Name] = f
+	}
+	var cost, priced float64
+	for _, f := range to.report.Flows {
+		before := earlier[f.Name]
+		now, running := to.owned[f.Name]
+		if (running && now.job != from.owned[f.Name].job) || f.Emitted < before.Emitted || f.Delivered < before.Delivered {
+			before = runtime.FlowReport{}
+		}
+		added := now.since(from.owned[f.Name])
+		r.Flows = append(r.Flows, flowSince(before, f, added))
+		cost, priced = cost+added.cost, priced+float64(added.priced)
+	}
+	r.MeanCost = ratio(cost, priced)
+	for _, s := range to.report.Servers {
+		r.Servers = append(r.Servers, serverSince(from.report.Servers, s, r.Elapsed))
+	}
+	return r
+}
+
+func flowSince(before, now runtime.FlowReport, added ledger) runtime.FlowReport {
+	f := runtime.FlowReport{
+		Name: now.Name, Ended: now.Ended, Err: now.Err,
+		Emitted: now.Emitted - before.Emitted, Delivered: now.Delivered - before.Delivered,
+		Dropped: max(now.Dropped-before.Dropped, 0), Failed: max(now.Failed-before.Failed, 0),
+		Mean: meanSince(before.Mean, before.Delivered, now.Mean, now.Delivered),
+		P50:  min(added.delays.quantile(0.5), now.Max), P99: min(added.delays.quantile(0.99), now.Max), Max: min(added.delays.quantile(1), now.Max),
+		MeanCost: ratio(added.cost, float64(added.priced)),
+	}
+	f.OnTime = min(max(now.OnTime-before.OnTime, 0), f.Delivered)
+	for _, s := range now.Stages {
+		f.Stages = append(f.Stages, stageSince(before.Stages, s))
+	}
+	return f
+}
+
+func stageSince(earlier []runtime.StageReport, now runtime.StageReport) runtime.StageReport {
+	i := slices.IndexFunc(earlier, func(s runtime.StageReport) bool { return s.Name == now.Name && s.Node == now.Node })
+	if i < 0 || earlier[i].In > now.In { // it has moved, and counts afresh
+		return now
+	}
+	before, s := earlier[i], now
+	s.In, s.Out, s.Done = now.In-before.In, now.Out-before.Out, now.Done-before.Done
+	s.Failed, s.Dropped, s.DroppedBy = now.Failed-before.Failed, now.Dropped-before.Dropped, map[string]int64{}
+	for reason, count := range now.DroppedBy {
+		if count > before.DroppedBy[reason] {
+			s.DroppedBy[reason] = count - before.DroppedBy[reason]
+		}
+	}
+	s.MeanWait = meanSince(before.MeanWait, before.Done+before.Failed, now.MeanWait, now.Done+now.Failed)
+	s.MeanService = meanSince(before.MeanService, before.Done+before.Failed, now.MeanService, now.Done+now.Failed)
+	return s
+}
+
+func serverSince(earlier []runtime.ServerReport, s runtime.ServerReport, elapsed time.Duration) runtime.ServerReport {
+	i := slices.IndexFunc(earlier, func(e runtime.ServerReport) bool { return e.Name == s.Name && e.Node == s.Node })
+	if i >= 0 && earlier[i].Busy <= s.Busy {
+		s.Busy -= earlier[i].Busy
+	}
+	s.Utilisation = min(ratio(float64(s.Busy), float64(elapsed)*float64(s.Workers)), 1)
+	return s
+}
+
+// meanSince returns the mean of the values that came between two means.
+func meanSince(before time.Duration, countBefore int64, now time.Duration, count int64) time.Duration {
+	added := float64(now)*float64(count) - float64(before)*float64(countBefore)
+	return time.Duration(max(ratio(added, float64(count-countBefore)), 0))
+}
+
+func ratio(part, whole float64) float64 {
+	if whole <= 0 {
+		return 0
+	}
+	return part / whole
+}
