@@ -1,0 +1,180 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/actord/actord/internal/inspect"
+	"github.com/actord/actord/runtime"
+	"github.com/actord/actord/runtime/admin"
+)
+
+var (
+	errStarting = errors.New("starting")
+	errDraining = errors.New("draining")
+)
+
+// A server is one run of the serve command.
+type server struct {
+	*command
+	settings *settings
+	logger   *slog.Logger
+	node     *runtime.Node
+
+	started, draining atomic.Bool
+}
+
+func (c *command) serve(stop stopping, args []string) error {
+	settings, err := c.readSettings(args)
+	if err != nil {
+		return err
+	}
+	s := &server{command: c, settings: settings, logger: settings.logger(c.stderr)}
+	host, _ := os.Hostname() // a name is only a label here
+	exporters, err := newExporters(exporterConfig{service: c.name, node: cmp.Or(settings.cluster.Node, host), console: c.stdout, logger: s.logger})
+	if err != nil {
+		return usageError{err}
+	}
+	defer unlessAborted(stop.abort, func() { exporters.stop() })
+
+	opts := exporters.options()
+	for _, options := range c.nodeOptions {
+		more, err := options()
+		if err != nil {
+			return err
+		}
+		opts = append(opts, more...)
+	}
+	port, err := openAdminPort(settings, s.logger)
+	if err != nil {
+		return err
+	}
+	defer port.close()
+	if s.node, err = runtime.Start(stop.abort, settings.nodeOptions(s.logger, opts)...); err != nil {
+		return err
+	}
+	s.node.Monitor() // another node's waterfalls may begin here
+	if port != nil {
+		port.serve(admin.New(stop.abort, s.node, append([]admin.Option{admin.WithReadiness(s.readiness)}, c.adminOptions...)...))
+	}
+	s.logStart(port)
+	return s.run(stop)
+}
+
+func (s *server) logStart(port *adminPort) {
+	attrs := []any{"policy", s.node.Report().Policy}
+	if addr := s.node.Addr(); addr != "" {
+		attrs = append(attrs, "address", addr)
+	}
+	if port != nil {
+		attrs = append(attrs, "dashboard", port.url())
+	}
+	s.logger.Info("node started", attrs...)
+}
+
+func (s *server) readiness() error {
+	if s.draining.Load() {
+		return errDraining
+	} else if !s.started.Load() {
+		return errStarting
+	}
+	return nil
+}
+
+// run sets the node up, keeps it going until it is time to stop, and stops it.
+func (s *server) run(stop stopping) error {
+	ctx, cancel := context.WithCancel(stop.drain)
+	defer cancel()
+	var working sync.WaitGroup
+	var failed atomic.Bool
+	if !s.untilDone {
+		working.Go(func() { restartFailedJobs(ctx, s.node, s.logger) })
+	}
+	working.Go(func() {
+		err := s.start(ctx)
+		if err != nil && (ctx.Err() == nil || !errors.Is(err, context.Canceled)) {
+			s.logger.Error("setup failed", "error", err)
+			failed.Store(true)
+		}
+		if err == nil && s.untilDone {
+			for _, job := range s.node.Jobs() {
+				_ = job.Wait(ctx) // failures are counted below, with those of the drain
+			}
+		}
+		if err != nil || s.untilDone {
+			cancel()
+		}
+	})
+	<-ctx.Done()
+
+	if !s.shutDown(stop, &working) || failed.Load() {
+		return errLogged
+	}
+	for _, job := range s.node.Jobs() {
+		if s.untilDone && inspect.Failure(job) != nil {
+			return errLogged // by the node
+		}
+	}
+	return nil
+}
+
+func (s *server) start(ctx context.Context) error {
+	if s.setup != nil {
+		r := role{owner: s.settings.owner, minNodes: s.settings.minNodes, logger: s.logger}
+		if err := s.setup(context.WithValue(ctx, roleKey{}, r), s.node); err != nil {
+			return err
+		}
+	}
+	s.started.Store(true)
+	s.logger.Info("ready", "jobs", len(s.node.Jobs()))
+	return nil
+}
+
+// shutDown reports whether the node drained.
+func (s *server) shutDown(stop stopping, working *sync.WaitGroup) bool {
+	s.draining.Store(true)
+	if stop.drain.Err() != nil {
+		s.logger.Info("draining; a second signal stops at once", "timeout", s.settings.drainTimeout)
+	}
+	ctx, cancel := context.WithTimeout(stop.abort, s.settings.drainTimeout)
+	defer cancel()
+	err := s.node.Shutdown(ctx)
+	unlessAborted(ctx, working.Wait)
+
+	var delivered, abandoned int64
+	for _, f := range s.node.Report().Flows {
+		delivered += f.Delivered
+		for _, stage := range f.Stages {
+			abandoned += stage.DroppedBy["cancelled"] + stage.Waiting
+		}
+	}
+	switch {
+	case err == nil:
+		s.logger.Info("stopped", "delivered", delivered)
+	case stop.abort.Err() != nil:
+		s.logger.Error("stopped by a second signal", "abandoned", abandoned, "error", err)
+	case ctx.Err() != nil:
+		s.logger.Error("stopped at the end of --drain-timeout", "abandoned", abandoned, "error", err)
+	default:
+		s.logger.Error("stopped", "error", err)
+	}
+	return err == nil
+}
+
+// unlessAborted calls wait, and leaves it behind if ctx ends first.
+func unlessAborted(ctx context.Context, wait func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		wait()
+	}()
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+}

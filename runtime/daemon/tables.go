@@ -1,0 +1,191 @@
+package daemon
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/actord/actord/internal/table"
+	"github.com/actord/actord/runtime"
+	"github.com/actord/actord/runtime/admin"
+)
+
+const shownDecisions = 5
+
+// statusText returns what the status command prints.
+func statusText(s admin.Status) string {
+	state := "ready"
+	if !s.Ready {
+		state = "not ready (" + s.NotReady + ")"
+	}
+	if s.Node != "" {
+		state = "node " + s.Node + ": " + state
+	}
+	heading := fmt.Sprintf("%s, policy %s, up %v; figures are for the last %v",
+		state, s.Policy, s.Elapsed.Round(time.Second), s.Recent.Elapsed.Round(time.Second))
+	parts := []string{printable(heading) + "\n", "No flow is running on this node.\n"}
+	if len(s.Flows) > 0 {
+		parts = append(parts[:1], flowTable(s), stageTable(s.Recent))
+	}
+	parts = append(parts, serverTable(s.Recent), memberTable(s.Members), slowestLines(s.Slowest), decisionLines(s.Burst))
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n")
+}
+
+func flowTable(s admin.Status) string {
+	t := table.New("flow", "state", "in/s", "lost/s", "p50", "p99", "on time", "mean cost", "delivered in all").Labels(2)
+	for i, f := range s.Recent.Flows {
+		state, onTime, cost := "running", table.None, table.None
+		if f.Err != "" {
+			state = "failed"
+		} else if f.Ended {
+			state = "ended"
+		}
+		if f.Delivered > 0 {
+			onTime = table.Percent(float64(f.OnTime) / float64(f.Delivered))
+		}
+		if f.P50 > 0 || f.MeanCost > 0 {
+			cost = table.Number(f.MeanCost)
+		}
+		t.Add(f.Name, state, rate(f.Emitted, s.Recent), rate(f.Dropped+f.Failed, s.Recent),
+			duration(f.P50), duration(f.P99), onTime, cost, table.Count(s.Flows[i].Delivered))
+	}
+	return t.String()
+}
+
+func stageTable(recent runtime.Report) string {
+	t, rows := table.New("flow", "stage", "server", "in/s", "queued", "mean wait", "mean work").Labels(3), 0
+	for _, f := range recent.Flows {
+		for _, s := range f.Stages {
+			if s.Server != "" && !f.Ended {
+				t.Add(f.Name, s.Name, on(s.Server, s.Node), rate(s.In, recent), table.Count(s.Waiting), duration(s.MeanWait), duration(s.MeanService))
+				rows++
+			}
+		}
+	}
+	if rows == 0 {
+		return ""
+	}
+	return t.String()
+}
+
+func serverTable(recent runtime.Report) string {
+	t := table.New("server", "shares", "workers", "busy").Labels(2)
+	for _, s := range recent.Servers {
+		var whole float64
+		for _, share := range s.Shares {
+			whole += share
+		}
+		var shares []string
+		for _, flow := range slices.Sorted(maps.Keys(s.Shares)) {
+			shares = append(shares, flow+" "+table.Percent(s.Shares[flow]/whole))
+		}
+		t.Add(on(s.Name, s.Node), cmp.Or(strings.Join(shares, ", "), table.None), strconv.Itoa(s.Workers), table.Percent(s.Utilisation))
+	}
+	return t.String()
+}
+
+func memberTable(members []runtime.Member) string {
+	if len(members) == 0 {
+		return ""
+	}
+	t := table.New("node", "address", "load", "round trip", "silent for", "frames resent").Labels(2)
+	for _, m := range members {
+		if m.Leaving {
+			m.Name += " (leaving)"
+		}
+		t.Add(m.Name, m.Addr, table.Percent(m.Load), duration(m.RoundTrip), duration(m.Silence), table.Count(m.FramesResent))
+	}
+	return t.String()
+}
+
+// slowestLines says, for the slowest message of each flow, what held it longest.
+func slowestLines(slowest []runtime.Waterfall) string {
+	if len(slowest) == 0 {
+		return ""
+	}
+	t, seen := table.New("flow", "its slowest recent message was", "for", "out of").Labels(2), map[string]bool{}
+	for _, w := range slowest {
+		if !seen[w.Flow] {
+			seen[w.Flow] = true
+			what, longest := heldBy(w)
+			t.Add(w.Flow, what, duration(longest), duration(w.Delay))
+		}
+	}
+	return t.String()
+}
+
+func heldBy(w runtime.Waterfall) (what string, longest time.Duration) {
+	what = table.None
+	for _, step := range w.Steps {
+		most := max(step.Wait, step.Service, step.Link)
+		if most <= longest {
+			continue
+		}
+		switch longest = most; {
+		case step.Kind == "untraced":
+			what = "not yet traced"
+		case step.Kind == "source":
+			what = "not yet emitted by " + on(step.Stage, step.Node)
+		case most == step.Link:
+			what = "on the link " + step.Stage
+		case most == step.Wait:
+			what = "waiting for " + on(step.Stage, step.Node)
+		default:
+			what = "working in " + on(step.Stage, step.Node)
+		}
+	}
+	return what, longest
+}
+
+func decisionLines(b *runtime.BurstReport) string {
+	if b == nil {
+		return "Burst control is off.\n"
+	}
+	lines := []string{"Burst decisions:"}
+	if len(b.Decisions) == 0 {
+		lines[0] += " none so far"
+	}
+	for _, d := range b.Decisions[max(len(b.Decisions)-shownDecisions, 0):] {
+		lines = append(lines, printable(d.At.Local().Format(time.TimeOnly)+"  "+d.Reason))
+	}
+	if b.HistoryErr != "" {
+		lines = append(lines, printable(b.HistoryErr))
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
+
+func on(name, node string) string {
+	if node == "" {
+		return name
+	}
+	return name + " on " + node
+}
+
+func rate(count int64, over runtime.Report) string {
+	return table.Number(float64(count) / max(over.Elapsed, 1).Seconds())
+}
+
+func duration(d time.Duration) string {
+	if d == 0 {
+		return table.None
+	}
+	return table.Duration(d)
+}
+
+// printable escapes what a terminal would act on, but for line breaks.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if r != '\n' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
