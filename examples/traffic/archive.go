@@ -21,7 +21,7 @@ const (
 // archiveFlow packs trajectories away. It takes most of the CPU, in lumps, and
 // nobody is waiting for it, so its delay costs next to nothing.
 func archiveFlow(source source[[]gps.Fix], key track.Key, store func(context.Context, []byte) error) *flow.Flow {
-	f := flow.New("archive", qos.Linear(0.01))
+	f := flow.New("archive", qos.Linear(0.01), flow.Spread())
 	tracks := flow.Source(f, "tracks", source)
 	simplified := flow.Map(tracks, "simplify", func(_ context.Context, fixes []gps.Fix) ([]gps.Fix, error) {
 		return track.Simplify(fixes, toleranceMetres), nil

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
 	"time"
 
@@ -35,13 +34,18 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		c.note(err.Error() + " (see --help)")
 		return 2
 	}
+	if len(c.options.Join) > 0 {
+		return c.join(ctx, stdin)
+	}
 	if err = c.checkOutputs(); err == nil {
 		c.input, err = openInput(ctx, c.options, stdin, c.note)
 	}
 	if err == nil {
 		err = c.execute(ctx)
 	}
-	if err != nil {
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	} else if err != nil {
 		c.note(err.Error())
 		return 1
 	}
@@ -49,19 +53,12 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 }
 
 type command struct {
-	options options
-	input   input
-	stdout  io.Writer
-
-	noting sync.Mutex
-	stderr io.Writer
+	options        options
+	input          input
+	stdout, stderr io.Writer // stderr is written from several goroutines
 }
 
-func (c *command) note(text string) {
-	c.noting.Lock()
-	defer c.noting.Unlock()
-	fmt.Fprintln(c.stderr, "traffic:", draw.Plain(text))
-}
+func (c *command) note(text string) { fmt.Fprintln(c.stderr, "traffic:", draw.Plain(text)) }
 
 // execute runs the monitor under each policy. It writes what it has even
 // after Ctrl-C or a failure.
@@ -107,11 +104,10 @@ func (c *command) runOnce(ctx context.Context, policy policies.Policy, result *r
 	}
 
 	stopProgress := report.Progress(c.stderr, policy.Name(), len(recording.Fixes), in.taken)
-	start := time.Now()
-	flows, err := m.run(ctx, in, policy, c.options.Workers)
+	run, err := c.own(ctx, policy, m, in)
 	stopProgress()
 
-	if result.Runs = append(result.Runs, report.Run{Policy: policy.Name(), Start: start, Report: flows}); len(result.Runs) == 1 {
+	if result.Runs = append(result.Runs, run); len(result.Runs) == 1 {
 		result.Map, result.ArchiveBytes = m.state()
 		result.Fixes, result.Skipped = in.taken(), recording.Skipped
 		if c.options.Live {

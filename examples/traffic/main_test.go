@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/actord/actord/examples/traffic/internal/grid"
@@ -26,8 +27,20 @@ type output struct {
 	}
 }
 
+type sharedBuffer struct {
+	sync.Mutex
+	strings.Builder
+}
+
+func (b *sharedBuffer) Write(p []byte) (int, error) {
+	b.Lock()
+	defer b.Unlock()
+	return b.Builder.Write(p)
+}
+
 func traffic(ctx context.Context, stdin io.Reader, args ...string) (code int, stdout, stderr string) {
-	var out, log bytes.Buffer
+	var out bytes.Buffer
+	var log sharedBuffer
 	code = run(ctx, args, stdin, &out, &log)
 	return code, out.String(), log.String()
 }
@@ -105,6 +118,10 @@ func TestExitCodesAndMessages(t *testing.T) {
 		{[]string{"--input", file, "--speed-unit", "furlongs"}, 2, "km/h, mph"},
 		{[]string{"--input", file, "--live"}, 2, "standard input"},
 		{[]string{"--live", "--policy", "fifo,edf"}, 2, "one --policy"},
+		{[]string{"--nodes", "0"}, 2, "--nodes"},
+		{[]string{"--nodes", "2", "--listen", "127.0.0.1:0"}, 2, "--min-nodes"},
+		{[]string{"--join", "127.0.0.1:0", "--json"}, 2, "only runs stages"},
+		{[]string{"--input", file, "--date-order", "dmy", "--admin", "nowhere"}, 2, "HOST:PORT"},
 	} {
 		code, stdout, stderr := traffic(t.Context(), strings.NewReader(""), c.args...)
 		said, other := stdout, ""

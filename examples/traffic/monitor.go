@@ -9,8 +9,6 @@ import (
 
 	"github.com/actord/actord/examples/traffic/internal/grid"
 	"github.com/actord/actord/examples/traffic/internal/track"
-	"github.com/actord/actord/policies"
-	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/flow"
 )
 
@@ -27,20 +25,19 @@ type monitor struct {
 
 func newMonitor() *monitor { return &monitor{cells: map[grid.Cell]grid.Speed{}} }
 
-// run returns when the input has ended, or ctx has and the flows have drained.
-func (m *monitor) run(ctx context.Context, in feeds, policy policies.Policy, workers int) (runtime.Report, error) {
-	var key track.Key
+// flows returns the same graphs on every node. Only the owner runs their sources and sinks.
+func (m *monitor) flows(in feeds) []*flow.Flow {
+	var key track.Key // a real archive would give every node the same, and keep it
 	rand.Read(key[:])
 	flows := []*flow.Flow{
 		alertFlow(everyFix(in.alerts), m.warn),
 		mapFlow(everyFix(in.speeds), m.show),
 		archiveFlow(hourlyTracks(in.archive), key, m.store),
 	}
-	options := []runtime.Option{runtime.WithPolicy(policy), runtime.WithWorkers(workers)}
 	if in.drivers != nil {
-		flows, options = append(flows, routeFlow(everyFix(in.drivers))), append(options, routeOptions()...)
+		flows = append(flows, routeFlow(everyFix(in.drivers)))
 	}
-	return runtime.Run(ctx, flows, options...)
+	return flows
 }
 
 func (m *monitor) show(_ context.Context, speed grid.Speed) error {
@@ -63,7 +60,7 @@ func (m *monitor) warn(_ context.Context, a alert) error {
 	return nil
 }
 
-// store only counts. A real archive would upload the file, and keep the key.
+// store only counts. A real archive would upload the file.
 func (m *monitor) store(_ context.Context, file []byte) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -20,19 +20,30 @@ type options struct {
 	DateOrder gps.DateOrder `group:"Input" placeholder:"dmy|mdy" help:"How to read 01/02/2024, where no date in the file shows it."`
 	Seed      *uint64       `group:"Input" placeholder:"N" help:"Seed of the generated day. Default: 1."`
 
-	Policy  []string `group:"Scheduling" placeholder:"NAME" help:"Run once under each of these: ${policies}. Default: lookahead, and for the generated day fifo too."`
+	Policy  []string `group:"Scheduling" placeholder:"NAME" help:"Run once under each of these: ${policies}. Default: lookahead, and for the generated day fifo too, unless it is watched or on several machines."`
 	Workers int      `group:"Scheduling" placeholder:"N" default:"2" help:"Workers that the flows compete for. Default: ${default}."`
 
 	JSON    bool   `group:"Output" name:"json" help:"Print JSON, not tables."`
 	Map     string `group:"Output" placeholder:"FILE.svg" help:"Draw the map."`
 	GeoJSON string `group:"Output" name:"geojson" placeholder:"FILE" help:"Write the map as GeoJSON."`
+	Admin   string `group:"Output" placeholder:"ADDR" help:"Serve the dashboard, with a live map, on this address, such as :7780."`
+
+	Nodes     int      `group:"Cluster" placeholder:"N" default:"1" help:"Run as N processes on this machine."`
+	Node      string   `group:"Cluster" placeholder:"NAME" help:"This node's name. Default: the host's."`
+	Listen    string   `group:"Cluster" placeholder:"ADDR" help:"Listen for other nodes on this address."`
+	Advertise string   `group:"Cluster" placeholder:"ADDR" help:"The address that other nodes dial, if it is not --listen."`
+	MinNodes  int      `group:"Cluster" placeholder:"N" help:"Wait for N nodes, this one included, before starting."`
+	Join      []string `group:"Cluster" placeholder:"ADDR" help:"Run stages for the node at this address, which has the input, until Ctrl-C."`
+	Certs     string   `group:"Cluster" placeholder:"DIR" help:"Use mutual TLS, with what \"actord certs\" wrote to this directory."`
+	Insecure  bool     `group:"Cluster" help:"Allow --listen off loopback without --certs."`
+	Child     bool     `hidden:"" help:"Stop when standard input ends."`
 
 	policies []policies.Policy
 }
 
 var errHelpShown = errors.New("help was shown")
 
-const maxWorkers = 1024
+const maxWorkers, maxNodes = 1024, 32
 
 func parseOptions(args []string, stdout io.Writer) (options, error) {
 	var o options
@@ -58,7 +69,7 @@ func parseOptions(args []string, stdout io.Writer) (options, error) {
 	}
 	if len(o.policies) == 0 {
 		o.policies = []policies.Policy{policies.Lookahead()}
-		if o.generated() {
+		if o.generated() && o.Admin == "" && !o.onMachines() {
 			o.policies = append(o.policies, policies.FIFO())
 		}
 	}
@@ -66,6 +77,8 @@ func parseOptions(args []string, stdout io.Writer) (options, error) {
 }
 
 func (o options) generated() bool { return o.Input == nil && !o.Live }
+
+func (o options) onMachines() bool { return o.Node != "" || o.Listen != "" || len(o.Join) > 0 }
 
 func (o options) check() error {
 	switch {
@@ -75,6 +88,14 @@ func (o options) check() error {
 		return errors.New("--speedup must be a positive number, or 0 for as fast as possible")
 	case o.Workers < 1 || o.Workers > maxWorkers:
 		return errors.New("--workers must be from 1 to 1024")
+	case o.Nodes < 1 || o.Nodes > maxNodes:
+		return errors.New("--nodes must be from 1 to 32")
+	case o.Nodes > 1 && (o.onMachines() || o.MinNodes != 0 || o.Advertise != "" || o.Certs != ""):
+		return errors.New("--nodes starts its own processes on this machine; on several machines, use --listen and --min-nodes")
+	case o.onMachines() && len(o.policies) > 1:
+		return errors.New("each node of a cluster takes one --policy")
+	case len(o.Join) > 0 && (!o.generated() || o.Speedup != nil || o.Seed != nil || o.JSON || o.Map != "" || o.GeoJSON != "" || o.MinNodes != 0):
+		return errors.New("a node with --join only runs stages; give the input, the output and --min-nodes to the node that it joins")
 	case o.Live && o.Input != nil && *o.Input != "-":
 		return errors.New("--live reads standard input; pipe the file in, or replay it with --speedup 1")
 	case o.Live && o.Speedup != nil:

@@ -22,7 +22,7 @@ const (
 // mapFlow keeps the current speed of each cell. A stale map is a nuisance in
 // proportion to its age, so the cost is linear.
 func mapFlow(source source[gps.Fix], show func(context.Context, grid.Speed) error) *flow.Flow {
-	f := flow.New("map", qos.Linear(10))
+	f := flow.New("map", qos.Linear(10), flow.Spread())
 	fixes := flow.Source(f, "fixes", source)
 	selected := flow.Process(flow.KeyBy(fixes, vehicleOf), "select", selectCell, flow.Parallel(2), flow.StateTTL(forgetVehicles))
 	projected := flow.Process(flow.KeyBy(selected, func(s sample) grid.Cell { return s.Cell }), "project", project, flow.Parallel(2))

@@ -75,18 +75,26 @@ type jsonResult struct {
 }
 
 type jsonFlow struct {
-	Name      string  `json:"name"`
-	Policy    string  `json:"policy"`
-	Emitted   int64   `json:"emitted"`
-	Delivered int64   `json:"delivered"`
-	Dropped   int64   `json:"dropped"`
-	Failed    int64   `json:"failed"`
-	OnTime    int64   `json:"on_time"`
-	Mean      float64 `json:"mean_delay_ms"`
-	P50       float64 `json:"p50_delay_ms"`
-	P99       float64 `json:"p99_delay_ms"`
-	Max       float64 `json:"max_delay_ms"`
-	MeanCost  float64 `json:"mean_cost"`
+	Name      string      `json:"name"`
+	Policy    string      `json:"policy"`
+	Emitted   int64       `json:"emitted"`
+	Delivered int64       `json:"delivered"`
+	Dropped   int64       `json:"dropped"`
+	Failed    int64       `json:"failed"`
+	OnTime    int64       `json:"on_time"`
+	Mean      float64     `json:"mean_delay_ms"`
+	P50       float64     `json:"p50_delay_ms"`
+	P99       float64     `json:"p99_delay_ms"`
+	Max       float64     `json:"max_delay_ms"`
+	MeanCost  float64     `json:"mean_cost"`
+	Stages    []jsonStage `json:"stages"`
+}
+
+// jsonStage is one stage on one node.
+type jsonStage struct {
+	Name string `json:"name"`
+	Node string `json:"node,omitempty"`
+	Done int64  `json:"done"`
 }
 
 // WriteJSON writes the result as one JSON object. Its lists are never null.
@@ -105,11 +113,18 @@ func (r Result) WriteJSON(w io.Writer) error {
 		for _, f := range run.Report.Flows {
 			out.Flows = append(out.Flows, jsonFlow{
 				f.Name, run.Policy, f.Emitted, f.Delivered, f.Dropped, f.Failed, f.OnTime,
-				millis(f.Mean), millis(f.P50), millis(f.P99), millis(f.Max), f.MeanCost,
+				millis(f.Mean), millis(f.P50), millis(f.P99), millis(f.Max), f.MeanCost, stagesOf(f),
 			})
 		}
 	}
 	return draw.JSON(w, out)
+}
+
+func stagesOf(f runtime.FlowReport) (stages []jsonStage) {
+	for _, s := range f.Stages {
+		stages = append(stages, jsonStage{s.Name, s.Node, s.Done})
+	}
+	return stages
 }
 
 func rounded(x float64) float64 { return math.Round(x*1000) / 1000 }

@@ -22,6 +22,7 @@ func (r Result) WriteTables(w io.Writer) error {
 	r.writeJams(&b)
 	r.writeIncidents(&b)
 	r.writeBursts(&b)
+	r.writeNodes(&b)
 	r.writeFlows(&b)
 	_, err := b.WriteTo(w)
 	return err
