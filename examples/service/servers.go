@@ -92,11 +92,11 @@ func lookUp(_ context.Context, item string) (uint64, error) {
 func price(_ context.Context, id uint64) (uint64, error) { return churn(id, 40_000) % 1000, nil }
 
 func compress(record uint64, archived *atomic.Int64) {
-	churn(record, 160_000)
-	archived.Add(1)
+	if churn(record, 160_000) != record { // always, but the compiler cannot tell
+		archived.Add(1)
+	}
 }
 
-//go:noinline
 func churn(x uint64, rounds int) uint64 {
 	for range rounds {
 		x = x*6364136223846793005 + 1442695040888963407

@@ -27,7 +27,7 @@ func TestBatchLeavesWhenFullOnItsTimerAndOnDrain(t *testing.T) {
 		time.Sleep(time.Second - 1)
 		in.send("a", 5)
 		out.expect(t)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		out.expect(t, "[4 5]")
 
 		in.send("a", 6)

@@ -38,7 +38,7 @@ func TestIdleInputHoldsNothingBack(t *testing.T) {
 		busy.send("a", 1, 150)
 		time.Sleep(time.Second - 1)
 		out.expect(t)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		out.expect(t, "a 0..100 [2 1]")
 
 		quiet.send("a", 3, 160) // one is too late, and the other holds windows back again
@@ -71,7 +71,7 @@ func TestIdleInputHoldsNothingBack(t *testing.T) {
 		in.send("a", 90)
 		time.Sleep(15*time.Second - 1)
 		out.expect(t)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		out.expect(t, "a 0..100 [90]")
 	})
 	inVirtualTime(t, "through a join and a window", func(t *testing.T) {

@@ -127,7 +127,7 @@ func ExampleTryMap() {
 
 func ExampleNewService() {
 	ctx := context.Background()
-	f := flow.New("squares", qos.Deadline(10*time.Millisecond, 100))
+	f := flow.New("squares", qos.Deadline(10*time.Millisecond, 100), flow.Defaults(flow.OnError(flow.Skip)))
 	service := flow.NewService(f, "requests", func(requests flow.Stream[int]) flow.Stream[int] {
 		positive := flow.Filter(requests, "check", func(n int) bool { return n > 0 })
 		return flow.Map(positive, "square", func(_ context.Context, n int) (int, error) { return n * n, nil })

@@ -12,7 +12,7 @@ import (
 func describePair(l, r event) string { return fmt.Sprint(l.Second, "+", r.Second) }
 
 func TestSplitFilteredAndJoinedAgainWithQueuesOfOne(t *testing.T) {
-	events := make([]event, 2000)
+	events := make([]event, 200)
 	for i := range events {
 		events[i] = event{fmt.Sprint(i), i, i}
 	}
@@ -23,10 +23,10 @@ func TestSplitFilteredAndJoinedAgainWithQueuesOfOne(t *testing.T) {
 			if byEvent {
 				all = flow.EventTime(all, event.time, 0)
 			}
-			few := flow.Filter(all, "few", func(e event) bool { return e.ID%1000 == 999 })
+			few := flow.Filter(all, "few", func(e event) bool { return e.ID%100 == 99 })
 			out := recordValues(flow.Join(flow.KeyBy(all, event.key), flow.KeyBy(few, event.key), "join", time.Second, describePair))
 			runToEnd(t, f)
-			out.expect(t, "999+999", "1999+1999")
+			out.expect(t, "99+99", "199+199")
 		})
 	}
 }

@@ -91,7 +91,7 @@ func addOperator[T, U any](in Stream[T], hash func(T) uint64, spec stageSpec,
 		return newHandler(stage)
 	})
 	out := origin{flow: in.flow, timing: in.timing, calls: in.calls, inSequence: in.inSequence && keepsOrder(stage)}
-	if in.calls == batchedCalls && spec.traits&splitting != 0 {
+	if in.calls == batchedCalls && spec.traits&(splitting|stateful) != 0 {
 		out.calls = mixedCalls
 	}
 	return Stream[U]{out, []graph.Feed[U]{graph.Output[U](stage)}}

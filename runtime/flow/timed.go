@@ -50,7 +50,7 @@ func (s *Slot[K, S]) Final() bool { return s.final }
 func ProcessTimed[K comparable, T, S, U any](in Keyed[K, T], name string,
 	onValue func(context.Context, *Slot[K, S], T, func(U)) error,
 	onTimer func(context.Context, *Slot[K, S], func(U)) error, opts ...Option) Stream[U] {
-	spec := stageSpec{name, graph.Operator, perMessage&^reorderable | stateful | splitting, opts, onValue == nil || onTimer == nil}
+	spec := stageSpec{name, graph.Operator, perMessage&^reorderable | stateful, opts, onValue == nil || onTimer == nil}
 	return timeStage(in.stream, addOperator(in.stream, in.hash(), spec, func(stage *graph.Stage) graph.Handler[T, U] {
 		p := &timedProcess[K, T, S, U]{
 			slots: slots[K, S]{byKey: map[K]*slotEntry[K, S]{}, ttl: stage.StateTTL, clock: newStageClock(in.stream.timing)},

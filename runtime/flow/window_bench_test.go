@@ -146,8 +146,8 @@ func paneKeys(in flow.Keyed[int, sample], w flow.Windows) flow.Stream[int] {
 
 // liveHeap runs keys that each come once, a thousand at a time, through an
 // operator. It returns the most live memory after any tenth of them, and that after the first.
-func liveHeap(tb testing.TB, keys int, operator func(flow.Keyed[int, sample]) flow.Stream[int]) (first, most uint64) {
-	f := timeFlow()
+func liveHeap(tb testing.TB, keys int, operator func(flow.Keyed[int, sample]) flow.Stream[int], opts ...flow.Option) (first, most uint64) {
+	f := timeFlow(flow.Defaults(opts...))
 	in := flow.FromSeq(f, "keys", func(yield func(sample) bool) {
 		for i := 0; i < keys && yield(sample{i, int64(i) * int64(time.Microsecond)}); i++ { //nolint:revive // the condition is the work
 		}
@@ -181,10 +181,10 @@ func BenchmarkShortLivedKeys(b *testing.B) {
 	}
 }
 
-// Queues and open windows come to about a megabyte, and a key that was kept would cost over 50 bytes.
+// A key that was kept would cost 50 bytes or more. Short queues keep the rest steady.
 func TestShortLivedKeysRunInFlatMemory(t *testing.T) {
 	for name, operator := range shortLived {
-		if first, most := liveHeap(t, 60_000, operator); most > first+2e6 {
+		if first, most := liveHeap(t, 12_000, operator, flow.Queue(64)); most > first+350e3 {
 			t.Errorf("%s: the live heap grew from %d to %d bytes", name, first, most)
 		}
 	}

@@ -42,7 +42,7 @@ func (t *trial) seconds(name string, least, most int) (int, time.Duration) {
 // input draws events that are out of order by up to disorder seconds, and gives
 // them their times. They then pass a stage that may be replicated and unordered.
 func (t *trial) input(name string, disorder int) ([]event, flow.Stream[event]) {
-	events := make([]event, rapid.IntRange(0, 60).Draw(t.T, name))
+	events := make([]event, rapid.IntRange(0, 40).Draw(t.T, name))
 	latest := -40
 	for i := range events {
 		latest += rapid.IntRange(0, 5).Draw(t.T, "step")

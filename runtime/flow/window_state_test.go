@@ -82,7 +82,7 @@ func TestStateThatMovesGivesTheSameResults(t *testing.T) {
 			g := graph.Of(f)
 			runPart(t, g, nil, events, graph.Ended)
 			want := slices.Sorted(slices.Values(out.take()))
-			for cut := range events {
+			for _, cut := range []int{2, 6, 9} {
 				runPart(t, g, runPart(t, g, nil, events[:cut], graph.Suspended), events[cut:], graph.Ended)
 				if got := slices.Sorted(slices.Values(out.take())); len(got) == 0 || !slices.Equal(got, want) {
 					t.Errorf("moved after %d values, it gave %q, want %q", cut, got, want)

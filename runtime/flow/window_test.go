@@ -98,7 +98,7 @@ func TestArrivalWindowsCloseOnTheClock(t *testing.T) {
 			in.send("a", 2)
 			time.Sleep(7*time.Second - 1)
 			out.expect(t)
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			out.expect(t, fmt.Sprintf("a %d..%d [1 2]", start, start+10))
 			if delay := job.Report().Max; delay != 0 {
 				t.Errorf("the pane was %v old, but should be as old as its timer", delay)
