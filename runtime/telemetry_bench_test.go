@@ -45,7 +45,10 @@ func BenchmarkTelemetry(b *testing.B) {
 
 	onNode := func(monitored bool, opts ...runtime.Option) func(*flow.Flow) {
 		return func(f *flow.Flow) {
-			node := startObserved(b, opts...)
+			node, err := runtime.Start(b.Context(), opts...)
+			if err != nil {
+				b.Fatal(err)
+			}
 			if monitored {
 				node.Monitor()
 			}
@@ -69,6 +72,7 @@ func BenchmarkTelemetry(b *testing.B) {
 		for turn := range variants {
 			i, sum := (round+turn)%len(variants), 0
 			f := trivialPipeline(values, &sum)
+			goruntime.GC() // so that none pays for the one before
 			began := time.Now()
 			variants[i].run(f)
 			times[i] = append(times[i], float64(time.Since(began))/float64(len(values)))
@@ -98,17 +102,6 @@ func runUnobserved(f *flow.Flow) {
 	job.Start()
 	<-job.Done()
 	_ = engine.Stop()
-}
-
-// startObserved starts a node that is shut down when the test ends.
-func startObserved(tb testing.TB, opts ...runtime.Option) *runtime.Node {
-	tb.Helper()
-	node, err := runtime.Start(tb.Context(), opts...)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	tb.Cleanup(func() { _ = node.Shutdown(context.Background()) })
-	return node
 }
 
 func runToEnd(tb testing.TB, node *runtime.Node, f *flow.Flow) runtime.FlowReport {

@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -82,7 +83,9 @@ func (h *hop) endSpan() {
 	if h.borrowed || !span.IsRecording() {
 		return
 	}
-	span.SetAttributes(h.attributes()...) // in one call, since each more copies them all
+	buffer := attributeBuffers.Get().(*attributeBuffer)
+	span.SetAttributes(h.appendAttributes(buffer[:0])...) // in one call, since each more copies them all
+	attributeBuffers.Put(buffer)
 	if h.Ready < h.Begun && h.Begun < end {
 		span.AddEvent("wait ended", trace.WithTimestamp(h.epoch.Add(h.Begun)))
 	}
@@ -99,9 +102,14 @@ func (h *hop) endSpan() {
 	span.End(trace.WithTimestamp(h.epoch.Add(end)))
 }
 
-func (h *hop) attributes() []attribute.KeyValue {
+// A span copies its attributes, which are a fifth of all that tracing allocates.
+type attributeBuffer [16]attribute.KeyValue
+
+var attributeBuffers = sync.Pool{New: func() any { return new(attributeBuffer) }}
+
+func (h *hop) appendAttributes(all []attribute.KeyValue) []attribute.KeyValue {
 	op, end := h.operation(), h.end()
-	all := append(make([]attribute.KeyValue, 0, 11),
+	all = append(all,
 		attribute.String("messaging.system", "actord"),
 		attribute.String("messaging.operation.name", op.name),
 		attribute.String("messaging.operation.type", op.name),

@@ -1,0 +1,2 @@
+// Package otlptest is an OTLP receiver on loopback, for tests.
+package otlptest
