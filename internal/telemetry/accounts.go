@@ -38,7 +38,7 @@ func (t stageTotals) add(job graph.JobStats, running bool) {
 		}
 		total := t[s.Name]
 		total.Kind, s.Outcome.Delays = s.Kind, nil
-		total.Counts.Add(s.Counts)
+		total.Add(s.Counts)
 		total.Outcome.Add(s.Outcome)
 		if running {
 			total.Waiting += s.Waiting
