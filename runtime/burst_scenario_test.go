@@ -2,9 +2,8 @@ package runtime_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -133,7 +132,7 @@ func checkSustained(t *testing.T, run burstRunner, model sim.Model) {
 	if after := predicted.decisions[1].At.Sub(predicted.start) - surge.At - surge.For; after < 0 || after > model.Burst.Horizon {
 		t.Errorf("the limit lifted %v after the burst's end", after)
 	}
-	if f := run(t, model, burst.Off).flows[0]; float64(f.OnTime) > 0.9*float64(f.Emitted) {
+	if f := simulateBurst(t, model, burst.Off).flows[0]; float64(f.OnTime) > 0.9*float64(f.Emitted) {
 		t.Errorf("with no control %d of %d were on time, so the burst tests nothing", f.OnTime, f.Emitted)
 	}
 }
@@ -150,10 +149,12 @@ func TestBurstThatWillNotPassIsContained(t *testing.T) {
 
 func TestBurstReferenceScenarios(t *testing.T) {
 	for name, check := range map[string]func(*testing.T, burstRunner, sim.Model){"transient": checkTransient, "sustained": checkSustained} {
-		model, err := scenario.Load("../../shared/scenarios/burst-" + name + ".json")
-		if errors.Is(err, fs.ErrNotExist) {
+		path := "../../shared/scenarios/burst-" + name + ".json"
+		if _, err := os.Stat(path); err != nil {
 			t.Skip("the reference scenarios are not in ../shared")
-		} else if err != nil {
+		}
+		model, err := scenario.Load(path)
+		if err != nil {
 			t.Fatal(err)
 		}
 		check(t, simulateBurst, model)
@@ -166,7 +167,7 @@ func TestBurstWithNoHistoryIsContained(t *testing.T) {
 		r := run(t, model, burst.Predict)
 		r.expectActions(t, burst.Limit, burst.Lift)
 		// It acts only after a miss, so some are late until the backlog clears.
-		if got, off := r.flows[0], run(t, model, burst.Off).flows[0]; got.Dropped > 0 || got.OnTime < 5*off.OnTime {
+		if got, off := r.flows[0], simulateBurst(t, model, burst.Off).flows[0]; got.Dropped > 0 || got.OnTime < 5*off.OnTime {
 			t.Errorf("%d were dropped and %d on time, against %d with no control", got.Dropped, got.OnTime, off.OnTime)
 		}
 		if reason := r.decisions[0].Reason; !strings.Contains(reason, "too little history") {

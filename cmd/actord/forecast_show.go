@@ -87,7 +87,7 @@ func (r *forecastResult) charts() []chart.Chart {
 	shown := min(r.Slots, max(fewestShown, 8*r.Horizon))
 	forecast := pointsOf("forecast", r.Forecast)
 	forecast.Dashed = true
-	charts := []chart.Chart{r.lines("Forecast of the next "+r.lead(), shown, r.latest("history", r.series.Rates, shown), forecast)}
+	charts := []chart.Chart{r.lines("The forecast, to "+r.lead()+" ahead", shown, r.latest("history", r.series.Rates, shown), forecast)}
 
 	if len(r.Patterns) > 0 {
 		var points []forecastPoint
