@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -37,6 +38,7 @@ type Engine struct {
 	servers    map[string]*server
 	goroutines group
 	poller     poller
+	surveyor   atomic.Pointer[surveyor] // set in a cluster
 
 	mu        sync.Mutex
 	now       time.Duration // the latest reading that anyone has brought under mu

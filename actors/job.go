@@ -19,6 +19,7 @@ type Job struct {
 	id      string
 	engine  *Engine
 	graph   *graph.Graph
+	part    *Part // set if it is part of a job on several nodes
 	stages  []*stage
 	servers int // how many its stages use
 	gate    gate

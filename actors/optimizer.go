@@ -87,7 +87,7 @@ type searched struct {
 	err     error
 }
 
-func (e *Engine) startOptimizer() { e.startOptimizerOver(ownNode{e}) }
+func (e *Engine) startOptimizer() { e.startOptimizerOver(&sharedRealm{ownNode: ownNode{e}}) }
 
 func (e *Engine) startOptimizerOver(r realm) (pid *actor.PID) {
 	pid = e.spawn("optimizer", func() actor.Actor { return &optimizer{engine: e, realm: r} })

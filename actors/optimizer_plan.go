@@ -75,7 +75,7 @@ func (t jobTraffic) addTo(f *smbs.Flow) {
 		if s.Kind.First() {
 			continue
 		}
-		stage := smbs.Stage{Server: serverKey(s.Node, s.Server), Service: t.service(i), Replicas: s.Replicas}
+		stage := smbs.Stage{Server: serverKey(s.Node, s.Server), Service: t.service(i), Replicas: s.Replicas, Link: s.Link}
 		if cost, ok := t.costs[s.Name]; ok {
 			stage.Cost = &cost
 		}

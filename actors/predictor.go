@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -27,14 +28,13 @@ type Predictor struct {
 	slots      slotClock
 	pid        *actor.PID
 	archive    *archive // nil without a data directory
-	// widen, if set, adds other nodes' servers, links and stages to a measurement.
-	widen func(*burst.Measurement)
 
 	stepping sync.Mutex // held for a step, so that Stop can wait for it
 	stopped  bool
 	timer    *time.Timer
 	measured time.Duration // when the last slot ended
 	watched  map[*Job]*watch
+	horizon  horizon
 
 	mu    sync.Mutex
 	state PredictorState
@@ -123,17 +123,15 @@ func (p predictorActor) Receive(ctx actor.Context) {
 
 func (p *Predictor) step() {
 	m, limiters := p.measure()
-	if p.widen != nil {
-		p.widen(&m)
-	}
+	portions := p.widen(&m, limiters)
 	out, err := p.controller.Step(m)
 	if err != nil {
 		p.engine.config.Logger.Error("burst control skipped a slot", "error", err)
 		return
 	}
 	for _, f := range out.Flows {
-		if l := limiters[f.Name]; l != nil {
-			l.setLimit(f.Limit)
+		for _, l := range limiters[f.Name] {
+			l.setLimit(f.Limit * cmp.Or(portions[f.Name], 1) / float64(len(limiters[f.Name])))
 		}
 	}
 	p.mu.Lock()

@@ -30,8 +30,8 @@ func tightestCost(g *graph.Graph) qos.Func {
 }
 
 // measure returns what has happened since the last slot, and each flow's
-// limiter. A job is measured from its first whole slot.
-func (p *Predictor) measure() (burst.Measurement, map[string]*limiter) {
+// limiters: one for each of its parts that has sources. A job is measured from its first whole slot.
+func (p *Predictor) measure() (burst.Measurement, map[string][]*limiter) {
 	e := p.engine
 	e.lock()
 	now, jobs := e.now, slices.Clone(e.jobs)
@@ -43,13 +43,16 @@ func (p *Predictor) measure() (burst.Measurement, map[string]*limiter) {
 		m.Servers = append(m.Servers, burst.Server{Name: name, Workers: s.workers, Policy: e.config.Policy.Name()})
 	}
 
-	limiters, watched := map[string]*limiter{}, map[*Job]*watch{}
+	limiters, watched := map[string][]*limiter{}, map[*Job]*watch{}
 	for _, job := range jobs {
 		l, ok := job.gate.(*limiter)
-		if !ok || limiters[job.graph.Name] != nil {
+		if !ok || !slices.ContainsFunc(job.stages, func(s *stage) bool { return s.Kind == graph.Source }) {
 			continue
 		}
-		limiters[job.graph.Name] = l
+		if limiters[job.graph.Name] = append(limiters[job.graph.Name], l); len(limiters[job.graph.Name]) > 1 {
+			l.take()
+			continue
+		}
 		seen, totals, w := l.take(), job.Stats(false), p.watched[job]
 		if w == nil {
 			w = &watch{cost: tightestCost(job.graph)}
@@ -78,7 +81,7 @@ func measureFlow(job *Job, before, after graph.JobStats) burst.Flow {
 		for _, above := range s.above {
 			measured.Inputs = append(measured.Inputs, index[above])
 		}
-		if s.source != nil {
+		if s.Kind == graph.Source {
 			measured.Out = int(is.In - was.In) // before shedding
 			f.Offered += measured.Out
 			f.Held = f.Held || is.HeldBack > was.HeldBack || s.source.stalled.Load()

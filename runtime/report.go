@@ -45,7 +45,9 @@ type FlowReport struct {
 
 	Ended  bool          `json:"ended"`
 	Err    string        `json:"error,omitempty"` // why it ended early
-	Stages []StageReport `json:"stages"`
+	Stages []StageReport `json:"stages"`          // one for each stage on each node where it has run
+	// Losses says what went with nodes that died or left: keyed state, and sources.
+	Losses []string `json:"losses,omitempty"`
 
 	priced int64 // the messages that MeanCost is over
 }
@@ -124,7 +126,7 @@ func reportServer(s graph.ServerStats, elapsed time.Duration) ServerReport {
 }
 
 func reportFlow(stats graph.JobStats) FlowReport {
-	f := FlowReport{Name: stats.Name}
+	f := FlowReport{Name: stats.Name, Losses: stats.Losses}
 	var outcome graph.Outcome
 	for _, s := range stats.Stages {
 		f.Stages = append(f.Stages, reportStage(s))
@@ -168,7 +170,7 @@ func reportStage(s graph.StageStats) StageReport {
 
 // clone returns a copy that shares nothing with f.
 func (f FlowReport) clone() FlowReport {
-	f.Stages = slices.Clone(f.Stages)
+	f.Stages, f.Losses = slices.Clone(f.Stages), slices.Clone(f.Losses)
 	for i := range f.Stages {
 		s := &f.Stages[i]
 		s.Inputs, s.DroppedBy = slices.Clone(s.Inputs), maps.Clone(s.DroppedBy)

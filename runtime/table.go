@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/actord/actord/internal/table"
@@ -18,7 +19,13 @@ func (r Report) String() string {
 		t.Add(f.Name, table.Count(f.Emitted), table.Count(f.Delivered), table.Count(f.Dropped), table.Count(f.Failed),
 			p50, p99, longest, table.Number(f.MeanCost))
 	}
-	return strings.TrimSuffix(t.String()+r.Burst.text(), "\n")
+	var losses strings.Builder
+	for _, f := range r.Flows {
+		for _, loss := range f.Losses {
+			fmt.Fprintf(&losses, "flow %q: %s\n", f.Name, loss)
+		}
+	}
+	return strings.TrimSuffix(t.String()+losses.String()+r.Burst.text(), "\n")
 }
 
 // String returns a table of the flow's stages.
@@ -29,7 +36,11 @@ func (f FlowReport) String() string {
 		if s.Server != "" {
 			wait, service = table.Duration(s.MeanWait), table.Duration(s.MeanService)
 		}
-		t.Add(s.Name, table.Count(s.In), table.Count(s.Done), table.Count(s.Dropped), table.Count(s.Failed),
+		name := s.Name
+		if s.Node != "" {
+			name += "@" + s.Node
+		}
+		t.Add(name, table.Count(s.In), table.Count(s.Done), table.Count(s.Dropped), table.Count(s.Failed),
 			table.Count(s.Waiting), wait, service)
 	}
 	return strings.TrimSuffix(t.String(), "\n")

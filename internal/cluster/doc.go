@@ -3,7 +3,7 @@
 // The node that deploys a flow owns the job. It cuts the graph into parts
 // (layout.go) and gives each to a node (placement.go). There a part runs as an
 // ordinary local job, whose cut edges end in an outlet and begin in an inlet
-// (part.go). Between the two lies an edge of package link.
+// (build.go). Between the two lies an edge of package link.
 //
 // The owner alone changes the job's plan, which says where each part is, so
 // nodes need no consensus. Each hears the whole plan after every change, and

@@ -21,7 +21,6 @@ const stopGrace = 2 * time.Second
 // A Job is a flow that this node owns and that may run on others. All but done
 // is under Node.state.
 type Job struct {
-	id     string
 	node   *Node
 	layout *layout
 	plan   plan
@@ -79,8 +78,8 @@ func (n *Node) hasServer(name string) bool {
 // Deploy starts a flow that has passed Check. It returns once the nodes that
 // are there have taken their parts; the job waits for those that are not.
 func (n *Node) Deploy(ctx context.Context, g *graph.Graph) (*Job, error) {
-	j := &Job{id: uuid.NewString(), node: n, hosts: map[*peer]bool{}, done: make(chan struct{})}
-	j.plan = plan{Job: rand.Uint64N(1 << 56), Flow: g.Name, Fingerprint: fingerprint(g)}
+	j := &Job{node: n, hosts: map[*peer]bool{}, done: make(chan struct{})}
+	j.plan = plan{Job: rand.Uint64N(1 << 56), ID: uuid.NewString(), Flow: g.Name, Fingerprint: fingerprint(g)}
 	err := ErrStopped
 	n.now(func() {
 		if n.self.status.Leaving {

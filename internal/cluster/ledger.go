@@ -135,7 +135,7 @@ func (j *Job) Stats(histograms bool) graph.JobStats {
 	for _, row := range all.Stages {
 		rows[row.Name] = append(rows[row.Name], row)
 	}
-	stats := graph.JobStats{ID: j.id, Name: j.plan.Flow, Losses: slices.Clone(j.ledger.losses)}
+	stats := graph.JobStats{ID: j.plan.ID, Name: j.plan.Flow, Losses: slices.Clone(j.ledger.losses)}
 	for _, s := range j.layout.graph.Stages {
 		own := rows[s.Name]
 		if own == nil {
@@ -210,7 +210,7 @@ func (n *Node) Hosted() (jobs []graph.JobStats) {
 		for _, p := range g.parts {
 			all.add(p.figures(true))
 		}
-		jobs = append(jobs, graph.JobStats{Name: g.plan.Flow, Stages: all.Stages})
+		jobs = append(jobs, graph.JobStats{ID: g.plan.ID, Name: g.plan.Flow, Stages: all.Stages})
 	}
 	slices.SortFunc(jobs, func(a, b graph.JobStats) int { return cmp.Compare(a.Name, b.Name) })
 	return jobs

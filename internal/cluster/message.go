@@ -37,6 +37,7 @@ type post struct {
 // A plan is the owner's word on where each part of a job is.
 type plan struct {
 	Job         uint64
+	ID          string // the job's, in reports
 	Flow        string
 	Fingerprint string
 	Cut         cut

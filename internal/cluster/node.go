@@ -31,7 +31,8 @@ type Node struct {
 	network     Network
 	self        *peer
 	coordinator *actor.PID
-	watchers    sync.WaitGroup // one for each running part
+	watchers    sync.WaitGroup     // one for each running part
+	posted      func(topic string) // tells the engine of another node's post
 	badFrame    sync.Once
 
 	// wire guards sessions, senders and receivers. Nothing under it blocks, or
@@ -73,6 +74,7 @@ func Start(ctx context.Context, config Config, engine *actors.Engine, open Opene
 	}
 	n.addPeer(n.network.Self())
 	n.self.up = true
+	n.posted = engine.Join(n)
 	n.measureLoad()
 	n.ticker = time.AfterFunc(tickInterval, func() { n.later(n.tick) })
 	n.logger.Info("listening for other nodes", "node", config.Node, "address", n.Addr())
@@ -152,6 +154,7 @@ func (n *Node) handle(from *peer, m stamped) {
 		from.status = *m.Status
 	case m.Post != nil:
 		from.posts[m.Post.Topic] = m.Post.Data
+		n.posted(m.Post.Topic)
 	case m.Bye:
 		n.retire(from, true)
 	case m.Plan != nil:

@@ -71,6 +71,8 @@ type StageStats struct {
 	Waiting   int64
 	Outcome   Outcome
 	LastError string
+	// Link is the delay between nodes, where a stage stands for an outlet.
+	Link time.Duration
 }
 
 // JobStats is the state of one job on one node. It is plain data.

@@ -71,6 +71,14 @@ func (r *Receiver) Ended() bool { return r.ended && len(r.queue) == 0 }
 // Waiting reports whether there is an entry to take.
 func (r *Receiver) Waiting() bool { return len(r.queue) > 0 }
 
+// Backlog returns how many records there are to take.
+func (r *Receiver) Backlog() (records int) {
+	for _, d := range r.queue {
+		records += d.Records
+	}
+	return records
+}
+
 // End stands in for the end of input from a sender that has finished and gone.
 func (r *Receiver) End() { r.ended = true }
 

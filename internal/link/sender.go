@@ -66,6 +66,14 @@ func (s *Sender) Room() bool { return s.weight < maxUnsent }
 // Settled reports whether every entry pushed is done.
 func (s *Sender) Settled() bool { return len(s.unsent)+len(s.sent) == 0 }
 
+// Backlog returns how many records wait to be sent.
+func (s *Sender) Backlog() (records int) {
+	for _, k := range s.unsent {
+		records += k.Entry.Records
+	}
+	return records
+}
+
 // Push queues an entry of up to [MaxEntry] bytes, whether or not there is
 // room. The receipt may be nil.
 func (s *Sender) Push(e Entry, receipt Receipt, ev *Events) {

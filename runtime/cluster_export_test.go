@@ -1,0 +1,4 @@
+package runtime
+
+// WithClusterOn is WithCluster on a network of the test's own.
+var WithClusterOn = withCluster
