@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -25,6 +26,26 @@ func (e *Engine) Logger() *slog.Logger { return e.config.Logger }
 
 // Observer returns the node's observer, which may be nil.
 func (e *Engine) Observer() graph.Observer { return e.config.Observer }
+
+// A Breather lets a busy goroutine that is not a worker take breaths as workers do.
+type Breather struct {
+	engine *Engine
+	due    time.Duration
+}
+
+// Breather returns a breather for one goroutine.
+func (e *Engine) Breather() *Breather { return &Breather{engine: e} }
+
+// Rested says that the goroutine has just waited for something.
+func (b *Breather) Rested() { b.due = b.engine.clock.Now() + breathInterval }
+
+// Breathe takes a breath, if one is due.
+func (b *Breather) Breathe() {
+	if began := b.engine.clock.Now(); began >= b.due {
+		b.engine.poller.poll()
+		b.due = nextBreath(began, b.engine.clock.Now())
+	}
+}
 
 // Trouble returns whether the job has been cancelled, and its first failure,
 // without waiting for it to end. One that failed and was not cancelled is draining.

@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/flow"
@@ -110,6 +112,7 @@ func runNode(text string) error {
 	}
 	signalled, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
+	running := goleak.IgnoreCurrent()
 	ctx, f := context.Background(), numbersFlow(spec, say)
 	node, err := runtime.Start(ctx, runtime.WithCluster(spec.Cluster), runtime.WithLogger(slog.New(slog.NewTextHandler(os.Stderr, nil))))
 	if err != nil {
@@ -120,12 +123,12 @@ func runNode(text string) error {
 	}
 	if spec.Cluster.Node != "a" {
 		<-signalled.Done()
-		return node.Shutdown(ctx)
+		return errors.Join(node.Shutdown(ctx), goleak.Find(running))
 	}
 	job, err := node.Deploy(ctx, f)
 	if err != nil {
 		return err
 	}
 	_ = job.Wait(signalled) // the second Wait has its error
-	return errors.Join(node.Shutdown(ctx), job.Wait(ctx), say(nodeLine{Report: new(job.Report())}))
+	return errors.Join(node.Shutdown(ctx), job.Wait(ctx), say(nodeLine{Report: new(job.Report())}), goleak.Find(running))
 }

@@ -43,7 +43,7 @@ func twoNodes(b *testing.B, flows ...*flow.Flow) *runtime.Node {
 	return nodes[0]
 }
 
-func runToEnd(b *testing.B, n *runtime.Node, f *flow.Flow) runtime.FlowReport {
+func deployAndWait(b *testing.B, n *runtime.Node, f *flow.Flow) runtime.FlowReport {
 	job, err := n.Deploy(b.Context(), f)
 	if err == nil {
 		err = job.Wait(b.Context())
@@ -66,7 +66,7 @@ func BenchmarkLink(b *testing.B) {
 	flow.Sink(flow.FromSlice(f, "source", records), "sink", discard, flow.On("b"))
 	a := twoNodes(b, f)
 	b.ResetTimer()
-	if report := runToEnd(b, a, f); report.Delivered != int64(b.N) {
+	if report := deployAndWait(b, a, f); report.Delivered != int64(b.N) {
 		b.Fatalf("delivered %d of %d", report.Delivered, b.N)
 	}
 	b.StopTimer()
@@ -149,7 +149,7 @@ func BenchmarkUrgentBesideBulk(b *testing.B) {
 				}
 			}
 			b.ResetTimer()
-			report := runToEnd(b, a, alerts)
+			report := deployAndWait(b, a, alerts)
 			b.ReportMetric(report.P50.Seconds()*1000, "p50-ms")
 			b.ReportMetric(report.P99.Seconds()*1000, "p99-ms")
 			b.ReportMetric(float64(a.Members()[1].BytesSent)/1e6/b.Elapsed().Seconds(), "link-MB/s")

@@ -122,7 +122,9 @@ func (s *site) finish(job *runtime.Job) runtime.FlowReport {
 	s.t.Helper()
 	s.must(job.Wait(s.patience()))
 	report := job.Report()
-	checkAccounts(s.t, report)
+	if len(report.Losses) == 0 { // a dead node takes its last counts with it
+		checkAccounts(s.t, report)
+	}
 	return report
 }
 

@@ -64,14 +64,16 @@ func TestClusterAcksFollowMessagesHeldInState(t *testing.T) {
 			atSite(t, func(string) *flow.Flow {
 				f := newFlow("held")
 				relayed := flow.Map(ackedNumbers(f, 200, &acks), "relay", identity, flow.On("b", "a"))
-				flow.Sink(flow.Batch(relayed, "batch", 150, time.Hour, flow.On("c", "a")), "collect", out.add)
+				gather := func(all []int, v int) []int { return append(all, v) }
+				panes := flow.Window(flow.KeyBy(relayed, func(v int) int { return v % 2 }), "gather", flow.Tumbling(time.Hour), gather, flow.On("c", "a"))
+				flow.Sink(panes, "collect", func(ctx context.Context, p flow.Pane[int, []int]) error { return out.add(ctx, p.Value) })
 				return f
 			}, func(s *site) {
 				s.start("a", "b", "c")
 				job := s.deploy()
 				time.Sleep(1005 * time.Millisecond)
 				if c.upset(s); len(acks.all()) > 0 {
-					s.t.Error("a message was acknowledged while state held it")
+					s.t.Errorf("%+v was acknowledged while state held it", acks.all()[0])
 				}
 				s.finish(job)
 				delivered, failed := slices.Concat(out.all()...), 0

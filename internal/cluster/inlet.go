@@ -80,6 +80,7 @@ func (in *inlet) run(ctx context.Context, entrance graph.Entrance) error {
 	p, progress := in.part, graph.Progress{Watermark: graph.BeforeTime}
 	entrance.SetBusy(true)
 	defer entrance.SetBusy(false)
+	breather := p.node.engine.Breather() // decoding may keep a core busy
 	for {
 		select {
 		case <-p.pausing:
@@ -94,6 +95,7 @@ func (in *inlet) run(ctx context.Context, entrance graph.Entrance) error {
 			if err := in.relay(ctx, entrance, a, entry, &progress); err != nil {
 				return in.failed(ctx, err)
 			}
+			breather.Breathe()
 			continue
 		}
 		if in.ended() {
@@ -104,6 +106,7 @@ func (in *inlet) run(ctx context.Context, entrance graph.Entrance) error {
 		}
 		select {
 		case <-in.changed:
+			breather.Rested()
 		case <-p.pausing:
 		case <-ctx.Done():
 			return ctx.Err()

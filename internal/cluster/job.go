@@ -252,12 +252,19 @@ func (j *Job) hear(from *peer, r *report, stamp time.Duration) {
 	}
 }
 
+// forgive lets a node that has refused the job be asked again.
+func (j *Job) forgive(p *peer) {
+	for _, s := range j.seats {
+		delete(s.refusals, p)
+	}
+}
+
 // lose takes the job's parts off a node that has gone.
 func (j *Job) lose(p *peer, clean bool) {
 	delete(j.hosts, p)
+	j.forgive(p)
 	for part := range j.seats {
 		s := &j.seats[part]
-		delete(s.refusals, p)
 		if s.host != p {
 			continue
 		}

@@ -151,6 +151,11 @@ func (n *Node) tick() {
 func (n *Node) handle(from *peer, m stamped) {
 	switch {
 	case m.Status != nil:
+		for _, j := range n.jobs {
+			if m.Status.Flows[j.plan.Flow] != from.status.Flows[j.plan.Flow] {
+				j.forgive(from)
+			}
+		}
 		from.status = *m.Status
 	case m.Post != nil:
 		from.posts[m.Post.Topic] = m.Post.Data

@@ -57,7 +57,7 @@ func (j *Job) seat(part int, live []*peer) {
 	}
 	waited := n.clock.Now() - s.since
 	switch names := j.layout.names(part); {
-	case !s.ran && j.refusedByAll(part):
+	case (!s.ran || piece.spread) && j.refusedByAll(part): // one that has run may wait for its node to be put right
 		j.refused = true
 		j.fail(fmt.Errorf("flow %q: %s", j.plan.Flow, strings.Join(slices.Sorted(maps.Values(s.refusals)), "; ")))
 	case j.plan.Draining && !piece.fed:

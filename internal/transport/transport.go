@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -86,6 +87,10 @@ func Listen(config Config) (*Transport, error) {
 		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }),
 		actor.WithDeadLetterThrottleInterval(time.Millisecond), // its goroutine outlives Close by this long
 	)
+	// The registry comes as 32,768 maps, for every garbage collection to walk.
+	// This system has a handful of actors, and looks up none of its first ones.
+	registry := t.system.ProcessRegistry.LocalPIDs
+	registry.LocalPIDs = slices.Clone(registry.LocalPIDs[:1])
 	t.system.ProcessRegistry.Add(inbox(config.Receive), inboxName)
 	t.remote = remote.NewRemote(t.system, t.remoteConfig())
 	if err := t.start(); err != nil {
