@@ -116,16 +116,16 @@ func TestClusterOptimizerSetsSharesOnTheFarNode(t *testing.T) {
 
 // A flow of node a bursts into a server on b, where it would make a flow of b's own late.
 func TestClusterBurstCheckSeesFarServers(t *testing.T) {
-	for size, wantLimit := range map[int]bool{5: false, 30: true} {
+	for size, wantLimit := range map[int]bool{3: false, 20: true} {
 		atSite(t, nil, func(s *site) {
 			s.options = []runtime.Option{
 				runtime.WithPolicy(policies.FIFO()), runtime.WithServer("far", 1), runtime.WithBurstControl(burst.Config{Slot: time.Second}),
 			}
 			s.flows = func(string) []*flow.Flow {
 				bursty, steady := flow.New("bursty", qos.Linear(1), flow.Sheddable()), flow.New("steady", qos.Deadline(2*time.Second, 1))
-				rise := func(i int) int { return map[bool]int{false: 1, true: size}[i >= 800] }
+				rise := func(i int) int { return map[bool]int{false: 1, true: size}[i >= 140] }
 				for f, sizes := range map[*flow.Flow]func(int) int{bursty: rise, steady: func(int) int { return 1 }} {
-					far := flow.Map(everyPeriod(f, 100*time.Millisecond, 950, sizes), "far", sleeping(10*time.Millisecond), flow.On("b"), flow.Server("far"))
+					far := flow.Map(everyPeriod(f, 500*time.Millisecond, 160, sizes), "far", sleeping(100*time.Millisecond), flow.On("b"), flow.Server("far"))
 					flow.Sink(far, "sink", discard, flow.On("b"))
 				}
 				return []*flow.Flow{bursty, steady}

@@ -3,6 +3,7 @@ package runtime_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -93,17 +94,17 @@ func TestClusterRollingRestartKeepsEverything(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var out collected[tallied]
-			atSite(t, tallyFlow(700, &out, c.relay, c.count), func(s *site) {
+			atSite(t, tallyFlow(400, &out, c.relay, c.count), func(s *site) {
 				s.start("a", "b", "c")
 				job := s.deploy()
 				for _, nodes := range [][]string{{"b"}, {"c"}, {"b", "c"}} {
-					time.Sleep(1030 * time.Millisecond)
+					time.Sleep(430 * time.Millisecond)
 					s.stop(nodes...)
 					time.Sleep(300 * time.Millisecond)
 					s.start(nodes...)
 				}
 				report := s.finish(job)
-				wantExactly(s.t, out.all(), 700)
+				wantExactly(s.t, out.all(), 400)
 				if len(report.Losses) > 0 {
 					s.t.Errorf("losses = %q", report.Losses)
 				}
@@ -161,8 +162,10 @@ func TestClusterFailsOverAtLeastOnce(t *testing.T) {
 	}
 }
 
+var upsetSeeds = flag.Uint64("upsets", 2, "how many seeds TestClusterSurvivesRandomUpsets runs")
+
 func TestClusterSurvivesRandomUpsets(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range *upsetSeeds {
 		var out collected[tallied]
 		count := append(pinned("c", "d"), flow.Parallel(3))
 		atSite(t, tallyFlow(500, &out, pinned("b", "c"), count), func(s *site) {

@@ -270,7 +270,7 @@ func TestClusterMovesSpreadStagesOffABusyNode(t *testing.T) {
 	atSite(t, func(string) *flow.Flow {
 		f := flow.New("heavy", qos.Linear(1), flow.Spread())
 		heavy := flow.Map(flow.FromSeq(f, "endless", endless), "heavy", func(_ context.Context, v int) (int, error) {
-			time.Sleep(time.Millisecond) // too short to be taken for blocking
+			time.Sleep(1900 * time.Microsecond) // too short to be taken for blocking
 			return v, nil
 		}, flow.Parallel(2), flow.Unordered(), flow.Queue(8))
 		flow.Sink(heavy, "collect", out.add)
@@ -280,7 +280,7 @@ func TestClusterMovesSpreadStagesOffABusyNode(t *testing.T) {
 		s.start("a")
 		job := s.deploy()
 		s.start("b")
-		time.Sleep(11 * time.Second)
+		time.Sleep(10100 * time.Millisecond)
 		s.must(job.Drain(s.patience()))
 		report := s.finish(job)
 		if got := slices.Compact(slices.Sorted(slices.Values(out.all()))); nodesOf(report, "heavy") != "a b" || int64(len(got)) != report.Emitted || report.Delivered != report.Emitted {

@@ -24,6 +24,8 @@ const (
 	// remember is how long the address of a node that has gone is still tried.
 	remember     = 24 * time.Hour
 	maxRemembers = 256
+
+	probeInterval = 500 * time.Millisecond
 )
 
 // A Member is one run of one node.
@@ -55,6 +57,8 @@ type List struct {
 	gone    map[netip.AddrPort]time.Time
 	joining map[string]bool
 	warned  map[string]bool
+	probed  time.Time // when the last probe that was answered began
+	changed time.Time
 }
 
 // Start begins to gossip on network, which it takes over. Seeds are joined in
@@ -65,6 +69,7 @@ func Start(network *Network, config Config) (*List, error) {
 		members: map[uuid.UUID]Member{}, gone: map[netip.AddrPort]time.Time{},
 		joining: map[string]bool{}, warned: map[string]bool{},
 	}
+	l.probed = time.Now() // the first comes after an interval
 	network.advertise = config.Self.Addr
 	c := memberlist.DefaultLANConfig()
 	// To gossip, each incarnation is a node of its own. So one that restarts at
@@ -75,6 +80,10 @@ func Start(network *Network, config Config) (*List, error) {
 	c.SecretKey = config.Key
 	c.Events = events{l}
 	c.Logger = log.New(debugLog{config.Logger}, "", 0)
+	c.Ping = events{l}
+	c.ProbeInterval, c.ProbeTimeout = probeInterval, probeInterval/2
+	c.AwarenessMaxMultiplier = 1 // so that no probe outlasts the interval
+	c.SuspicionMult = 8
 	c.TCPTimeout = 2 * time.Second
 	c.PushPullInterval = 5 * time.Second
 	c.GossipInterval = 100 * time.Millisecond
@@ -100,6 +109,14 @@ func (l *List) Close() {
 	_ = l.gossip.Leave(150 * time.Millisecond) // one round is enough: the others pass it on
 	_ = l.gossip.Shutdown()                    // it always returns nil
 	l.joiners.Wait()
+
+	// memberlist does not wait for a probe that is going unanswered.
+	l.mu.Lock()
+	probing := time.Since(l.probed) > probeInterval && (len(l.members) > 0 || time.Since(l.changed) < probeInterval)
+	l.mu.Unlock()
+	if probing {
+		time.Sleep(probeInterval)
+	}
 }
 
 func (l *List) keepJoined() {
@@ -161,6 +178,14 @@ func (e events) NotifyJoin(node *memberlist.Node)   { e.note(node, true) }
 func (e events) NotifyUpdate(node *memberlist.Node) { e.note(node, true) }
 func (e events) NotifyLeave(node *memberlist.Node)  { e.note(node, false) }
 
+func (events) AckPayload() []byte { return nil }
+
+func (e events) NotifyPingComplete(_ *memberlist.Node, roundTrip time.Duration, _ []byte) {
+	e.list.mu.Lock()
+	defer e.list.mu.Unlock()
+	e.list.probed = time.Now().Add(-roundTrip)
+}
+
 func (e events) note(node *memberlist.Node, present bool) {
 	l := e.list
 	name, id, _ := strings.Cut(node.Name, "/")
@@ -171,6 +196,7 @@ func (e events) note(node *memberlist.Node, present bool) {
 	}
 	m := Member{Name: name, Incarnation: incarnation, Addr: netip.AddrPortFrom(ip.Unmap(), node.Port)}
 	l.mu.Lock()
+	l.changed = time.Now()
 	if present {
 		l.members[incarnation] = m
 		delete(l.gone, m.Addr)
