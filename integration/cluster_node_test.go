@@ -60,8 +60,15 @@ type numbered struct {
 // numbersFlow counts an endless run of numbers by key, and prints them on its owner.
 func numbersFlow(spec nodeSpec, say func(nodeLine) error) *flow.Flow {
 	f := flow.New("numbers", qos.Linear(1))
+	// On a slow machine, a source that ran further ahead would take minutes to drain.
+	ahead := make(chan struct{}, 100)
 	numbers := flow.Source(f, "numbers", func(ctx context.Context, e *flow.Emitter[numbered]) error {
 		for n := 0; ; n++ {
+			select {
+			case ahead <- struct{}{}:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
 			v := numbered{N: n}
 			if n == 50 {
 				v.Cargo = make([]byte, spec.Large)
@@ -86,6 +93,10 @@ func numbersFlow(spec nodeSpec, say func(nodeLine) error) *flow.Flow {
 			return nil
 		}, flow.On(spec.Count...), flow.Parallel(max(spec.Replicas, 1)))
 	flow.Sink(counted, "print", func(_ context.Context, v numbered) error {
+		select {
+		case <-ahead:
+		default: // a repeat
+		}
 		if v.N == 50 && len(v.Cargo) != spec.Large {
 			return fmt.Errorf("the cargo has %d bytes", len(v.Cargo))
 		}

@@ -143,6 +143,10 @@ func (r *rig) await(what string, done func() bool) {
 	r.t.Helper()
 	for start := time.Now(); !done(); time.Sleep(5 * time.Millisecond) {
 		if time.Since(start) > 90*time.Second {
+			for _, p := range r.nodes {
+				_ = p.cmd.Process.Signal(syscall.SIGQUIT) // for its stacks
+			}
+			time.Sleep(time.Second)
 			r.t.Fatalf("gave up waiting for %s", what)
 		}
 	}

@@ -145,7 +145,7 @@ func TestClusterUnderTLSKeepsStrangersOut(t *testing.T) {
 			_ = conn.Close()
 		}
 	}
-	r.awaitFlow("b")
+	r.await("the large record", func() bool { return len(r.sunk()) > 200 })
 	if r.wantExactlyOnce(); strings.Contains(r.logged(), "peer=c") {
 		t.Error("a stranger joined")
 	}
