@@ -259,3 +259,24 @@ func TestClusterShutdownGivesUpOnAMissingNode(t *testing.T) {
 		}
 	})
 }
+
+func TestClusterCountsWhatACancelledJobLeftOnADeadNode(t *testing.T) {
+	for _, wait := range []time.Duration{time.Second, 20 * time.Second} { // before it is given up, and after
+		atSite(t, func(string) *flow.Flow {
+			f := newFlow("stuck")
+			flow.Sink(flow.FromSlice(f, "numbers", upTo(100)), "slow", taking(100*time.Millisecond), flow.On("b"))
+			return f
+		}, func(s *site) {
+			s.start("a", "b")
+			job := s.deploy()
+			time.Sleep(time.Second)
+			s.kill("b")
+			time.Sleep(wait)
+			job.Cancel()
+			_ = job.Wait(s.patience())
+			if report := job.Report(); report.Delivered == 0 || report.Delivered+report.Dropped != 100 || report.Stages[1].Waiting != 0 {
+				s.t.Errorf("after %v:\n%v", wait, report)
+			}
+		})
+	}
+}

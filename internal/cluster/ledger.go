@@ -28,20 +28,35 @@ func (l *ledger) record(part int, f *figures) {
 	l.running[part] = f
 }
 
-// retire closes the figures of a part's run. What was waiting on a node that
-// died will be counted where it is sent again.
+// retire closes the figures of a part's run.
 func (l *ledger) retire(part int) {
 	if f := l.running[part]; f != nil {
 		delete(l.running, part)
-		for _, s := range f.Stages {
-			s.In, s.Waiting, s.Replicas, s.Capacity = s.In-s.Waiting, 0, 0, 0
-			l.retired.addStage(s)
+		f.unwind()
+		for i := range f.Stages {
+			f.Stages[i].Replicas, f.Stages[i].Capacity = 0, 0
 		}
-		l.retired.add(&figures{Crossing: f.Crossing})
+		l.retired.add(f)
 	}
 }
 
-func (l *ledger) close(abandoned bool) { l.abandoned = abandoned }
+// close ends the job's figures. Those of a node that never answered are its last.
+func (l *ledger) close(abandoned bool) {
+	l.abandoned = abandoned
+	for _, f := range l.running {
+		f.unwind()
+	}
+}
+
+// unwind counts what was waiting on a node that has gone as never having
+// arrived. It is counted where it is sent again, or else as dropped.
+func (f *figures) unwind() {
+	for i := range f.Stages {
+		s := &f.Stages[i]
+		f.add(&figures{Crossing: map[string]int64{s.Name: s.Waiting}})
+		s.In, s.Waiting = s.In-s.Waiting, 0
+	}
+}
 
 func (l *ledger) service(part int) (total time.Duration) {
 	if f := l.running[part]; f != nil {
