@@ -3,6 +3,7 @@ package smbs
 import (
 	"errors"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -54,6 +55,16 @@ func TestReplayAgreesWithTheChain(t *testing.T) {
 		shares := Shares{"a": {"x": 1, "y": 4}}
 		near(t, "the replayed cost", costs(t, Replay(), p, 100_000, shares)[0], costs(t, CostOfMean(), p, 1e6, shares)[0], 0.04)
 	}
+}
+
+func TestSparseSourcesKeepTheirRate(t *testing.T) {
+	f := pipeline("f", 1, delay, ms, "a")
+	f.Sources = slices.Repeat(f.Sources, 5000)
+	n, err := newNetwork(problem(f))
+	if err != nil {
+		t.Fatal(err)
+	}
+	near(t, "the number of arrivals", float64(len(newWorkload(n, Trial{Visits: 5000}).arrivals)), 5000, 0.05)
 }
 
 func TestModelledCostsOfASquare(t *testing.T) {

@@ -103,10 +103,12 @@ func (w *workload) emit(index int, s source, span, speed float64, visits int) {
 	// A lump takes in whole batches, or a batch splits into whole lumps. No batch may swamp the sample.
 	count := min(max(1, math.Round(float64(s.Batch)/lump)), max(1, float64(visits/8)))
 	rate, shape := s.Rate/(lump*count), max(1, lump/float64(s.Batch))
-	due := random.Float64() // arrivals' worth of time until the next
 	if s.Regular {
 		shape = math.Inf(1)
 	}
+	// due is the time until the next arrival, in mean gaps. The sample starts at a random point
+	// of a gap, and more likely of a long one; any other start would bias a sparse source's rate.
+	due := random.Float64() * gamma(random, shape+1) * (1 + 1/shape)
 	pass := func(from, to, rate float64) {
 		for rate > 0 && from+due/rate < to {
 			from += due / rate
