@@ -44,7 +44,8 @@ func (p *pacer) pick(now time.Duration, n int) (picked int) {
 		picked++
 		// A little slack keeps chance alone from using up the budget.
 		if p.picked++; p.budget > 0 && p.picked >= p.budget+p.budget/4 {
-			p.ratio, p.picked = min(p.ratio/2, p.affordable(now-p.since)), 0
+			// Picking slowed the stream, so its rate is looked at again soon.
+			p.ratio, p.picked = min(p.ratio, p.affordable(now-p.since)), p.budget
 		}
 		p.draw()
 	}
