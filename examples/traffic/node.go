@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"strconv"
 	"strings"
 	"time"
@@ -51,7 +52,7 @@ func (c *command) own(ctx context.Context, policy policies.Policy, m *monitor, i
 	}
 	status := daemon.Run(running, c.daemonArgs(policy), setup,
 		daemon.UntilDone(),
-		daemon.WithNodeOptions(options...),
+		daemon.WithNodeOptions(append(options, c.nodeLog())...),
 		daemon.WithAdminOptions(admin.WithPicture("Road speeds", func(w io.Writer) error { return draw.SVG(w, c.soFar(m, in)) })),
 		daemon.WithOutput(c.exports(), c.stderr),
 	)
@@ -81,7 +82,7 @@ func (c *command) join(ctx context.Context, stdin io.Reader) int {
 	// every flow that the owner might have.
 	in := replay(nil, 0)
 	in.drivers = in.alerts
-	setup := func(ctx context.Context, node *runtime.Node) error {
+	setup := func(_ context.Context, node *runtime.Node) error {
 		return node.Register(newMonitor().flows(in)...)
 	}
 	return daemon.Run(ctx, c.daemonArgs(c.options.policies[0]), setup,
@@ -112,6 +113,16 @@ func (c *command) daemonArgs(policy policies.Policy) []string {
 	add(o.Child || o.Admin == "" && !c.options.onMachines(), "--log-level=warn")
 	add(o.Child, "--drain-timeout=2s")
 	return args
+}
+
+// nodeLog keeps burst decisions, which the result lists, out of the log. On
+// several machines it lets through what a node has to say of the others.
+func (c *command) nodeLog() runtime.Option {
+	level := slog.LevelError
+	if c.options.onMachines() {
+		level = slog.LevelWarn
+	}
+	return runtime.WithLogger(slog.New(slog.NewTextHandler(c.stderr, &slog.HandlerOptions{Level: level})))
 }
 
 // exports returns where OpenTelemetry's console exporter writes, which must not spoil the JSON.

@@ -81,7 +81,7 @@ func TestDashboardInABrowser(t *testing.T) {
 		t.Helper()
 		for {
 			holds, err := chromedp.Run(browser, chromedp.Evaluate[bool](
-				`((text, all) => Boolean(`+condition+`))((s) => document.querySelector(s)?.textContent ?? "", (s) => [...document.querySelectorAll(s)])`))
+				`((text, all) => Boolean((`+condition+`)))((s) => document.querySelector(s)?.textContent ?? "", (s) => [...document.querySelectorAll(s)])`))
 			if err != nil {
 				t.Fatalf("awaiting %s: %v", condition, err)
 			} else if holds {
@@ -99,6 +99,9 @@ func TestDashboardInABrowser(t *testing.T) {
 	await(`text(".picture h2") === "<b>map" && all(".picture img")[0].naturalWidth === 40`)
 	await(`!window.broken && all("main script, main img").length === 1`)
 	await(`performance.getEntriesByType("resource").every(({ name }) => name.startsWith(location.href))`)
+
+	await(`all(".messages button").length > 1 && (all(".messages button")[1].click(), all(".messages button")[1].ariaPressed === "true")`)
+	await(`all(".flow")[0].open = false, all("#overview button")[0].click(), all(".flow")[0].open`)
 
 	if err := chromedp.Do(browser, chromedp.EmulateViewport(360, 700)); err != nil {
 		t.Fatal(err)

@@ -39,13 +39,17 @@ func (h *handler) view() view {
 	from, to := h.recorder.window()
 	v := view{Status: h.status(from, to), Flows: []flowView{}, Pictures: []pictureView{}}
 	history := h.recorder.history()
+	costs := map[string]qos.Func{}
+	for _, job := range h.node.Jobs() {
+		g := graph.Of(job.Flow())
+		costs[g.Name] = g.Cost
+	}
 	for _, f := range to.report.Flows {
 		drawn := flowView{History: history[f.Name], Forecast: forecastOf(f.Name, to)}
-		if now, ok := to.owned[f.Name]; ok {
-			cost := graph.Of(now.job.Flow()).Cost
+		if cost, ok := costs[f.Name]; ok {
 			knee, _ := cost.Knee()
 			drawn.Cost, drawn.Knee = cost.String(), knee.Seconds()
-			drawn.Curve = curve(cost, now.since(from.owned[f.Name]).delays)
+			drawn.Curve = curve(cost, to.owned[f.Name].since(from.owned[f.Name]).delays)
 		}
 		v.Flows = append(v.Flows, drawn)
 	}

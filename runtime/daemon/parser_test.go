@@ -124,4 +124,3 @@ func TestAnyConfigIsReadOrRefusedByLine(t *testing.T) {
 		}
 	})
 }
-

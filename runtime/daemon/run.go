@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/admin"
@@ -93,16 +94,26 @@ func (c *command) run(ctx context.Context, args []string, signals <-chan os.Sign
 // when it is time to give up.
 type stopping struct{ drain, abort context.Context }
 
+// echoWithin is how soon a repeat is taken for the same signal. Tools such as
+// timeout send one to the process, and one to its group.
+const echoWithin = 50 * time.Millisecond
+
 // watchSignals counts signals, not the end of ctx, towards the second: the
 // caller may be turning the first of them into that.
 func watchSignals(ctx context.Context, signals <-chan os.Signal) (s stopping, release func()) {
 	draining, drain := context.WithCancel(ctx)
 	aborting, abort := context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
-		for _, act := range []func(){drain, abort} {
+		var first time.Time
+		for {
 			select {
 			case <-signals:
-				act()
+				if first.IsZero() {
+					first = time.Now()
+					drain()
+				} else if time.Since(first) >= echoWithin {
+					abort()
+				}
 			case <-aborting.Done():
 				return
 			}

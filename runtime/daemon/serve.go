@@ -115,12 +115,13 @@ func (s *server) run(stop stopping) error {
 	if !s.shutDown(stop, &working) || failed.Load() {
 		return errLogged
 	}
-	for _, job := range s.node.Jobs() {
-		if s.untilDone && inspect.Failure(job) != nil {
-			return errLogged // by the node
+	var failures []error
+	if s.untilDone {
+		for _, job := range s.node.Jobs() {
+			failures = append(failures, inspect.Failure(job))
 		}
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
 func (s *server) start(ctx context.Context) error {
@@ -143,27 +144,47 @@ func (s *server) shutDown(stop stopping, working *sync.WaitGroup) bool {
 	}
 	ctx, cancel := context.WithTimeout(stop.abort, s.settings.drainTimeout)
 	defer cancel()
-	err := s.node.Shutdown(ctx)
+	// What is left is counted before the node gives up, while other nodes still report theirs.
+	patience, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	var abandoned atomic.Int64
+	defer context.AfterFunc(ctx, func() {
+		_, waiting := s.totals()
+		abandoned.Store(waiting)
+		giveUp()
+	})()
+	err := s.node.Shutdown(patience)
 	unlessAborted(ctx, working.Wait)
 
-	var delivered, abandoned int64
-	for _, f := range s.node.Report().Flows {
-		delivered += f.Delivered
-		for _, stage := range f.Stages {
-			abandoned += stage.DroppedBy["cancelled"] + stage.Waiting
-		}
+	delivered, _ := s.totals()
+	attrs := []any{"delivered", delivered}
+	if err != nil {
+		attrs = append(attrs, "abandoned", abandoned.Load())
+	}
+	if err != nil && err != context.Canceled { //nolint:errorlint // only the bare one says nothing new
+		attrs = append(attrs, "error", err)
 	}
 	switch {
 	case err == nil:
-		s.logger.Info("stopped", "delivered", delivered)
+		s.logger.Info("stopped", attrs...)
 	case stop.abort.Err() != nil:
-		s.logger.Error("stopped by a second signal", "abandoned", abandoned, "error", err)
+		s.logger.Error("stopped by a second signal", attrs...)
 	case ctx.Err() != nil:
-		s.logger.Error("stopped at the end of --drain-timeout", "abandoned", abandoned, "error", err)
+		s.logger.Error("stopped at the end of --drain-timeout", attrs...)
 	default:
-		s.logger.Error("stopped", "error", err)
+		s.logger.Error("stopped", attrs...)
 	}
 	return err == nil
+}
+
+func (s *server) totals() (delivered, waiting int64) {
+	for _, f := range s.node.Report().Flows {
+		delivered += f.Delivered
+		for _, stage := range f.Stages {
+			waiting += stage.Waiting
+		}
+	}
+	return delivered, waiting
 }
 
 // unlessAborted calls wait, and leaves it behind if ctx ends first.

@@ -62,8 +62,8 @@ func TestStopping(t *testing.T) {
 		"a signal drains":                  {"", false, 1, 0, "delivered=5", 5 * time.Second},
 		"the context drains":               {"", true, 0, 0, "delivered=5", 5 * time.Second},
 		"a signal that ends both is one":   {"", true, 1, 0, "delivered=5", 5 * time.Second},
-		"a second signal stops it at once": {"", false, 2, 1, `second signal" abandoned=4`, 1500 * time.Millisecond},
-		"the drain has a limit":            {"--drain-timeout 2s", false, 1, 1, `--drain-timeout" abandoned=2`, 3500 * time.Millisecond},
+		"a second signal stops it at once": {"", false, 2, 1, `second signal" delivered=1 abandoned=4`, 1600 * time.Millisecond},
+		"the drain has a limit":            {"--drain-timeout 2s", false, 1, 1, `--drain-timeout" delivered=3 abandoned=2`, 3500 * time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
 			virtually(t, func(t *testing.T) {
@@ -77,6 +77,9 @@ func TestStopping(t *testing.T) {
 				}
 				for range c.signals {
 					p.signals <- syscall.SIGTERM
+					time.Sleep(time.Millisecond)
+					p.signals <- syscall.SIGTERM // an echo, which does not count
+					time.Sleep(100 * time.Millisecond)
 				}
 				p.wantExit(t, c.status, c.says)
 				if took := time.Since(start); (took - c.after).Abs() > 200*time.Millisecond {

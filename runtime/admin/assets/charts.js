@@ -37,7 +37,7 @@ class Chart {
     this.data = data;
     this.canvas.dataset.empty = data.slice(1).some((values) => values.some((value) => value !== null)) ? "" : ifEmpty;
     this.plot ??= new uPlot({
-      width: this.canvas.clientWidth, height, padding: [8, 18, 0, 0], legend: { show: false },
+      width: this.canvas.clientWidth, height, padding: [8, 26, 0, 0], legend: { show: false },
       cursor: { y: false, drag: { x: false }, points: { show: false } },
       series: [{}, ...this.lines.map((line) => ({ width: 2, points: { show: false }, stroke: colour(line.colour), ...line }))],
       hooks: { setCursor: [() => this.label()] }, ...this.options,
@@ -83,7 +83,7 @@ export class CostChart extends Chart {
     const sliver = Math.max(0, ...bins.map((bin) => bin.count)) / 40;
     const bars = (late) => bins.map((bin) => (bin.count && bin.delay > (knee ?? Infinity) === late ? bin.count + sliver : null));
     this.lines[0].format = this.lines[1].format = (bar) => count(Math.round(bar - sliver));
-    this.draw([bins.map((bin) => bin.delay), bars(false), bars(true), bins.map((bin) => bin.cost)], "Shown on the owner, while the job runs");
+    this.draw([bins.map((bin) => bin.delay), bars(false), bars(true), bins.map((bin) => bin.cost)], "Shown on the node that owns the flow");
   }
 }
 
@@ -113,7 +113,7 @@ export class RateChart extends Chart {
     super("Messages a second", timeOfDay, [
       { label: "offered", colour: "accent", fill: colour("wash"), format: number },
       { label: "forecast", colour: "link", format: number, ...dashed },
-      { label: "limit", colour: "bad", format: number },
+      { label: "limit", colour: "bad", format: number, auto: false },
     ], { scales: { x: atLeast(20), y: fromZero }, axes: [timeAxis(), axis(number)] });
   }
 

@@ -1,7 +1,7 @@
 // Fetches the node's figures once a second, and hands them to each panel.
 import { html, show } from "./dom.js";
 import { FlowPanel } from "./flow.js";
-import { clock, duration } from "./format.js";
+import { clock, nodeLabel, uptime } from "./format.js";
 import { decisions, nodes, overview, servers } from "./summary.js";
 
 const refreshMs = 1000;
@@ -23,8 +23,8 @@ function setState(text, kind, trouble) {
 function draw(view) {
   const { status } = view;
   document.title = status.node ? `${status.node} · actord` : "actord";
-  setState(status.ready ? "ready" : "not ready", status.ready ? "good" : "bad", status.not_ready);
-  byId("about").textContent = [status.node && `node ${status.node}`, `policy ${status.policy}`, `up ${duration(status.elapsed_ns)}`]
+  setState(status.ready ? "ready" : "not ready", status.ready ? "good" : "bad", status.not_ready && `Not ready: ${status.not_ready}`);
+  byId("about").textContent = [status.node && nodeLabel(status.node), `policy ${status.policy}`, `up ${uptime(status.elapsed_ns)}`]
     .filter(Boolean).join(" · ");
   show(byId("overview"), overview(status, (name) => panels.get(name).reveal()));
   show(byId("servers"), servers(status));
@@ -46,7 +46,7 @@ function drawFlows({ status, flows }) {
     if (!panels.has(total.name)) panels.set(total.name, new FlowPanel(byId("flows"), panels.size < openAtFirst));
     panels.get(total.name).update({
       ...flows[index], index, total,
-      now: Date.parse(status.time) / 1000,
+      node: status.node,
       recent: status.recent.flows[index],
       span: status.recent.elapsed_ns / 1e9,
       slowest: status.slowest.filter((message) => message.flow === total.name),

@@ -35,7 +35,7 @@ export class FlowPanel {
     const failing = flow.recent.stages.filter((stage) => stage.failed && stage.last_error);
     const errors = flow.total.error ? [flow.total.error] : failing.map((stage) => `${stage.name}: ${stage.last_error}`);
     show(this.errors, errors.map((text) => html("p", { class: "trouble" }, text)));
-    show(this.graph, graph(flow.recent.stages, flow.span));
+    show(this.graph, graph(flow.recent.stages, flow.span, this.graph.clientWidth));
     for (const chart of this.charts) chart.update(flow);
     this.waterfalls.update(flow);
   }

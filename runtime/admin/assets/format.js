@@ -12,11 +12,12 @@ export const count = (n) => n.toLocaleString("en");
 
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
-const units = [[86400e9, "d"], [3600e9, "h"], [60e9, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "µs"], [0, "ns"]];
+// Each unit's size, its name and, if not its size, where it begins.
+const units = [[86400e9, "d"], [3600e9, "h"], [60e9, "min", 120e9], [1e9, "s"], [1e6, "ms"], [1e3, "µs"], [0, "ns"]];
 
 export function duration(ns) {
   if (ns === 0) return "0";
-  const [size, unit] = units.find(([least]) => Math.abs(ns) >= least * 0.9995);
+  const [size, unit] = units.find(([size, , least = size]) => Math.abs(ns) >= least * 0.9995);
   return `${three.format(ns / (size || 1))} ${unit}`;
 }
 
@@ -27,6 +28,13 @@ export function percent(fraction) {
   if (fraction > 0.99 && fraction < 1) return `${Math.min(fraction * 100, 99.9).toFixed(1)}%`;
   return `${Math.round(fraction * 100)}%`;
 }
+
+export function uptime(ns) {
+  const [size, unit] = units.find(([size]) => ns >= 2 * size || size === 1e9);
+  return `${Math.floor(ns / size)} ${unit}`;
+}
+
+export const nodeLabel = (name) => (name.startsWith("node") ? name : `node ${name}`);
 
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
 

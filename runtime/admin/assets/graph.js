@@ -1,48 +1,58 @@
-// Draws a flow from left to right, with a lane for each node.
+// Draws a flow with a lane for each node: from left to right, or downwards on a narrow screen.
 import { svg } from "./dom.js";
-import { count, duration, number, shorten } from "./format.js";
+import { count, duration, nodeLabel, number, shorten } from "./format.js";
 
-const box = { width: 176, height: 78, across: 34, down: 12, pad: 10 };
+const box = { width: 176, height: 78, pad: 10 };
+const gap = { along: 34, across: 12, lanes: 6 };
+
+// The layout is worked out along the flow and across it, and only then turned into x and y.
+const directions = {
+  right: { along: box.width, across: box.height, xy: (along, across) => [along, across] },
+  down: { along: box.height, across: box.width, xy: (along, across) => [across, along] },
+};
 
 // A stage on several nodes is listed once for each, after all its inputs.
-function layOut(stages) {
+function layOut(stages, size) {
   const depths = new Map();
   for (const { name, inputs = [] } of stages) {
     depths.set(name, Math.max(depths.get(name) ?? 0, ...inputs.map((input) => (depths.get(input) ?? 0) + 1)));
   }
   const named = stages.some((stage) => stage.node);
-  const [inset, title] = named ? [10, 26] : [1, 1];
+  const [inset, title] = named ? [8, 26] : [1, 1];
+  const [firstAlong, firstAcross] = size.xy(inset, title); // the title is on top either way
   const lanes = [];
   const placed = [];
-  let top = 0;
+  let start = 0;
   for (const node of new Set(stages.map((stage) => stage.node))) {
     const rows = [];
     for (const stage of stages.filter((s) => s.node === node)) {
-      const column = depths.get(stage.name);
-      const row = rows[column] ?? 0;
-      rows[column] = row + 1;
-      placed.push({ stage, column, x: inset + column * (box.width + box.across), y: top + title + row * (box.height + box.down) });
+      const depth = depths.get(stage.name);
+      const row = rows[depth] ?? 0;
+      rows[depth] = row + 1;
+      placed.push({ stage, depth, along: firstAlong + depth * (size.along + gap.along), across: start + firstAcross + row * (size.across + gap.across) });
     }
-    const height = title + Math.max(...rows.filter(Boolean)) * (box.height + box.down) - box.down + inset;
-    if (named) lanes.push({ node, top, height });
-    top += height + 6;
+    const breadth = firstAcross + Math.max(...rows.filter(Boolean)) * (size.across + gap.across) - gap.across + inset;
+    if (named) lanes.push({ node, start, breadth });
+    start += breadth + gap.lanes;
   }
-  return { lanes, placed, width: Math.max(0, ...placed.map(({ x }) => x)) + box.width + inset, height: Math.max(top - 6, 0) };
+  return { lanes, placed, length: Math.max(0, ...placed.map(({ along }) => along)) + size.along + inset, breadth: start };
 }
 
-function edge(from, to) {
-  const [x1, y1, x2, y2] = [from.x + box.width, from.y + box.height / 2, to.x - 5, to.y + box.height / 2];
-  const bend = box.across / 2;
-  // An edge that skips a column runs in the gap below the boxes.
-  const gap = Math.min(from.y, to.y) + box.height + box.down / 2;
-  const path = to.column - from.column > 1
-    ? `C${x1 + bend},${y1} ${x1 + 4},${gap} ${x1 + box.across},${gap} H${x2 - box.across} C${x2 - 4},${gap} ${x2 - bend},${y2} ${x2},${y2}`
-    : `C${x1 + bend},${y1} ${x2 - bend},${y2} ${x2},${y2}`;
+function edge(from, to, size) {
+  const at = (along, across) => size.xy(along, across).join();
+  const [a1, c1, a2, c2] = [from.along + size.along, from.across + size.across / 2, to.along - 5, to.across + size.across / 2];
+  const bend = gap.along / 2;
+  // An edge that skips a stage runs in the gap beside the boxes.
+  const aside = Math.min(from.across, to.across) + size.across + gap.across / 2;
+  const path = to.depth - from.depth > 1
+    ? `C${at(a1 + bend, c1)} ${at(a1 + 4, aside)} ${at(a1 + gap.along, aside)} L${at(a2 - gap.along, aside)} C${at(a2 - 4, aside)}`
+    : `C${at(a1 + bend, c1)}`;
   return svg("g", { class: from.stage.node === to.stage.node ? "edge" : "edge remote" },
-    svg("path", { d: `M${x1},${y1} ${path}` }), svg("polygon", { points: `${x2 - 1},${y2 - 3.5} ${x2 + 5},${y2} ${x2 - 1},${y2 + 3.5}` }));
+    svg("path", { d: `M${at(a1, c1)} ${path} ${at(a2 - bend, c2)} ${at(a2, c2)}` }),
+    svg("polygon", { points: `${at(a2 - 1, c2 - 3.5)} ${at(a2 + 5, c2)} ${at(a2 - 1, c2 + 3.5)}` }));
 }
 
-function vertex({ stage, x, y }, span) {
+function vertex(stage, [x, y], span) {
   const [left, right] = [box.pad, box.width - box.pad];
   const text = (y, kind, ...content) => svg("text", { x: kind.includes("end") ? right : left, y, class: kind }, content);
   const rate = (n) => `${number(n / (span || 1))}/s`;
@@ -65,12 +75,21 @@ function vertex({ stage, x, y }, span) {
     text(20, "end faint", rate(stage.in)), queue);
 }
 
-export function graph(stages, span) {
-  const { lanes, placed, width, height } = layOut(stages);
-  const edges = placed.flatMap((to) => placed.filter((from) => to.stage.inputs?.includes(from.stage.name)).map((from) => edge(from, to)));
-  return svg("svg", { width, height: height + box.down, role: "img", "aria-label": "The flow's stages and their queues" },
-    lanes.map((lane) => svg("g", { class: "lane" },
-      svg("rect", { y: lane.top, width, height: lane.height, rx: 9 }),
-      svg("text", { x: 12, y: lane.top + 17 }, lane.node ? `node ${lane.node}` : "waiting for a node"))),
-    edges, placed.map((place) => vertex(place, span)));
+export function graph(stages, span, room) {
+  const size = room < 640 ? directions.down : directions.right;
+  const { lanes, placed, length, breadth } = layOut(stages, size);
+  const [width, height] = size.xy(length, breadth);
+  const scale = Math.min(Math.max(room / width, 0.8), 1); // any smaller, and it scrolls instead
+  const canvas = Math.max(width, room / scale);
+  const edges = placed.flatMap((to) => placed.filter((from) => to.stage.inputs?.includes(from.stage.name)).map((from) => edge(from, to, size)));
+  return svg("svg", {
+    width: Math.floor(canvas * scale), height: (height + gap.lanes) * scale, viewBox: `0 0 ${canvas} ${height + gap.lanes}`,
+    role: "img", "aria-label": "The flow's stages and their queues",
+  }, lanes.map((lane) => {
+    const [x, y] = size.xy(0, lane.start);
+    const [laneWidth, laneHeight] = size.xy(size === directions.right ? canvas : length, lane.breadth);
+    return svg("g", { class: "lane" },
+      svg("rect", { x, y, width: laneWidth, height: laneHeight, rx: 9 }),
+      svg("text", { x: x + 10, y: y + 17 }, lane.node ? shorten(nodeLabel(lane.node), 26) : "waiting for a node"));
+  }), edges, placed.map(({ stage, along, across }) => vertex(stage, size.xy(along, across), span)));
 }

@@ -29,6 +29,8 @@ function mostTime(flow) {
   ]);
   const most = parts.reduce((a, b) => (b.ns > a.ns ? b : a), { ns: 0 });
   if (!most.ns) return none;
+  const elsewhere = flow.mean_ns - parts.reduce((sum, part) => sum + part.ns, 0);
+  if (elsewhere > most.ns) return [swatch("var(--faint)"), "the source, or links", html("span", { class: "faint" }, ` ${duration(elsewhere)}`)];
   return [swatch(`var(--${most.kind})`), `${most.verb} `, html("b", {}, most.stage.name), html("span", { class: "faint" }, ` ${duration(most.ns)}`)];
 }
 
@@ -43,7 +45,7 @@ export function servers({ recent }) {
         html("span", { class: "faint" }, server.node ? `on ${server.node}, ` : "", plural(server.workers, "worker"))),
       html("div", { class: "meter" }, html("i", { class: server.utilisation > 0.9 && "hot", style: { width: `${server.utilisation * 100}%` } })),
       html("div", { class: "figure" }, percent(server.utilisation)),
-      whole > 0 && html("div", { class: "shares" }, shares.map(([flow, share]) =>
+      html("div", { class: "shares" }, whole > 0 && shares.map(([flow, share]) =>
         html("span", {}, swatch(colour(flow)), `${flow} ${percent(share / whole)}`))));
   });
 }
@@ -58,7 +60,7 @@ export function decisions({ burst }) {
     return html("div", { class: "decision" },
       html("time", { class: "faint" }, clock(decision.at)),
       html("span", { class: `pill ${kind}` }, label),
-      html("span", {}, html("b", {}, (decision.flows ?? []).join(", ")), " ", decision.reason));
+      html("span", {}, decision.reason));
   });
 }
 

@@ -42,6 +42,12 @@ function waterfall(message, knee) {
   ];
 }
 
+// A waterfall is kept by the node on which its message ended.
+function whyNone({ total, node }) {
+  const others = new Set(total.stages.filter((stage) => stage.kind === "sink" && stage.node && stage.node !== node).map((stage) => stage.node));
+  return empty(others.size ? `See the dashboard of node ${[...others].join(" or ")}, where they end.` : "None has ended here in the last 2 minutes.");
+}
+
 export class Waterfalls {
   constructor() {
     this.list = html("div", { class: "messages" });
@@ -60,7 +66,7 @@ export class Waterfalls {
     if (this.chosen && !messages.some((message) => same(message, this.chosen))) messages.push(this.chosen);
     const shown = messages.find((message) => same(message, this.chosen)) ?? messages[0];
     const scale = Math.max(1, ...messages.map((message) => message.delay_ns));
-    show(this.list, !shown ? empty("None has ended on this node in the last 2 minutes.") : messages.map((message) =>
+    show(this.list, !shown ? whyNone(flow) : messages.map((message) =>
       html("button", { "aria-pressed": String(message === shown), "data-born": message.born, onclick: () => this.choose(message) },
         html("time", { class: "faint" }, clock(message.born)),
         html("span", { class: "span" }, message.steps.flatMap(parts).map((part) => bar(part, scale))),

@@ -1,0 +1,197 @@
+//go:build unix
+
+package integration_test
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// A trafficProgram is the path of the traffic monitor's binary.
+type trafficProgram string
+
+func TestTrafficMonitor(t *testing.T) {
+	program := trafficProgram(filepath.Join(t.TempDir(), "traffic"))
+	build := []string{"build", "-buildvcs=false", "-ldflags=-s", "-o", string(program)}
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		build = append(build, "-race")
+	}
+	if out, err := exec.Command("go", append(build, "../examples/traffic")...).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	fixes := filepath.Join(t.TempDir(), "fixes.csv")
+	if err := os.WriteFile(fixes, trafficFixes(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	alone := program.start(t, "--input", fixes, "--json").result(t)
+
+	t.Run("three nodes give the cells of one", func(t *testing.T) {
+		program.start(t, "--input", fixes, "--json", "--nodes", "3").result(t).want(t, alone, "node-1", "node-2", "node-3")
+	})
+	t.Run("and so they do for Austin's buses", func(t *testing.T) {
+		austin := filepath.Join("..", "..", "shared", "data", "gps", "capmetro_2016-12-16.csv")
+		if _, err := os.Stat(austin); err != nil {
+			t.Skipf("the real GPS data is not beside the repository: %v", err)
+		} else if slices.Contains(build, "-race") {
+			t.Skip("too slow under the race detector")
+		}
+		alone := program.start(t, "--input", austin, "--json").result(t)
+		program.start(t, "--input", austin, "--json", "--nodes", "3").result(t).want(t, alone, "node-1", "node-2", "node-3")
+	})
+	t.Run("a node joins by address", func(t *testing.T) {
+		owner := program.start(t, "--input", fixes, "--json", "--node", "a", "--listen", "127.0.0.1:0", "--min-nodes", "2")
+		other := program.start(t, "--node", "b", "--join", owner.await(t, `node started.* address=(\S+)`))
+		owner.result(t).want(t, alone, "a", "b")
+		_ = other.Process.Signal(syscall.SIGTERM)
+		if err := other.wait(t); err != nil {
+			t.Errorf("%v after\n%s", err, &other.log)
+		}
+	})
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+		t.Run("no child is left after "+signal.String(), func(t *testing.T) {
+			run := program.start(t, "--live", "--json", "--nodes", "3", "--admin", ":0")
+			dashboard := run.await(t, `dashboard=(\S+)`)
+			run.await(t, `msg=(ready)`)
+			if _, err := run.stdin.Write(trafficFixes()); err != nil {
+				t.Fatal(err)
+			}
+			for !strings.Contains(trafficPage(t, dashboard+"view/picture/0.svg"), "from 1,200 fixes") {
+				time.Sleep(50 * time.Millisecond)
+			}
+			_ = syscall.Kill(-run.Process.Pid, signal) // the whole group, as a terminal does
+			if signal == syscall.SIGINT {
+				run.result(t).want(t, alone, "node-1", "node-2", "node-3")
+			} else if run.wait(t) == nil {
+				t.Error("it was killed, yet succeeded")
+			}
+		})
+	}
+}
+
+// trafficFixes returns a file of 20 vehicles that wander over the same few cells.
+func trafficFixes() []byte {
+	random := rand.New(rand.NewPCG(1, 1))
+	text := []byte("vehicle,time,lat,lon,speed_kmh\n")
+	for i := range 1200 {
+		text = fmt.Appendf(text, "car%d,%d,%.5f,%.5f,%d\n", i%20, 1700000000+i/20*100, 51.5+random.Float64()/50, 0.1+random.Float64()/50, random.IntN(100))
+	}
+	return text
+}
+
+type trafficRun struct {
+	*exec.Cmd
+	stdin  io.Writer
+	stdout bytes.Buffer
+	stderr *bufio.Scanner
+	log    strings.Builder // as far as it has been read
+}
+
+func (p trafficProgram) start(t *testing.T, args ...string) *trafficRun {
+	const patience = 2 * time.Minute
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	stderr, toStderr, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = stderr.Close() })
+	_ = stderr.SetReadDeadline(time.Now().Add(patience))
+	r := &trafficRun{Cmd: exec.CommandContext(ctx, string(p), args...), stderr: bufio.NewScanner(stderr)}
+	r.Env, r.SysProcAttr = []string{"GORACE=atexit_sleep_ms=0"}, &syscall.SysProcAttr{Setpgid: true}
+	r.Stdout, r.Stderr = &r.stdout, toStderr
+	r.stdin, _ = r.StdinPipe()
+	if err := r.Start(); err != nil {
+		t.Fatal(err)
+	}
+	_ = toStderr.Close()
+	return r
+}
+
+// await reads the log up to a line that matches, and returns the pattern's group.
+func (r *trafficRun) await(t *testing.T, pattern string) string {
+	t.Helper()
+	for r.stderr.Scan() {
+		r.log.WriteString(r.stderr.Text() + "\n")
+		if found := regexp.MustCompile(pattern).FindStringSubmatch(r.stderr.Text()); found != nil {
+			return found[1]
+		}
+	}
+	t.Fatalf("no %q in\n%s", pattern, &r.log)
+	return ""
+}
+
+// wait also waits for the children: they share the log, which ends only when all have.
+func (r *trafficRun) wait(t *testing.T) error {
+	t.Helper()
+	for r.stderr.Scan() {
+		r.log.WriteString(r.stderr.Text() + "\n")
+	}
+	if r.stderr.Err() != nil || strings.Contains(r.log.String(), "DATA RACE") {
+		t.Fatalf("a process is still running, or has a race (%v):\n%s", r.stderr.Err(), &r.log)
+	}
+	return r.Wait()
+}
+
+type trafficResult struct {
+	Cells []json.RawMessage
+	Flows []struct {
+		Name   string
+		Stages []struct {
+			Name, Node string
+			Done       int
+		}
+	}
+}
+
+func (r *trafficRun) result(t *testing.T) (result trafficResult) {
+	t.Helper()
+	if err := r.wait(t); err != nil || json.Unmarshal(r.stdout.Bytes(), &result) != nil {
+		t.Fatalf("%v after\n%s%s", err, &r.log, &r.stdout)
+	}
+	return result
+}
+
+// want checks that the cells are the same, and that each node did some of the work.
+func (r trafficResult) want(t *testing.T, same trafficResult, nodes ...string) {
+	t.Helper()
+	if len(r.Cells) == 0 || !slices.EqualFunc(r.Cells, same.Cells, func(a, b json.RawMessage) bool { return bytes.Equal(a, b) }) {
+		t.Errorf("%d cells, which differ from the %d of one node", len(r.Cells), len(same.Cells))
+	}
+	done := map[string]int{}
+	for _, f := range r.Flows {
+		for _, stage := range f.Stages {
+			done[stage.Node] += stage.Done
+		}
+	}
+	for _, node := range nodes {
+		if done[node] == 0 {
+			t.Errorf("nothing ran on %s: %+v", node, r.Flows)
+		}
+	}
+}
+
+func trafficPage(t *testing.T, url string) string {
+	response, err := http.Get(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close() //nolint:errcheck // only read
+	page, _ := io.ReadAll(response.Body)
+	return string(page)
+}
