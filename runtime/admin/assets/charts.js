@@ -83,7 +83,7 @@ export class CostChart extends Chart {
     const sliver = Math.max(0, ...bins.map((bin) => bin.count)) / 40;
     const bars = (late) => bins.map((bin) => (bin.count && bin.delay > (knee ?? Infinity) === late ? bin.count + sliver : null));
     this.lines[0].format = this.lines[1].format = (bar) => count(Math.round(bar - sliver));
-    this.draw([bins.map((bin) => bin.delay), bars(false), bars(true), bins.map((bin) => bin.cost)], "Shown on the node that owns the flow");
+    this.draw([bins.map((bin) => bin.delay), bars(false), bars(true), bins.map((bin) => bin.cost)], "No cost curve");
   }
 }
 

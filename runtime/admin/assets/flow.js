@@ -1,6 +1,6 @@
 // One flow's panel: its graph, its charts and its slowest messages.
 import { CostChart, DelayChart, RateChart } from "./charts.js";
-import { flowColour, html, show, swatch } from "./dom.js";
+import { empty, flowColour, html, show, swatch } from "./dom.js";
 import { count } from "./format.js";
 import { graph } from "./graph.js";
 import { ending } from "./summary.js";
@@ -12,11 +12,11 @@ export class FlowPanel {
     this.errors = html("div");
     this.graph = html("div", { class: "graph scroll" });
     this.charts = [new CostChart(), new DelayChart(), new RateChart()];
+    this.chartRow = html("div", { class: "charts" }, this.charts.map((chart) => chart.root));
+    this.guest = empty("Another node owns this flow. Its dashboard has all the stages, and the charts.");
     this.waterfalls = new Waterfalls();
     this.root = html("details", { class: "card flow", open: open && "", ontoggle: () => this.draw() },
-      html("summary", {}, this.heading), this.errors, this.graph,
-      html("div", { class: "charts" }, this.charts.map((chart) => chart.root)),
-      this.waterfalls.root);
+      html("summary", {}, this.heading), this.errors, this.graph, this.guest, this.chartRow, this.waterfalls.root);
     parent.append(this.root);
   }
 
@@ -36,7 +36,9 @@ export class FlowPanel {
     const errors = flow.total.error ? [flow.total.error] : failing.map((stage) => `${stage.name}: ${stage.last_error}`);
     show(this.errors, errors.map((text) => html("p", { class: "trouble" }, text)));
     show(this.graph, graph(flow.recent.stages, flow.span, this.graph.clientWidth));
-    for (const chart of this.charts) chart.update(flow);
+    const owned = Boolean(flow.cost);
+    [this.chartRow.hidden, this.guest.hidden] = [!owned, owned];
+    if (owned) for (const chart of this.charts) chart.update(flow);
     this.waterfalls.update(flow);
   }
 
