@@ -68,6 +68,11 @@ func (c *command) own(ctx context.Context, policy policies.Policy, m *monitor, i
 	} else if status != 0 {
 		return run, exitStatus(status)
 	}
+	for _, f := range run.Report.Flows {
+		if len(f.Losses) > 0 {
+			return run, fmt.Errorf("the results are incomplete: flow %q: %s", f.Name, strings.Join(f.Losses, "; "))
+		}
+	}
 	return run, nil
 }
 

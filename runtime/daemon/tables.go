@@ -54,7 +54,13 @@ func flowTable(s admin.Status) string {
 		t.Add(f.Name, state, rate(f.Emitted, s.Recent), rate(f.Dropped+f.Failed, s.Recent),
 			duration(f.P50), duration(f.P99), onTime, cost, table.Count(s.Flows[i].Delivered))
 	}
-	return t.String()
+	text := t.String()
+	for _, f := range s.Flows {
+		for _, loss := range f.Losses {
+			text += printable(fmt.Sprintf("flow %q: %s\n", f.Name, loss))
+		}
+	}
+	return text
 }
 
 func stageTable(recent runtime.Report) string {

@@ -34,7 +34,7 @@ export class FlowPanel {
     const { flow } = this;
     const failing = flow.recent.stages.filter((stage) => stage.failed && stage.last_error);
     const errors = flow.total.error ? [flow.total.error] : failing.map((stage) => `${stage.name}: ${stage.last_error}`);
-    show(this.errors, errors.map((text) => html("p", { class: "trouble" }, text)));
+    show(this.errors, [...errors, ...(flow.total.losses ?? [])].map((text) => html("p", { class: "trouble" }, text)));
     show(this.graph, graph(flow.recent.stages, flow.span, this.graph.clientWidth));
     const owned = Boolean(flow.cost);
     [this.chartRow.hidden, this.guest.hidden] = [!owned, owned];
