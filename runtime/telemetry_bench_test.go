@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	goruntime "runtime"
 	"slices"
 	"testing"
@@ -61,6 +62,7 @@ func BenchmarkTelemetry(b *testing.B) {
 		run  func(*flow.Flow)
 	}{
 		{"bare", runUnobserved},
+		{"bare-again", runUnobserved}, // shows the noise
 		{"no-provider", onNode(false)},
 		{"metrics", onNode(false, metrics)},
 		{"metrics+traces", onNode(false, metrics, traces, runtime.WithTraceSampling(0.001))},
@@ -68,9 +70,10 @@ func BenchmarkTelemetry(b *testing.B) {
 	}
 
 	times := make([][]float64, len(variants))
-	for round := 0; b.Loop(); round++ {
-		for turn := range variants {
-			i, sum := (round+turn)%len(variants), 0
+	order := rand.New(rand.NewPCG(1, 2))
+	for b.Loop() {
+		for _, i := range order.Perm(len(variants)) {
+			sum := 0
 			f := trivialPipeline(values, &sum)
 			goruntime.GC() // so that none pays for the one before
 			began := time.Now()
