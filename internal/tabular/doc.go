@@ -1,32 +1,31 @@
-// Package tabular reads CSV and TSV as people and spreadsheets save them.
-//
-// The caller names the columns it wants, and the reader finds the rest out:
-//
-//   - gzip; UTF-8, UTF-16 or Windows-1252; LF, CRLF or CR;
-//   - commas, semicolons, tabs or bars between fields, and quoted fields;
-//   - the header, below any title rows, in any order, case and punctuation;
-//   - blank rows, a row of units and repeats of the header, which it passes over;
-//   - decimal points or commas, and thousands separators;
-//   - the usual spellings of a time, and a date and a time in two columns.
-//
-// It does not guess. At a value with two readings, such as 01/02/2024 or
-// 1,234, it reads ahead for one that shows which the file means, and fails if
-// there is none.
-//
-// An error from [NewReader] or [Reader.Next] ends the file. An error from a
-// [Row] concerns that row alone, and the caller decides whether to go on.
-// Errors quote the file's text, so they are safe to print on a terminal.
+// Package tabular gives the readers of rate files their names from runtime/tabular.
 package tabular
 
-// The reader's limits.
-const (
-	// MaxLineBytes is the longest line.
-	MaxLineBytes = 1 << 20
-	// MaxTitleLines is how many lines may stand above the header.
-	MaxTitleLines = 100
-	// MaxRowLines is how many lines a row with quoted line breaks may span.
-	MaxRowLines = 100
-	// MaxLookaheadBytes is how much is held in memory while looking for a
-	// value that settles an ambiguous one.
-	MaxLookaheadBytes = 256 << 20
+import (
+	"fmt"
+
+	"github.com/actord/actord/runtime/tabular"
 )
+
+// The types of runtime/tabular.
+type (
+	Column    = tabular.Column
+	DateOrder = tabular.DateOrder
+	Options   = tabular.Options
+	Row       = tabular.Row
+)
+
+// The constants of runtime/tabular.
+const (
+	Number, Time         = tabular.Number, tabular.Time
+	DayFirst, MonthFirst = tabular.DayFirst, tabular.MonthFirst
+)
+
+// The function and the error of runtime/tabular.
+var (
+	NewReader        = tabular.NewReader
+	ErrAmbiguousDate = tabular.ErrAmbiguousDate
+)
+
+// Quote returns a file's text as it should stand in a message.
+func Quote(text string) string { return fmt.Sprintf("%.60q", text) }

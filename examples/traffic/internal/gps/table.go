@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unique"
 
-	"github.com/actord/actord/internal/tabular"
+	"github.com/actord/actord/runtime/tabular"
 )
 
 // The limits of what is read.

@@ -113,7 +113,7 @@ func TestUnreadableFilesNameTheCause(t *testing.T) {
 		"no value column":               "title\ntime,a,b\n",
 		"no header within 100 lines":    strings.Repeat("1,2\n", 101) + plain,
 		`two columns named "value"`:     "time,value,Value\n",
-		"line 4 is longer than":         plain + strings.Repeat("x", MaxLineBytes+2),
+		"line 4 is longer than":         plain + strings.Repeat("x", maxLineBytes+2),
 		"day first or month first":      "time,value\n01/02/2024,1\n02/02/2024,1\n",
 		"could mark decimals or thousa": "time;value\n2024-01-01;1.234\n2024-01-02;12\n",
 		`"\x1b[2J"`:                     "\x1b[2J\n",

@@ -32,7 +32,7 @@ func (row Row) Number(column int) (float64, error) {
 	}
 	value, ok := parseNumber(text, mark)
 	if !ok {
-		return 0, fmt.Errorf("%s %s is not a number", row.name(column), Quote(text))
+		return 0, fmt.Errorf("%s %s is not a number", row.name(column), quote(text))
 	}
 	return value, nil
 }
@@ -44,7 +44,7 @@ func (row Row) Time(column int) (time.Time, error) {
 	}
 	t, err := parseTime(row.cells[column], row.reader.order)
 	if err != nil {
-		return time.Time{}, fmt.Errorf("%s %s %w", row.name(column), Quote(row.cells[column]), err)
+		return time.Time{}, fmt.Errorf("%s %s %w", row.name(column), quote(row.cells[column]), err)
 	}
 	return t, nil
 }

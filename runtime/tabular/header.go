@@ -50,7 +50,7 @@ type header struct {
 func findHeader(lines *lineReader, columns []Column) (header, error) {
 	var best header
 	var bestLine line
-	for range MaxTitleLines + 1 {
+	for range maxTitleLines + 1 {
 		l, err := lines.next()
 		if errors.Is(err, io.EOF) {
 			break
@@ -78,9 +78,9 @@ func findHeader(lines *lineReader, columns []Column) (header, error) {
 		return header{}, errors.New("the file is empty")
 	case best.found == 0:
 		return header{}, fmt.Errorf("no header within %d lines of the top: line %d, %s, has %w",
-			MaxTitleLines, bestLine.number, Quote(bestLine.text), best.problem)
+			maxTitleLines, bestLine.number, quote(bestLine.text), best.problem)
 	}
-	return header{}, fmt.Errorf("the header on line %d, %s, has %w", bestLine.number, Quote(bestLine.text), best.problem)
+	return header{}, fmt.Errorf("the header on line %d, %s, has %w", bestLine.number, quote(bestLine.text), best.problem)
 }
 
 func matchHeader(text string, separator byte, columns []Column) header {
@@ -151,7 +151,7 @@ func nameKey(heading string) string {
 func alternatives(names []string) string {
 	var quoted []string
 	for _, name := range names[:min(len(names), 3)] {
-		quoted = append(quoted, Quote(name))
+		quoted = append(quoted, quote(name))
 	}
 	return strings.Join(quoted, " or ")
 }

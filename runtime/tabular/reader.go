@@ -86,7 +86,7 @@ func (r *Reader) settle(row Row, column int) error {
 	switch r.opts.Columns[column].Kind {
 	case Time:
 		if r.order == UnknownOrder && isAmbiguousDate(text) && !r.readUntil(func() bool { return r.order != UnknownOrder }) {
-			return r.unsettled(fmt.Errorf("line %d: %s %w", row.Line, Quote(text), ErrAmbiguousDate))
+			return r.unsettled(fmt.Errorf("line %d: %s %w", row.Line, quote(text), ErrAmbiguousDate))
 		}
 	case Number:
 		mark, sure := decimalMark(text)
@@ -96,7 +96,7 @@ func (r *Reader) settle(row Row, column int) error {
 		}
 		if !r.readUntil(func() bool { return r.mark(column) != 0 }) && r.header.separator != ',' {
 			return r.unsettled(fmt.Errorf("line %d: in %s, %q could mark decimals or thousands, and no other number shows which; "+
-				"save the file with commas between fields and no thousands separators", row.Line, Quote(text), mark))
+				"save the file with commas between fields and no thousands separators", row.Line, quote(text), mark))
 		}
 	}
 	return nil
@@ -112,7 +112,7 @@ func (r *Reader) unsettled(ambiguity error) error {
 
 func (r *Reader) readUntil(settled func() bool) bool {
 	for !settled() {
-		if r.opts.Live || r.aheadSize > MaxLookaheadBytes || !r.readAhead() {
+		if r.opts.Live || r.aheadSize > maxLookaheadBytes || !r.readAhead() {
 			return false
 		}
 	}
@@ -198,7 +198,7 @@ func (r *Reader) readRow() (Row, error) {
 // cleanly, the lines go back to be read as rows and the result is nil.
 func (r *Reader) continueRow(text string) []string {
 	var taken []line
-	for !r.opts.Live && len(taken) < MaxRowLines-1 && len(text) <= MaxLineBytes {
+	for !r.opts.Live && len(taken) < maxRowLines-1 && len(text) <= maxLineBytes {
 		l, err := r.lines.next()
 		if err != nil {
 			break // it comes again after the lines put back

@@ -67,7 +67,7 @@ type lineReader struct {
 
 func newLineReader(src io.Reader) *lineReader {
 	r := &lineReader{scanner: bufio.NewScanner(src)}
-	r.scanner.Buffer(make([]byte, 64<<10), MaxLineBytes+2)
+	r.scanner.Buffer(make([]byte, 64<<10), maxLineBytes+2)
 	r.scanner.Split(r.split)
 	return r
 }
@@ -101,7 +101,7 @@ func (r *lineReader) next() (line, error) {
 		case err == nil:
 			return line{}, io.EOF
 		case errors.Is(err, bufio.ErrTooLong):
-			return line{}, fmt.Errorf("line %d is longer than the limit of %d MiB", r.count+1, MaxLineBytes>>20)
+			return line{}, fmt.Errorf("line %d is longer than the limit of %d MiB", r.count+1, maxLineBytes>>20)
 		default:
 			return line{}, fmt.Errorf("after line %d: %w", r.count, explainRead(err))
 		}
@@ -171,9 +171,9 @@ func splitFields(text string, separator byte) ([]string, quoting) {
 	}
 }
 
-// Quote returns a file's text as it should stand in a message: quoted, with
+// quote returns a file's text as it should stand in a message: quoted, with
 // control characters escaped, and cut short if it is long.
-func Quote(text string) string {
+func quote(text string) string {
 	const most = 60
 	if utf8.RuneCountInString(text) > most {
 		return fmt.Sprintf("%.*q…", most, text)
