@@ -4,8 +4,8 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,9 +38,10 @@ type Engine struct {
 	servers    map[string]*server
 	goroutines group
 	poller     poller
+	cores      int
 	surveyor   atomic.Pointer[surveyor] // set in a cluster
 
-	mu        sync.Mutex
+	mu        engineMutex
 	now       time.Duration // the latest reading that anyone has brought under mu
 	jobs      []*Job
 	abandoned []*Job // ended with functions still running
@@ -54,7 +55,7 @@ type Engine struct {
 
 // Start starts an engine's actors. Workers start when there is work.
 func Start(config Config) *Engine {
-	e := &Engine{config: config, clock: graph.StartClock(), servers: map[string]*server{}}
+	e := &Engine{config: config, clock: graph.StartClock(), servers: map[string]*server{}, cores: runtime.GOMAXPROCS(0)}
 	e.watchdog.engine = e
 	e.startSupervisor()
 	for name, workers := range config.Servers {
@@ -139,13 +140,4 @@ func (e *Engine) Stop() error {
 	e.system.Shutdown()
 	e.poller.close()
 	return errors.Join(stuck...)
-}
-
-// lock takes mu, with a fresh reading of the clock.
-func (e *Engine) lock() { e.lockAt(e.clock.Now()) }
-
-// lockAt takes mu, with a reading that the caller has already made.
-func (e *Engine) lockAt(now time.Duration) {
-	e.mu.Lock()
-	e.now = max(e.now, now)
 }

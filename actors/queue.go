@@ -153,7 +153,7 @@ func (q *queue) cancel() {
 	q.drop(0, q.buffer.Len(), graph.Cancelled)
 	q.admit()
 	for _, t := range slices.Clone(q.trains) {
-		t.Attention.Store(true)
+		t.Attention.Swap(true)
 		q.forward(t)
 	}
 	// A cancelled handler only has to return, so it need not wait for its turn.

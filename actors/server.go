@@ -29,12 +29,13 @@ type server struct {
 	picker  policies.Picker
 	tenants map[string]*tenant
 
-	ready   int         // queues that the picker has
-	wanted  atomic.Bool // ready > 0, for Yield to read without the lock
-	free    []*slot
-	seeking int // slots whose holders are about to pick
-	resting []*worker
-	busy    time.Duration
+	ready     int         // queues that the picker has
+	wanted    atomic.Bool // ready > 0, for Yield to read without the lock
+	lingering atomic.Bool // a worker is looking for an offer; see linger
+	free      []*slot
+	seeking   int // slots whose holders are about to pick
+	resting   []*worker
+	busy      time.Duration
 }
 
 // tenant is a flow on a server. In a cluster several jobs may be parts of it.
@@ -87,6 +88,9 @@ func (s *server) offer(q *queue) {
 	q.offered = true
 	s.picker.Add(&q.view, s.engine.now)
 	s.ready++
+	if s.lingering.Load() {
+		s.lingering.Store(false)
+	}
 	s.wake()
 }
 

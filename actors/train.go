@@ -68,7 +68,7 @@ func (t *train) start(slot *slot) {
 		t.Now = e.now
 	}
 	if attention := t.queue.job.cancelled; attention != t.Attention.Load() {
-		t.Attention.Store(attention)
+		t.Attention.Swap(attention)
 	}
 	e.watchdog.running++
 	e.watchdog.watch(t)

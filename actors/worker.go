@@ -81,6 +81,7 @@ func (w *worker) serve(a assignment) (abandoned bool) {
 		e.lockAt(t.conclude())
 		abandoned = t.abandoned
 		slot = w.keepSlot(t)
+		quick := t.Position() >= lingerAfter
 		t.finish()
 		t = nil
 		if slot == nil {
@@ -92,6 +93,9 @@ func (w *worker) serve(a assignment) (abandoned bool) {
 			return true
 		}
 		w.breatheIfDue(slot)
+		if quick {
+			w.linger()
+		}
 	}
 }
 

@@ -78,7 +78,7 @@ func (e *Emitter[T]) EmitBatch(ctx context.Context, values []T) (int, error) {
 }
 
 func (e *Emitter[T]) putAll(h *Header, values []T) {
-	if l := e.only; l != nil && h.Ticket == nil && len(values) <= len(l.items)-l.written {
+	if l := e.only; l != nil && h.Ticket == nil && len(values) <= l.space() {
 		for _, v := range values {
 			l.add(h, v)
 		}

@@ -2,80 +2,112 @@ package graph
 
 import "context"
 
-// An express loop is Handler.Value and the lane's put, fused, for the commonest
-// stages: one call a message instead of four. It goes on from the train's
-// position while messages are ordinary, and leaves any other to the general
-// loop. It is given a lane only if that is the stage's only one.
+// express is Handler.Value and the lane's put, fused, for the commonest stages:
+// one call a message instead of four. It goes on from the train's position while
+// messages are ordinary, and leaves any other to the general loop. It is used
+// only if the stage has one lane, or none.
 //
-// The functions that make one are never inlined, since the compiler inlines
-// nothing into the copy of a closure that it would then make.
-type express[T, U any] func(t *Train, in []Message[T], out *lane[U]) error
+// The loops are methods, not closures, because the compiler inlines nothing into
+// the closures of a function that it has inlined.
+type express[T, U any] interface {
+	run(t *Train, in []Message[T], out *lane[U]) error
+}
+
+type mapping[T, U any] func(context.Context, T) (U, error)
 
 // Mapping returns the handler of a stage that emits one value for each.
 func Mapping[T, U any](fn func(context.Context, T) (U, error)) Handler[T, U] {
-	return Handler[T, U]{
-		Value: func(t *Train, v T, emit func(U)) error {
-			result, err := fn(t.Context, v)
-			if err == nil {
-				emit(result)
-			}
-			return err
-		},
-		express: func(t *Train, in []Message[T], out *lane[U]) error {
-			ctx := t.Context
-			for i := t.Position(); i < len(in) && in[i].Ticket == nil && !t.Attention.Load(); i++ {
-				if out.written == len(out.items) {
-					break
-				}
-				result, err := fn(ctx, in[i].Value)
-				if err != nil {
-					return err
-				}
-				out.add(&in[i].Header, result)
-				t.position.Store(int32(i + 1))
-			}
-			return nil
-		},
-	}
+	return Handler[T, U]{express: mapping[T, U](fn), Value: func(t *Train, v T, emit func(U)) error {
+		result, err := fn(t.Context, v)
+		if err == nil {
+			emit(result)
+		}
+		return err
+	}}
 }
+
+func (fn mapping[T, U]) run(t *Train, in []Message[T], out *lane[U]) error {
+	ctx, from := t.Context, t.Position()
+	in = in[:min(len(in), from+out.space())]
+	for i := from; i < len(in) && in[i].Ticket == nil && !t.Attention.Load(); i++ {
+		result, err := fn(ctx, in[i].Value)
+		if err != nil {
+			return err
+		}
+		out.add(&in[i].Header, result)
+		t.position.Store(int32(i + 1))
+	}
+	return nil
+}
+
+type filtering[T any] func(T) bool
 
 // Filtering returns the handler of a stage that emits the values that it keeps.
 func Filtering[T any](keep func(T) bool) Handler[T, T] {
-	return Handler[T, T]{
-		Value: func(_ *Train, v T, emit func(T)) error {
-			if keep(v) {
-				emit(v)
-			}
-			return nil
-		},
-		express: func(t *Train, in []Message[T], out *lane[T]) error {
-			for i := t.Position(); i < len(in) && in[i].Ticket == nil && !t.Attention.Load(); i++ {
-				if out.written == len(out.items) {
-					break
-				}
-				if keep(in[i].Value) {
-					out.add(&in[i].Header, in[i].Value)
-				}
-				t.position.Store(int32(i + 1))
-			}
-			return nil
-		},
-	}
+	return Handler[T, T]{express: filtering[T](keep), Value: func(_ *Train, v T, emit func(T)) error {
+		if keep(v) {
+			emit(v)
+		}
+		return nil
+	}}
 }
+
+func (keep filtering[T]) run(t *Train, in []Message[T], out *lane[T]) error {
+	for i := t.Position(); i < len(in) && in[i].Ticket == nil && !t.Attention.Load() && out.space() > 0; i++ {
+		if keep(in[i].Value) {
+			out.add(&in[i].Header, in[i].Value)
+		}
+		t.position.Store(int32(i + 1))
+	}
+	return nil
+}
+
+type stamping[T any] func(*Header, T) error
+
+// Stamping returns the handler of a stage that changes only its messages' headers.
+func Stamping[T any](stamp func(*Header, T) error) Handler[T, T] {
+	return Handler[T, T]{express: stamping[T](stamp), Value: func(t *Train, v T, emit func(T)) error {
+		err := stamp(t.Current, v)
+		if err == nil {
+			emit(v)
+		}
+		return err
+	}}
+}
+
+func (stamp stamping[T]) run(t *Train, in []Message[T], out *lane[T]) error {
+	from := t.Position()
+	in = in[:min(len(in), from+out.space())]
+	for i := from; i < len(in) && in[i].Ticket == nil && !t.Attention.Load(); i++ {
+		// Stamping the copy spares reading back a header that has just been written.
+		m := &out.items[out.written]
+		*m = in[i]
+		if err := stamp(&m.Header, in[i].Value); err != nil {
+			*m = Message[T]{}
+			return err
+		}
+		out.publish()
+		t.position.Store(int32(i + 1))
+	}
+	return nil
+}
+
+type consuming[T any] func(context.Context, T) error
 
 // Consuming returns the handler of a sink.
 func Consuming[T any](fn func(context.Context, T) error) Handler[T, struct{}] {
-	return Handler[T, struct{}]{
-		Value: func(t *Train, v T, _ func(struct{})) error { return fn(t.Context, v) },
-		express: func(t *Train, in []Message[T], _ *lane[struct{}]) error {
-			ctx := t.Context
-			for i := t.Position(); i < len(in) && in[i].Ticket == nil && !t.Attention.Load(); i++ {
-				if err := fn(ctx, in[i].Value); err != nil {
-					return err
-				}
-				t.position.Store(int32(i + 1))
-			}
-			return nil
-		},
+	return Handler[T, struct{}]{express: consuming[T](fn), Value: func(t *Train, v T, _ func(struct{})) error {
+		return fn(t.Context, v)
+	}}
+}
+
+func (fn consuming[T]) run(t *Train, in []Message[T], _ *lane[struct{}]) error {
+	ctx := t.Context
+	for i := t.Position(); i < len(in) && in[i].Ticket == nil && !t.Attention.Load(); i++ {
+		if err := fn(ctx, in[i].Value); err != nil {
+			return err
+		}
+		t.position.Store(int32(i + 1))
 	}
+	return nil
 }

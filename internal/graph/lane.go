@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"sync/atomic"
 	"time"
 )
 
@@ -14,7 +13,7 @@ type Outbox struct {
 	// Current is the header that emitted values get.
 	Current *Header
 	// Attention asks a running handler to call the engine at its next chance.
-	Attention atomic.Bool
+	Attention signal
 	Courier   Courier
 	// Only is its lane, if it has just one and nothing converts values on the way.
 	Only Lane
@@ -48,21 +47,21 @@ type Lane interface {
 type lane[T any] struct {
 	out       *Outbox
 	items     []Message[T]
-	written   int         // the owner's
-	published cursor      // written, for the engine
-	sent      int         // the engine's
-	pointers  atomic.Bool // messages may hold pointers, so must be cleared once sent
+	written   int    // the owner's
+	published cursor // written, for the engine
+	sent      int    // the engine's
+	pointers  signal // messages may hold pointers, so must be cleared once sent
 }
 
 func (l *lane[T]) put(v T) {
-	if l.written == len(l.items) {
+	if l.space() == 0 {
 		l.out.Courier.MakeRoom(l)
 	}
 	h := l.out.Current
 	if h.Ticket != nil {
 		h.Ticket.Retain()
 		if !l.pointers.Load() {
-			l.pointers.Store(true)
+			l.pointers.Swap(true)
 		}
 	}
 	l.add(h, v)
@@ -76,6 +75,13 @@ func (l *lane[T]) put(v T) {
 func (l *lane[T]) add(h *Header, v T) {
 	m := &l.items[l.written]
 	m.Header, m.Value = *h, v
+	l.publish()
+}
+
+func (l *lane[T]) space() int { return len(l.items) - l.written }
+
+// publish lets the engine see the next message.
+func (l *lane[T]) publish() {
 	l.written++
 	l.published.Store(int32(l.written))
 }

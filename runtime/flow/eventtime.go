@@ -23,22 +23,15 @@ func EventTime[T any](in Stream[T], at func(T) time.Time, lateness time.Duration
 	spec := stageSpec{timeStageName(in), graph.Operator, anyOperator | idling, opts, at == nil}
 	out := addOperator(in, nil, spec, func(stage *graph.Stage) graph.Handler[T, T] {
 		w := &watermarker{lateness: lateness, latest: graph.BeforeTime, silence: silence{limit: stage.IdleAfter}}
-		return graph.Handler[T, T]{
-			Value: func(t *graph.Train, v T, emit func(T)) error {
-				err := w.stamp(t.Current, at(v))
-				if err == nil {
-					emit(v)
-				}
-				return err
-			},
-			Advance: func(t *graph.Train, _ func(T)) error {
-				w.advance(t)
-				return nil
-			},
-			State: graph.Portable(
-				func() int64 { return w.latest },
-				func(latest int64, _ *graph.Ticket) { w.latest = max(w.latest, latest) }),
+		handler := graph.Stamping(func(h *graph.Header, v T) error { return w.stamp(h, at(v)) })
+		handler.Advance = func(t *graph.Train, _ func(T)) error {
+			w.advance(t)
+			return nil
 		}
+		handler.State = graph.Portable(
+			func() int64 { return w.latest },
+			func(latest int64, _ *graph.Ticket) { w.latest = max(w.latest, latest) })
+		return handler
 	})
 	if out.flow == nil {
 		return out

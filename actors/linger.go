@@ -1,0 +1,32 @@
+package actors
+
+import "runtime"
+
+// Waking a thread that has gone to sleep takes as long as many trains of quick
+// messages, by which time another worker has done the work alone. So a worker
+// that runs dry at a high rate of messages looks a little longer before it rests.
+const (
+	// lingerAfter is the length of a train that shows a high rate.
+	lingerAfter = 16
+	// lingerRounds of lingerLooks come to some 30 µs. They are counted, not
+	// timed, since a virtual clock would stand still.
+	lingerRounds = 16
+	lingerLooks  = 4000
+)
+
+// linger is called by the holder of a seeking slot. It may drop the lock.
+func (s *server) linger() {
+	e := s.engine
+	if s.ready > 0 || s.lingering.Load() || e.cores == 1 {
+		return
+	}
+	s.lingering.Store(true)
+	e.mu.Unlock()
+	for round := 0; round < lingerRounds && s.lingering.Load(); round++ {
+		runtime.Gosched()                                                 // the source that we have made room for may be waiting for this core
+		for look := 0; look < lingerLooks && s.lingering.Load(); look++ { //nolint:revive // the condition is the work
+		}
+	}
+	e.lock()
+	s.lingering.Store(false)
+}

@@ -1,0 +1,5 @@
+//go:build !amd64 || !gc || race
+
+package graph
+
+const storesKeepOrder = false
