@@ -4,8 +4,8 @@ import "context"
 
 // express is Handler.Value and the lane's put, fused, for the commonest stages:
 // one call a message instead of four. It goes on from the train's position while
-// messages are ordinary, and leaves any other to the general loop. It is used
-// only if the stage has one lane, or none.
+// messages are ordinary, and leaves any other to the general loop. A loop that
+// emits is used only if the stage has a single lane.
 //
 // The loops are methods, not closures, because the compiler inlines nothing into
 // the closures of a function that it has inlined.
@@ -107,6 +107,19 @@ func (fn consuming[T]) run(t *Train, in []Message[T], _ *lane[struct{}]) error {
 		if err := fn(ctx, in[i].Value); err != nil {
 			return err
 		}
+		t.position.Store(int32(i + 1))
+	}
+	return nil
+}
+
+type absorbing[T, U any] func(*Header, T) bool
+
+// Absorb gives a handler a short cut for messages that only change its state.
+// Value is called for those that absorb declines, having done nothing.
+func (h *Handler[T, U]) Absorb(absorb func(*Header, T) bool) { h.express = absorbing[T, U](absorb) }
+
+func (absorb absorbing[T, U]) run(t *Train, in []Message[T], _ *lane[U]) error {
+	for i := t.Position(); i < len(in) && in[i].Ticket == nil && !t.Attention.Load() && absorb(&in[i].Header, in[i].Value); i++ {
 		t.position.Store(int32(i + 1))
 	}
 	return nil

@@ -47,7 +47,7 @@ func (r replica[T, U]) Bind(t *Train, puts []any) {
 	t.Input = input
 	only, _ := t.Only.(*lane[U])
 	handler := r.handler
-	if only == nil && len(puts) > 0 {
+	if _, silent := handler.express.(absorbing[T, U]); !silent && only == nil && len(puts) > 0 {
 		handler.express = nil
 	}
 	t.runner = &runner[T, U]{handler, input, fanOut[U](puts), only}

@@ -24,6 +24,11 @@ type timeKeeper[T, U any] interface {
 	state() graph.State
 }
 
+// absorber is a timeKeeper with a short cut in event time; see graph.Handler.Absorb.
+type absorber[T any] interface {
+	absorb(h *graph.Header, v T) bool
+}
+
 // addTimeKeeper adds a keyed stage that goes by event time or by arrival, as its
 // input does. An output's time may be up to lag before the watermark that releases it.
 func addTimeKeeper[T, U any](in Stream[T], hash func(T) uint64, spec stageSpec, lag time.Duration,
@@ -31,7 +36,7 @@ func addTimeKeeper[T, U any](in Stream[T], hash func(T) uint64, spec stageSpec, 
 	return timeStage(in, addOperator(in, hash, spec, func(*graph.Stage) graph.Handler[T, U] {
 		clock := newStageClock(in.timing)
 		keeper := newKeeper(clock)
-		return graph.Handler[T, U]{
+		handler := graph.Handler[T, U]{
 			Value: keeper.value,
 			Advance: func(t *graph.Train, emit func(U)) error {
 				clock.advance(t)
@@ -47,6 +52,10 @@ func addTimeKeeper[T, U any](in Stream[T], hash func(T) uint64, spec stageSpec, 
 			},
 			State: keeper.state(),
 		}
+		if a, ok := keeper.(absorber[T]); ok && clock.event {
+			handler.Absorb(a.absorb)
+		}
+		return handler
 	}))
 }
 

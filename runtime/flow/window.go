@@ -90,6 +90,8 @@ type gridWindows[K comparable, T, A any] struct {
 	fold  func(A, T) A
 	panes window.Panes[K, openPane[A]]
 	out   outlet[Pane[K, A]]
+	// latest is the tumbling window of the last value, or else empty.
+	latest window.Span
 }
 
 type openPane[A any] struct {
@@ -125,21 +127,38 @@ func (g *gridWindows[K, T, A]) value(t *graph.Train, v T, _ func(Pane[K, A])) er
 		if span.End <= watermark {
 			break
 		}
-		if pane := g.panes.Find(span, key); pane != nil {
-			pane.acc = g.fold(pane.acc, v)
-			if ticket != nil {
-				pane.hold(ticket)
-			}
-			continue
+		if err := g.foldInto(span, key, v, ticket); err != nil {
+			return err
 		}
-		if g.panes.Len() >= maxHeld {
-			return errTooMuchHeld
-		}
-		var pane openPane[A]
-		pane.acc = g.fold(pane.acc, v)
-		pane.hold(ticket)
-		g.panes.Add(span, key, pane)
 	}
+	if g.grid.Size == g.grid.Step {
+		g.latest = spans[0]
+	}
+	return nil
+}
+
+// absorb takes a value that falls in the same tumbling window as the one before, and is not late.
+func (g *gridWindows[K, T, A]) absorb(h *graph.Header, v T) bool {
+	span := g.latest
+	return h.Time >= span.Start && max(h.Time, h.Mark, g.clock.watermark) < span.End &&
+		g.foldInto(span, g.key(v), v, nil) == nil
+}
+
+func (g *gridWindows[K, T, A]) foldInto(span window.Span, key K, v T, ticket *graph.Ticket) error {
+	if pane := g.panes.Find(span, key); pane != nil {
+		pane.acc = g.fold(pane.acc, v)
+		if ticket != nil {
+			pane.hold(ticket)
+		}
+		return nil
+	}
+	if g.panes.Len() >= maxHeld {
+		return errTooMuchHeld
+	}
+	var pane openPane[A]
+	pane.acc = g.fold(pane.acc, v)
+	pane.hold(ticket)
+	g.panes.Add(span, key, pane)
 	return nil
 }
 
