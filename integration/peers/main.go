@@ -1,0 +1,144 @@
+// Command peers runs the same work on actord, on goroutines and channels, on
+// rill and on plain Proto.Actor, and prints the medians and their ratios.
+package main
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+)
+
+var (
+	actord = peer{"actord", onActord}
+	rivals = []peer{{"channels", sideBySide(onChannels)}, {"rill", sideBySide(onRill)}, {"Proto.Actor", onProtoActor}}
+	limit  = peer{"batched", sideBySide(onBatchedChannels)}
+)
+
+// measure runs once on a peer, and returns one value for each of its trial's figures.
+type measure func(on peer, s scale) ([]float64, error)
+
+// scale shrinks a trial, for a test of the harness.
+type scale float64
+
+func (s scale) count(n int) int                    { return max(int(float64(n)*float64(s)), 1) }
+func (s scale) time(d time.Duration) time.Duration { return time.Duration(float64(d) * float64(s)) }
+
+type trial struct {
+	key     string
+	measure measure
+	figures []figure
+	// batchable is false where messages would wait for ever for a batch to fill.
+	batchable bool
+}
+
+func trials() []trial {
+	alert, bulk := calibrate(20*time.Microsecond), calibrate(200*time.Microsecond)
+	alerts := func(how string) []figure {
+		return []figure{{"alert p99, " + how, delay}, {"  bulk rate beside it", perSecond}}
+	}
+	return []trial{
+		{"slice", trivial(true), []figure{{"four trivial stages, from a slice", perSecond}}, true},
+		{"emit", trivial(false), []figure{{"the same, one Emit at a time", perSecond}}, true},
+		{"windows", windows, []figure{{"tumbling windows, 10,000 keys", perSecond}}, true},
+		{"busy", busyCores(calibrate(10 * time.Microsecond)), []figure{{"stages of 10 µs, all cores busy", perSecond}}, true},
+		{"timer", alertsBesideBulk(fromTimer, alert, bulk.step, 1), alerts("from a timer"), false},
+		{"socket", alertsBesideBulk(fromSocket, alert, bulk.step, 1), alerts("from a TCP socket"), false},
+		{"flood", alertsBesideBulk(fromTimer, alert, increment, 64), alerts("beside trivial bulk"), false},
+		{"idle", idleTrip, []figure{{"one message through an idle flow", delay}}, false},
+		{"flows", manyFlows, []figure{{"10 busy flows", perSecond}, {"1,000 busy flows", perSecond}, {"  1,000 against 10", plain}}, false},
+	}
+}
+
+// medians runs a trial on each peer in turn, several times over, so that a
+// change in the machine's mood falls on all alike. It returns figures by peer.
+func (t trial) medians(peers []peer, rounds int, s scale) (map[string][]float64, error) {
+	samples := map[string][][]float64{}
+	for range rounds {
+		for _, on := range peers {
+			if on.name == limit.name && !t.batchable {
+				continue
+			}
+			runtime.GC()
+			values, err := t.measure(on, s)
+			if err != nil {
+				return nil, fmt.Errorf("%s on %s: %w", t.key, on.name, err)
+			}
+			samples[on.name] = append(samples[on.name], values)
+		}
+	}
+	medians := map[string][]float64{}
+	for name, runs := range samples {
+		for i := range t.figures {
+			slices.SortFunc(runs, func(a, b []float64) int { return cmp.Compare(a[i], b[i]) })
+			medians[name] = append(medians[name], runs[len(runs)/2][i])
+		}
+	}
+	return medians, nil
+}
+
+func run(args []string, stdout, stderr io.Writer) error {
+	flags := flag.NewFlagSet("peers", flag.ExitOnError)
+	rounds := flags.Int("rounds", 5, "runs of each trial on each peer")
+	only := flags.String("only", "", "trials to run, such as slice,emit; by default all")
+	size := flags.Float64("scale", 1, "multiplies the length of each run")
+	_ = flags.Parse(args) // exits by itself
+	if *rounds < 1 || !(*size > 0 && *size <= 10) {
+		return errors.New("--rounds must be 1 or more, and --scale above 0 and at most 10")
+	}
+	chosen, err := choose(trials(), *only)
+	if err != nil {
+		return err
+	}
+
+	peers := slices.Concat([]peer{actord}, rivals, []peer{limit})
+	results := newResults(peers)
+	for _, t := range chosen {
+		fmt.Fprintln(stderr, "running", t.key)
+		medians, err := t.medians(peers, *rounds, scale(*size))
+		if err != nil {
+			return err
+		}
+		results.add(t.figures, medians)
+	}
+	fmt.Fprintf(stdout, "%s\nMedians of %d runs, on %d cores, %s %s/%s.\n",
+		results.table, *rounds, runtime.GOMAXPROCS(0), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return nil
+}
+
+func choose(all []trial, keys string) (chosen []trial, err error) {
+	if keys == "" {
+		return all, nil
+	}
+	var known []string
+	for _, t := range all {
+		known = append(known, t.key)
+	}
+	for key := range strings.SplitSeq(keys, ",") {
+		i := slices.Index(known, key)
+		if i < 0 {
+			return nil, fmt.Errorf("there is no trial %q; there are %s", key, strings.Join(known, ", "))
+		}
+		chosen = append(chosen, all[i])
+	}
+	return chosen, nil
+}
+
+func main() {
+	var err error
+	if setting := os.Getenv(senderEnv); setting != "" {
+		err = sendAlerts(setting)
+	} else {
+		err = run(os.Args[1:], os.Stdout, os.Stderr)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "peers:", err)
+		os.Exit(1)
+	}
+}
