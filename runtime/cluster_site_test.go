@@ -30,6 +30,7 @@ type site struct {
 	options []runtime.Option
 	nodes   map[string]*runtime.Node
 	all     []*runtime.Node
+	killed  bool
 
 	mu        sync.Mutex
 	ports     map[netip.AddrPort]*port
@@ -122,7 +123,7 @@ func (s *site) finish(job *runtime.Job) runtime.FlowReport {
 	s.t.Helper()
 	s.must(job.Wait(s.patience()))
 	report := job.Report()
-	if len(report.Losses) == 0 { // a dead node takes its last counts with it
+	if len(report.Losses) == 0 && !s.killed { // a dead node takes its last counts with it
 		checkAccounts(s.t, report)
 	}
 	return report
@@ -144,6 +145,7 @@ func (s *site) stop(names ...string) {
 
 // kill ends a node without a word to the others.
 func (s *site) kill(name string) {
+	s.killed = true
 	s.set(func() { s.cutOff[name] = true })
 	_ = s.nodes[name].Shutdown(expiredContext())
 }

@@ -94,6 +94,12 @@ func (n *Node) Deploy(ctx context.Context, g *graph.Graph) (*Job, error) {
 			j.seats[i] = seat{refusals: map[*peer]string{}, since: n.clock.Now()}
 		}
 		n.jobs = append(n.jobs, j)
+		for i, s := range g.Stages {
+			if piece := j.layout.parts[j.layout.homes[i][0]]; s.Parallel > 1 && piece.shards == 1 && (piece.spread || len(piece.nodes) > 1) {
+				n.logger.Info("a stage's replicas share one node, to keep their order; if it is keyed or Unordered they can use several",
+					"flow", g.Name, "stage", s.Name)
+			}
+		}
 	})
 	if err != nil {
 		return nil, err
