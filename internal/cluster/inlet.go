@@ -140,7 +140,7 @@ func (in *inlet) take(intake graph.Intake) (*arrival, link.Entry) {
 	n.wire.Lock()
 	defer n.wire.Unlock()
 	in.intake = intake
-	d, ok := in.receiver.Take()
+	d, ok := in.receiver.Take(now)
 	if !ok {
 		return nil, link.Entry{}
 	}

@@ -277,6 +277,8 @@ func (j *Job) lose(p *peer, clean bool) {
 		// A node that said goodbye without starting a part never touched it.
 		// One that died may have, and state can be continued from only once.
 		if !s.finished && (s.confirmed || !clean) && !j.plan.Over {
+			j.node.logger.Warn("stages were not handed over, so their state is lost and messages may be repeated",
+				"flow", j.plan.Flow, "stages", j.layout.names(part), "peer", p.Name)
 			j.ledger.noteLoss(j.layout, part, p.Name, clean, !s.ran || s.sourcesLive)
 			s.ran, s.state, s.sourcesLive = true, nil, false
 			s.finished = !j.layout.parts[part].fed

@@ -3,14 +3,18 @@ package link
 import "time"
 
 const (
-	// window is an edge's credit: the weight that may be on its way or waiting
+	// window is an edge's least credit: the weight that may be on its way or waiting
 	// at the receiver. One entry may overdraw it, so that any size gets through.
 	window = 512 << 10
+	// An edge whose receiver is quick gets more, up to maxWindow: what it takes
+	// in three round trips and windowSlack. A slow one would only hoard it.
+	maxWindow   = 4 << 20
+	windowSlack = 5 * time.Millisecond
 	// recordWeight is the least that a record weighs, so that the window also
 	// bounds how many wait where no scheduler sees them.
 	recordWeight = 256
 	// maxUnsent is the weight that a sender takes on ahead of its credit.
-	maxUnsent = window / 4
+	maxUnsent = window / 2
 )
 
 // An Entry is what an edge numbers, sends and acknowledges: some records, or

@@ -19,6 +19,11 @@ type Receiver struct {
 	weight int64 // of queue
 	ended  bool
 
+	extra     int64 // credit beyond the least
+	taken     int64 // weight, since
+	since     time.Duration
+	roundTrip time.Duration
+
 	lane     *lane
 	knocking bool
 	resuming bool
@@ -51,18 +56,30 @@ func (r *Receiver) Detach() {
 
 // Take returns the next entry, and gives its credit back. The caller owes it
 // a [Receiver.Finish].
-func (r *Receiver) Take() (Delivery, bool) {
+func (r *Receiver) Take(now time.Duration) (Delivery, bool) {
 	if len(r.queue) == 0 {
 		return Delivery{}, false
 	}
 	d := r.queue[0]
 	r.queue[0], r.queue = Delivery{}, r.queue[1:]
 	r.weight -= d.weight()
+	r.resize(now, d.weight())
 	// Credit mostly rides with verdicts. It goes alone before the sender runs dry.
 	if r.freed += d.weight(); r.freed >= window/4 {
 		r.lane.wake()
 	}
 	return d, true
+}
+
+// resize fits the edge's credit to the rate at which entries are taken.
+func (r *Receiver) resize(now time.Duration, weight int64) {
+	r.taken += weight
+	if elapsed := now - r.since; elapsed >= windowSlack {
+		wanted := float64(r.taken) * float64(3*r.roundTrip+windowSlack) / float64(elapsed)
+		extra := int64(min(max(wanted, window), maxWindow)) - window
+		r.freed += extra - r.extra
+		r.extra, r.taken, r.since = extra, 0, now
+	}
 }
 
 // Ended reports whether the input has ended and all of it has been taken.
@@ -128,7 +145,7 @@ func (r *Receiver) produce(head []byte, _ *Events) (_, body []byte) {
 		return appendUints(head, sayKnock), nil
 	case r.resuming:
 		r.resuming, r.news = false, r.verdicts()
-		head = binary.AppendVarint(appendUints(head, sayResume, r.next), window-r.weight)
+		head = binary.AppendVarint(appendUints(head, sayResume, r.next), window+r.extra-r.weight)
 	case r.opened && (len(r.news) > 0 || r.freed >= window/4):
 		head = binary.AppendVarint(appendUints(head, sayAcks), r.freed)
 	default:
@@ -152,7 +169,7 @@ func (r *Receiver) consume(message *reader, clock *peerClock, ev *Events) {
 		seq := message.uint()
 		e := Entry{Records: int(message.uint()), Tracked: message.uint() != 0}
 		e.Stamp = clock.local(time.Duration(message.int()))
-		e.Payload = message.data
+		e.Payload, r.roundTrip = message.data, clock.roundTrip
 		if message.err != nil || seq < r.next || e.Records < 0 || e.Records > MaxEntry {
 			message.fail()
 			return

@@ -103,6 +103,32 @@ func TestBulkEdgesDoNotDelayAnUrgentOne(t *testing.T) {
 	}
 }
 
+func TestCreditFollowsTheReceiversPace(t *testing.T) {
+	w := newWorld(t, 1)
+	w.latency = 10 * time.Millisecond
+	e := w.edge(0)
+	run := func(steps int, take func()) {
+		for range steps {
+			for e.sender.Room() {
+				e.sender.Push(Entry{Payload: payload(0, 0), Records: 256}, nil, &Events{})
+			}
+			take()
+			w.step(time.Millisecond)
+		}
+	}
+	run(300, e.takeAll)
+	if fixed := 300 / 20 * window / (256 * recordWeight); len(e.taken) < 3*fixed {
+		t.Errorf("a quick receiver took %d entries, where the least credit allows %d", len(e.taken), fixed)
+	}
+	for range 100 {
+		run(50, func() {})
+		e.take()
+	}
+	if e.receiver.weight > window+256*recordWeight || !e.receiver.Waiting() {
+		t.Errorf("a slow receiver holds a weight of %d", e.receiver.weight)
+	}
+}
+
 func TestAgeIgnoresSkewAndCountsStalls(t *testing.T) {
 	w := newWorld(t, 1)
 	w.latency = 20 * time.Millisecond

@@ -162,7 +162,7 @@ func (e *edge) push(size int) {
 }
 
 func (e *edge) take() (Delivery, bool) {
-	d, ok := e.receiver.Take()
+	d, ok := e.receiver.Take(e.clock(1))
 	if ok {
 		n := int(binary.BigEndian.Uint32(d.Payload))
 		if !bytes.Equal(d.Payload, payload(n, len(d.Payload)-4)) {
@@ -247,7 +247,7 @@ func simulate(t *rapid.T, upsets ...func(*edge)) *edge {
 			upsets[w.random.IntN(len(upsets))](e)
 		}
 		w.step(3 * time.Millisecond)
-		if e.receiver.weight > window+51_000 {
+		if e.receiver.weight > maxWindow+51_000 {
 			t.Fatalf("the receiver holds %d bytes", e.receiver.weight)
 		}
 	}
