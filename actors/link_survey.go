@@ -105,9 +105,10 @@ func (s *surveyor) Receive(ctx actor.Context) {
 	case nodeActive:
 		s.publish()
 	case boardChanged:
-		if m.topic == topicShares {
+		switch m.topic {
+		case topicShares:
 			s.takeShares()
-		} else if m.topic == topicSurvey {
+		case topicSurvey:
 			s.engine.wakeListeners(s.pid)
 		}
 	}

@@ -55,7 +55,7 @@ func TestClusterRefusesADifferentGraph(t *testing.T) {
 }
 
 func TestClusterChecksFlowsAtDeploy(t *testing.T) {
-	type secretive struct{ Inner struct{ count int } } //nolint:unused // seen by reflection
+	type secretive struct{ Inner struct{ count int } }
 	atSite(t, thereAndBack([]int{1}, &collected[int]{}, flow.Server("db")), func(s *site) {
 		s.start("a", "b")
 		deploy := func(f *flow.Flow) error { _, err := s.nodes["a"].Deploy(s.patience(), f); return err }

@@ -122,7 +122,7 @@ func TestTypesThatWouldNotSurviveAreRefused(t *testing.T) {
 			t.Errorf("error = %v, want one with %q", err, want)
 		}
 	}
-	for _, err := range []error{refusal[ownStamped](), refusal[netip.Addr](), refusal[chain](), refusal[struct {
+	for _, err := range []error{refusal[ownStamped](), refusal[map[netip.Addr]int](), refusal[chain](), refusal[struct {
 		Fn func() `cbor:"-"`
 	}]()} {
 		if err != nil {
@@ -162,12 +162,6 @@ func TestHashIsFixed(t *testing.T) {
 	}
 	if hash := Hasher[float64](); hash(0) != hash(math.Copysign(0, -1)) {
 		t.Error("0 and -0 are equal keys but hash apart")
-	}
-	if err := CheckKey[struct{ P *int }](); err == nil {
-		t.Error("a pointer key was accepted")
-	}
-	if err := CheckKey[struct{ A netip.Addr }](); err != nil {
-		t.Error(err)
 	}
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// Hasher returns a hash of K under which equal keys agree. If [CheckKey]
-// accepts K, the hash is also the same in every process and on every
+// Hasher returns a hash of K under which equal keys agree. Unless K holds a
+// pointer or a channel, the hash is also the same in every process and on every
 // architecture.
 func Hasher[K comparable]() func(K) uint64 {
 	var fast any
@@ -106,13 +106,7 @@ func opaqueKey(t reflect.Type) bool {
 	return t == timeType || t.PkgPath() == "net/netip"
 }
 
-// CheckKey returns an error if a key of type K may hash differently on
-// different nodes.
-func CheckKey[K comparable]() error {
-	t := reflect.TypeFor[K]()
-	return checkKey(t, t.String())
-}
-
+// checkKey returns an error if keys that are equal here might not be after the trip.
 func checkKey(t reflect.Type, path string) error {
 	switch kind := t.Kind(); {
 	case opaqueKey(t):
