@@ -57,8 +57,7 @@ type List struct {
 	gone    map[netip.AddrPort]time.Time
 	joining map[string]bool
 	warned  map[string]bool
-	probed  time.Time // when the last probe that was answered began
-	changed time.Time
+	changed time.Time // when members last did
 }
 
 // Start begins to gossip on network, which it takes over. Seeds are joined in
@@ -69,7 +68,6 @@ func Start(network *Network, config Config) (*List, error) {
 		members: map[uuid.UUID]Member{}, gone: map[netip.AddrPort]time.Time{},
 		joining: map[string]bool{}, warned: map[string]bool{},
 	}
-	l.probed = time.Now() // the first comes after an interval
 	network.advertise = config.Self.Addr
 	c := memberlist.DefaultLANConfig()
 	// To gossip, each incarnation is a node of its own. So one that restarts at
@@ -80,7 +78,6 @@ func Start(network *Network, config Config) (*List, error) {
 	c.SecretKey = config.Key
 	c.Events = events{l}
 	c.Logger = log.New(debugLog{config.Logger}, "", 0)
-	c.Ping = events{l}
 	c.ProbeInterval, c.ProbeTimeout = probeInterval, probeInterval/2
 	c.AwarenessMaxMultiplier = 1 // so that no probe outlasts the interval
 	c.SuspicionMult = 8
@@ -110,9 +107,9 @@ func (l *List) Close() {
 	_ = l.gossip.Shutdown()                    // it always returns nil
 	l.joiners.Wait()
 
-	// memberlist does not wait for a probe that is going unanswered.
+	// memberlist does not wait for a probe under way, and has no way to ask.
 	l.mu.Lock()
-	probing := time.Since(l.probed) > probeInterval && (len(l.members) > 0 || time.Since(l.changed) < probeInterval)
+	probing := len(l.members) > 0 || time.Since(l.changed) < probeInterval
 	l.mu.Unlock()
 	if probing {
 		time.Sleep(probeInterval)
@@ -177,14 +174,6 @@ type events struct{ list *List }
 func (e events) NotifyJoin(node *memberlist.Node)   { e.note(node, true) }
 func (e events) NotifyUpdate(node *memberlist.Node) { e.note(node, true) }
 func (e events) NotifyLeave(node *memberlist.Node)  { e.note(node, false) }
-
-func (events) AckPayload() []byte { return nil }
-
-func (e events) NotifyPingComplete(_ *memberlist.Node, roundTrip time.Duration, _ []byte) {
-	e.list.mu.Lock()
-	defer e.list.mu.Unlock()
-	e.list.probed = time.Now().Add(-roundTrip)
-}
 
 func (e events) note(node *memberlist.Node, present bool) {
 	l := e.list

@@ -94,6 +94,9 @@ func (c carrier) FinalAdvertiseAddr(string, int) (net.IP, int, error) {
 }
 
 func (c carrier) WriteTo(packet []byte, address string) (time.Time, error) {
+	if err := c.ctx.Err(); err != nil {
+		return time.Time{}, err // a socket's error would have a late probe wait for its answer
+	}
 	to, err := netip.ParseAddrPort(address)
 	if err == nil {
 		_, err = c.udp.WriteToUDPAddrPort(packet, to)
