@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -91,4 +92,20 @@ func TestPredictAddsUpAlongFlows(t *testing.T) {
 	if !errors.Is(err, markovpredict.ErrOverloaded) || !strings.Contains(err.Error(), `server "a"`) {
 		t.Errorf("at full load: %v", err)
 	}
+}
+
+func TestManyServersShareThePredictionsEffort(t *testing.T) {
+	var p Problem
+	for i := range 256 {
+		p.Flows = append(p.Flows, pipeline(strconv.Itoa(i), 1, delay, ms, strconv.Itoa(i)))
+	}
+	p.Flows = append(p.Flows, pipeline("x", 450, delay, ms, "0"), pipeline("y", 450, delay, ms, "0"))
+	got, err := Predict(t.Context(), p, nil, markovpredict.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if busy, quiet := got.Servers[0].Method, got.Servers[1].Method; busy != markovpredict.Sampled || quiet != markovpredict.Exact {
+		t.Errorf("the busy server was %s, and a quiet one %s", busy, quiet)
+	}
+	near(t, "the delay", got.Flows[256].MeanDelay.Seconds(), 0.0101, 0.05)
 }

@@ -43,9 +43,11 @@ func (s *search) founders() []genome {
 // second of its service, if it waits this part of what equal sharing would mean.
 func (n *network) urgency(waiting float64) []float64 {
 	slowdown := make([]float64, len(n.tenants))
-	for i, t := range n.tenants {
-		load := min(n.load(n.servers[t.server]), 0.95)
-		slowdown[i] = 1 + waiting*load/(1-load)/float64(n.servers[t.server].workers)
+	for _, s := range n.servers {
+		load := min(n.load(s), 0.95)
+		for _, t := range s.tenants {
+			slowdown[t] = 1 + waiting*load/(1-load)/float64(s.workers)
+		}
 	}
 	ages := n.ages(slowdown)
 	slopes := make([]float64, len(n.flows))

@@ -20,6 +20,8 @@ type network struct {
 	tenants []tenant
 	sources []source
 	stages  []stage // each after all that feed it
+
+	serverAt map[string]int // by name
 }
 
 type server struct {
@@ -61,8 +63,13 @@ func newNetwork(p Problem) (*network, error) {
 	if len(p.Flows) == 0 {
 		return nil, errors.New("the problem has no flows")
 	}
-	n := &network{}
+	n := &network{serverAt: map[string]int{}}
+	named := make(map[string]bool, len(p.Flows))
 	for _, f := range p.Flows {
+		if named[f.Name] {
+			return nil, fmt.Errorf("flow %q: another flow has the same name", f.Name)
+		}
+		named[f.Name] = true
 		if err := n.add(f, p.Workers); err != nil {
 			return nil, fmt.Errorf("flow %q: %w", f.Name, err)
 		}
@@ -71,9 +78,6 @@ func newNetwork(p Problem) (*network, error) {
 }
 
 func (n *network) add(f Flow, workers map[string]int) error {
-	if slices.Contains(n.flows, f.Name) {
-		return errors.New("another flow has the same name")
-	}
 	if err := f.check(); err != nil {
 		return err
 	}
@@ -133,8 +137,9 @@ func (n *network) feed(fromTenant int, stages []int, rate float64) {
 
 // tenant finds the flow on the named server, adding either as needed.
 func (n *network) tenant(flow int, name string, workers int) int {
-	at := slices.IndexFunc(n.servers, func(s server) bool { return s.name == name })
-	if at < 0 {
+	at, ok := n.serverAt[name]
+	if !ok {
+		n.serverAt[name] = len(n.servers)
 		at, n.servers = len(n.servers), append(n.servers, server{name: name, workers: workers})
 	}
 	s := &n.servers[at]

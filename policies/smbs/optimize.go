@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"runtime"
-	"slices"
 )
 
 // Options tune [Optimize]. The zero value suits most callers.
@@ -18,7 +17,8 @@ type Options struct {
 	Evaluator Evaluator
 	// Visits bounds the search: about how many passages of a message through a stage
 	// it samples in all. The default is 10 million for each share that is free to vary,
-	// up to 30 million, and up to 16 times fewer where many workers are busy at once.
+	// up to 30 million. Among hundreds of stages, or where many messages run side by
+	// side, a passage takes more work and counts as several.
 	Visits int
 	// Parallel is how many goroutines evaluate; the default is GOMAXPROCS. It has no bearing on the result.
 	Parallel int
@@ -55,7 +55,7 @@ func Optimize(ctx context.Context, p Problem, o Options) (Result, error) {
 		o.Evaluator = Replay()
 	}
 	o.Parallel = cmp.Or(o.Parallel, runtime.GOMAXPROCS(0))
-	o.Visits = cmp.Or(o.Visits, whole.defaultVisits())
+	o.Visits = cmp.Or(o.Visits, 10_000_000*min(max(whole.freedom(), 1), 3))
 
 	result := Result{Shares: Shares{}}
 	for _, s := range whole.servers {
@@ -67,6 +67,7 @@ func Optimize(ctx context.Context, p Problem, o Options) (Result, error) {
 	parts := whole.split(p)
 	const idlePart = 0.05
 	efforts, done := float64(whole.freedom())+idlePart*float64(len(parts)), 0.0
+	delivered := whole.delivered()
 	for _, part := range parts {
 		n, err := newNetwork(part)
 		if err != nil {
@@ -86,7 +87,7 @@ func Optimize(ctx context.Context, p Problem, o Options) (Result, error) {
 		done += effort
 		maps.Copy(result.Shares, found.Shares)
 		if rate := n.delivered(); rate > 0 {
-			weight := rate / whole.delivered()
+			weight := rate / delivered
 			result.MeanCost += weight * found.MeanCost
 			result.CurrentCost += weight * found.CurrentCost
 			result.EqualCost += weight * found.EqualCost
@@ -100,15 +101,6 @@ func Optimize(ctx context.Context, p Problem, o Options) (Result, error) {
 
 // freedom is how many shares can vary independently.
 func (n *network) freedom() int { return len(n.tenants) - len(n.servers) }
-
-// defaultVisits keeps a search to seconds. Each step of a replay touches every running message of a server.
-func (n *network) defaultVisits() int {
-	running := 0.0
-	for _, s := range n.servers {
-		running = max(running, min(n.load(s), 1)*float64(s.workers))
-	}
-	return 10_000_000 * min(max(n.freedom(), 1), 3) / min(1+int(running/8), 16)
-}
 
 // split parts the problem into groups of flows that have no server in common,
 // since several small searches go much further than one large one.
@@ -128,11 +120,12 @@ func (n *network) split(p Problem) []Problem {
 		leader[find(t.flow)] = find(n.tenants[n.servers[t.server].tenants[0]].flow)
 	}
 	var parts []Problem
-	var leaders []int
+	partOf := map[int]int{} // by leader
 	for i, f := range p.Flows {
-		at := slices.Index(leaders, find(i))
-		if at < 0 {
-			at, leaders, parts = len(parts), append(leaders, find(i)), append(parts, Problem{Workers: p.Workers})
+		at, ok := partOf[find(i)]
+		if !ok {
+			at, parts = len(parts), append(parts, Problem{Workers: p.Workers})
+			partOf[find(i)] = at
 		}
 		parts[at].Flows = append(parts[at].Flows, f)
 	}

@@ -119,6 +119,42 @@ func TestResultsAreSoundAndRepeatable(t *testing.T) {
 	})
 }
 
+// meter is an evaluator that adds up the visits it is asked for.
+type meter struct{ visits int }
+
+func (m *meter) Costs(_ context.Context, _ Problem, candidates []Shares, t Trial) ([]float64, error) {
+	m.visits += len(candidates) * t.Visits
+	return make([]float64, len(candidates)), nil
+}
+
+func TestACrowdedServerGetsFewerVisits(t *testing.T) {
+	const budget = 1_000_000
+	visits := func(workers int) int {
+		rate := 400 * float64(workers)
+		p := problem(pipeline("x", rate, delay, ms, "a"), pipeline("y", rate, delay, ms, "a"))
+		p.Workers = map[string]int{"a": workers}
+		var m meter
+		optimize(t, p, Options{Evaluator: &m, Visits: budget})
+		return m.visits
+	}
+	near(t, "the visits on one worker", float64(visits(1)), budget, 0.01)
+	if got := visits(64); got > budget/5 {
+		t.Errorf("64 workers got %d visits of %d", got, budget)
+	}
+}
+
+func TestAgendaKnowsTheSoonest(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		a := newAgenda(rapid.IntRange(1, 20).Draw(t, "slots"))
+		for range 50 {
+			a.set(rapid.IntRange(0, len(a.times)-1).Draw(t, "slot"), rapid.SampledFrom([]float64{0, 1, 2, 3, math.Inf(1)}).Draw(t, "at"))
+			if slot, at := a.soonest(); at != slices.Min(a.times) || a.times[slot] != at {
+				t.Fatalf("slot %d at %v is not the soonest of %v", slot, at, a.times)
+			}
+		}
+	})
+}
+
 func TestCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()

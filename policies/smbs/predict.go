@@ -1,6 +1,7 @@
 package smbs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -34,6 +35,8 @@ type ServerPrediction struct {
 // taken to be Poisson at their mean rate, service times to be exponential, and
 // every stage to have a replica on each worker. The error for an overloaded
 // server wraps [markovpredict.ErrOverloaded].
+//
+// Beyond 8 servers, the default effort for each falls in proportion, to a 32nd at least.
 func Predict(ctx context.Context, p Problem, shares Shares, o markovpredict.Options) (Prediction, error) {
 	n, err := newNetwork(p)
 	if err != nil {
@@ -42,8 +45,20 @@ func Predict(ctx context.Context, p Problem, shares Shares, o markovpredict.Opti
 	if err := shares.check(); err != nil {
 		return Prediction{}, err
 	}
-	result, _, err := n.predict(ctx, n.weights(shares), o)
+	result, _, err := n.predict(ctx, n.weights(shares), n.rationed(o))
 	return result, err
+}
+
+// rationed divides the default effort of a few servers among many.
+func (n *network) rationed(o markovpredict.Options) markovpredict.Options {
+	const few, leastPart, transitions, states = 8, 1.0 / 32, 12_000_000, 200_000
+	if part := max(few/float64(len(n.servers)), leastPart); part < 1 {
+		o.Transitions = cmp.Or(o.Transitions, int(part*transitions))
+		if o.Method == "" {
+			o.MaxStates = cmp.Or(o.MaxStates, int(part*states))
+		}
+	}
+	return o
 }
 
 // predict also returns the mean age, in seconds, of the messages that leave each stage.

@@ -24,7 +24,9 @@ type replay struct {
 	pools  []pool  // by server
 	linked []int   // the stages that have a link delay
 	// due holds when each server next finishes a message, then when each link next hands one over.
-	due []float64
+	due agenda
+
+	divisions, runners int // the times that a server was shared out, and among how many messages in all
 }
 
 type message struct {
@@ -54,9 +56,22 @@ type runner struct {
 
 // replay calls deliver with each delay at a sink, and the number of messages that had it.
 func (n *network) replay(ctx context.Context, w *workload, weights []float64, deliver func(stage int, delay, count float64)) error {
+	return n.newReplay(w, weights, deliver).run(ctx, w.arrivals)
+}
+
+// crowd is how many messages run side by side on a server, on average, under
+// equal shares. Each step of a replay takes time in proportion.
+func (n *network) crowd(ctx context.Context, t Trial) (float64, error) {
+	w := newWorkload(n, t)
+	r := n.newReplay(w, n.weights(nil), func(int, float64, float64) {})
+	err := r.run(ctx, w.arrivals)
+	return float64(r.runners) / float64(max(r.divisions, 1)), err
+}
+
+func (n *network) newReplay(w *workload, weights []float64, deliver func(stage int, delay, count float64)) *replay {
 	r := &replay{
 		network: n, weights: weights, deliver: deliver,
-		usable: make([]int, len(n.tenants)), pools: make([]pool, len(n.servers)),
+		usable: make([]int, len(n.tenants)), pools: make([]pool, len(n.servers)), queues: make([]queue, 0, len(n.stages)),
 	}
 	for i, s := range n.stages {
 		lump := w.lump[s.flow]
@@ -66,26 +81,24 @@ func (n *network) replay(ctx context.Context, w *workload, weights []float64, de
 		}
 		r.queues = append(r.queues, q)
 	}
-	r.due = slices.Repeat([]float64{math.Inf(1)}, len(n.servers)+len(r.linked))
+	r.due = newAgenda(len(n.servers) + len(r.linked))
+	return r
+}
 
-	for arrivals, step := w.arrivals, 0; ; step++ {
+func (r *replay) run(ctx context.Context, arrivals []arrival) error {
+	for step := 0; ; step++ {
 		if step%2048 == 0 {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
 			runtime.Gosched() // on a live node, a worker would otherwise wait 10 ms for this core
 		}
-		slot := 0
-		for i, at := range r.due {
-			if at < r.due[slot] {
-				slot = i
-			}
-		}
-		switch r.now = r.due[slot]; {
+		slot, at := r.due.soonest()
+		switch r.now = at; {
 		case len(arrivals) > 0 && arrivals[0].at <= r.now:
 			r.now = arrivals[0].at
 			for range arrivals[0].count {
-				r.send(n.sources[arrivals[0].source].Next, r.now)
+				r.send(r.sources[arrivals[0].source].Next, r.now)
 			}
 			arrivals = arrivals[1:]
 		case math.IsInf(r.now, 1):
@@ -103,7 +116,7 @@ func (r *replay) send(stages []int, born float64) {
 		if link := r.stages[i].link; link > 0 {
 			q := &r.queues[i]
 			q.onLink.push(message{born, r.now + link})
-			r.due[q.slot] = q.onLink.at(0).left
+			r.due.set(q.slot, q.onLink.at(0).left)
 		} else {
 			r.enqueue(i, born)
 		}
@@ -113,9 +126,11 @@ func (r *replay) send(stages []int, born float64) {
 func (r *replay) handOver(stage int) {
 	q := &r.queues[stage]
 	r.enqueue(stage, q.onLink.remove(0).born)
-	if r.due[q.slot] = math.Inf(1); q.onLink.len() > 0 {
-		r.due[q.slot] = q.onLink.at(0).left
+	next := math.Inf(1)
+	if q.onLink.len() > 0 {
+		next = q.onLink.at(0).left
 	}
+	r.due.set(q.slot, next)
 }
 
 func (r *replay) enqueue(stage int, born float64) {
@@ -205,39 +220,7 @@ func (r *replay) divide(server int) {
 			}
 		}
 	}
-	if r.due[server] = r.now; soonest > 0 {
-		r.due[server] += soonest
-	}
-}
-
-// fifo is a ring of messages whose size is a power of two.
-type fifo struct {
-	ring        []message
-	head, count int
-}
-
-func (f *fifo) len() int              { return f.count }
-func (f *fifo) at(place int) *message { return &f.ring[(f.head+place)&(len(f.ring)-1)] }
-
-func (f *fifo) push(m message) {
-	if f.count == len(f.ring) {
-		ring := make([]message, max(16, 2*f.count))
-		for i := range f.count {
-			ring[i] = *f.at(i)
-		}
-		f.ring, f.head = ring, 0
-	}
-	*f.at(f.count) = m
-	f.count++
-}
-
-// remove takes a message from near the head.
-func (f *fifo) remove(place int) message {
-	m := *f.at(place)
-	for ; place > 0; place-- {
-		*f.at(place) = *f.at(place - 1)
-	}
-	f.head++
-	f.count--
-	return m
+	r.due.set(server, r.now+max(soonest, 0))
+	r.divisions++
+	r.runners += len(p.running)
 }

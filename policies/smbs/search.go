@@ -24,6 +24,12 @@ const (
 
 	// A trial shorter than fewestVisits says nothing; one longer than mostVisits only takes memory.
 	fewestVisits, mostVisits = 500, 4_000_000
+
+	// A visit counts once more for each usualCrowd messages that run beside it, as
+	// seen in a pilot of a hundredth of the budget, and at most pilotVisits.
+	usualCrowd, pilotVisits = 6, 20_000
+	// And once more for each cachedStages stages, which no longer fit a core's cache.
+	cachedStages = 500
 )
 
 // A genome holds the logarithm of each tenant's share.
@@ -44,6 +50,12 @@ type search struct {
 }
 
 func (s *search) run(ctx context.Context) (Result, error) {
+	crowd, err := s.crowd(ctx, Trial{Seed: s.options.Seed, Visits: int(min(s.budget/100, pilotVisits))})
+	if err != nil {
+		return Result{}, err
+	}
+	s.budget /= 1 + math.Floor(crowd/usualCrowd) + float64(len(s.stages)/cachedStages)
+
 	// Those in force come first, to win ties.
 	finalists := []Shares{s.shares(s.weights(s.options.Current)), s.shares(s.weights(nil))}
 	if s.freedom() == 0 {
