@@ -11,6 +11,8 @@ const (
 	minSlotsWithoutPeriod = 60
 	// firstSearch is the length of history at which a period is first sought.
 	firstSearch = 12
+	// shortHistory is searched each time it grows by an eighth; beyond it that nears a quarter.
+	shortHistory = 2048
 )
 
 // Forecaster learns one series of rates, slot by slot. Its memory is bounded
@@ -79,7 +81,8 @@ func (f *Forecaster) usual(slot int) usual {
 func (f *Forecaster) Mine() {
 	behind := f.profile != nil && f.history.end()-f.profile.mined > 2*len(f.profile.rates)
 	if f.searchIsDue() {
-		f.nextSearch = f.known + min(f.known, HistorySlots)/4
+		// A short history is cheap to search, and may show its period at any time.
+		f.nextSearch = f.known + max(min(f.known, HistorySlots)/4-shortHistory/8, min(f.known, shortHistory)/8, 3)
 		period := findPeriod(&f.history, f.config.Slot, f.correction.horizon, f.periodSlots())
 		if period != f.periodSlots() {
 			f.profile, behind = nil, true
@@ -141,15 +144,12 @@ func (f *Forecaster) Period() time.Duration {
 
 // Forecast returns the rate expected the given number of slots, at least 1,
 // after the latest. It is sure once two periods have been mined or, where
-// there is no period, 60 slots have been seen. Until then it is a best guess.
+// no period was given, 60 slots have been seen. Until then it is a best guess.
 func (f *Forecaster) Forecast(ahead int) (rate float64, sure bool) {
 	slot := f.history.end() - 1 + max(ahead, 1)
 	u := f.usual(slot)
-	if f.profile == nil {
-		sure = f.known >= minSlotsWithoutPeriod
-	} else {
-		sure = f.profile.known >= 2*len(f.profile.rates)
-	}
+	sure = f.profile != nil && f.profile.known >= 2*len(f.profile.rates) ||
+		f.config.Period == 0 && f.known >= minSlotsWithoutPeriod
 	switch {
 	case !f.config.BarePattern:
 		return f.correction.forecast(slot, u), sure

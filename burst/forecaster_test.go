@@ -94,6 +94,19 @@ func TestPeriodIsFoundInNoise(t *testing.T) {
 	}
 }
 
+func TestCalendarPeriodsAreFoundBeforeTheyComeThrice(t *testing.T) {
+	const slots = 24 // in a day
+	random := rand.New(rand.NewPCG(5, 6))
+	rate := func(s int) float64 {
+		return poisson(random, (2+math.Sin(2*math.Pi*float64(s)/slots))*float64(300-s/slots%7/5*200))
+	}
+	for days, want := range map[int]time.Duration{2: day, 15: week} {
+		if got := trained(t, Config{Slot: time.Hour, Horizon: 6 * time.Hour}, days*slots, rate).Period(); got != want {
+			t.Errorf("after %d days the period is %v, want %v", days, got, want)
+		}
+	}
+}
+
 // No one naive forecast suits all of these, and the forecaster must come close
 // to the best for each, or beat it.
 func TestForecastSuitsOtherKindsOfSeries(t *testing.T) {

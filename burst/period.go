@@ -25,8 +25,10 @@ const (
 // forecasts of the latest third of history, or 0 if none beats having none.
 func findPeriod(history *series, slot time.Duration, horizon, present int) int {
 	candidates := append(repeats(history.rates[max(0, len(history.rates)-correlatedSlots):]), present)
+	// The calendar's periods need not be discovered, so they are tried as soon
+	// as the latest third of the history has one before it.
 	for _, calendar := range []time.Duration{time.Hour, day, week} {
-		if calendar%slot == 0 {
+		if calendar%slot == 0 && calendar/slot <= maxPeriodSlots {
 			candidates = append(candidates, int(calendar/slot))
 		}
 	}
@@ -40,7 +42,7 @@ func findPeriod(history *series, slot time.Duration, horizon, present int) int {
 	slices.Sort(candidates)
 	best, least := 0, replay(history, 0, horizon).bestScore()
 	for _, period := range slices.Compact(candidates) {
-		if period < 2 || period > len(history.rates)/3 {
+		if period < 2 || 3*period > 2*len(history.rates) {
 			continue
 		}
 		if score := replay(history, period, horizon).bestScore(); score < longerPeriodGain*least {

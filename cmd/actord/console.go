@@ -63,4 +63,10 @@ func writePlot(path string, charts ...chart.Chart) error {
 	return os.WriteFile(path, svg, 0o666)
 }
 
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

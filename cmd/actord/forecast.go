@@ -83,7 +83,7 @@ func (c *forecastCommand) Run(ctx context.Context, con *console) error {
 	}
 	forecaster.Mine()
 	if _, sure := forecaster.Forecast(1); !sure {
-		con.notef("%s: the history is short, so the forecast is a rough one; it needs two periods, or 60 slots with no period", c.File)
+		con.notef("%s: the history is short, so the forecast is a rough one; it needs two periods, or 60 slots without --period", c.File)
 	}
 	result := newForecastResult(forecaster, series, c.Horizon)
 	if c.Backtest {
@@ -115,7 +115,7 @@ func (c *forecastCommand) fileOptions() (ratefile.Options, error) {
 		return options, fmt.Errorf("--horizon is %d; it must be from 1 to 10000 slots", c.Horizon)
 	case c.Slot < 0 || c.Period < 0:
 		return options, errors.New("--slot and --period cannot be negative")
-	case c.Plot != "" && sameFile(c.Plot, c.File):
+	case sameFile(c.Plot, c.File):
 		return options, errors.New("--plot would overwrite the rate file")
 	case c.Zone != "":
 		var err error
@@ -124,12 +124,6 @@ func (c *forecastCommand) fileOptions() (ratefile.Options, error) {
 		}
 	}
 	return options, nil
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 func readRates(path string, options ratefile.Options) (ratefile.Series, error) {
