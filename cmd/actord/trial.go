@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,6 +26,9 @@ type trialFlags struct {
 }
 
 func (f trialFlags) model() (sim.Model, error) {
+	if sameFile(f.Plot, f.File) {
+		return sim.Model{}, usageError{errors.New("--plot would overwrite the scenario")}
+	}
 	model, err := scenario.Load(f.File)
 	for i := range model.Flows {
 		model.Flows[i].Unordered = model.Flows[i].Unordered || f.Unordered

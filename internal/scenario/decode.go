@@ -3,8 +3,10 @@ package scenario
 import (
 	"cmp"
 	"math"
+	"strings"
 	"time"
 
+	"github.com/actord/actord/burst"
 	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime/sim"
 )
@@ -15,23 +17,30 @@ const sourceName = "source"
 func (d *decoder) model(root *node) sim.Model {
 	v := d.at("", root.line, root)
 	v.allow("flows", "messages", "for", "slice", "servers", "burst")
-	burst := v.get("burst")
-	burst.allow("period", "slot", "horizon")
 	model := sim.Model{
 		Messages: v.get("messages").count(),
 		For:      v.get("for").positiveDuration(),
 		Slice:    v.get("slice").positiveDuration(),
 		Servers:  decodeServers(v.get("servers")),
-		Burst: sim.BurstTiming{
-			Period:  burst.get("period").positiveDuration(),
-			Slot:    burst.get("slot").positiveDuration(),
-			Horizon: burst.get("horizon").positiveDuration(),
-		},
+		Burst:    decodeBurst(v.get("burst")),
 	}
 	for _, flow := range v.need("flows").list() {
 		model.Flows = append(model.Flows, decodeFlow(flow))
 	}
 	return model
+}
+
+func decodeBurst(v value) sim.BurstTiming {
+	v.allow("period", "slot", "horizon")
+	timing := sim.BurstTiming{
+		Period:  v.get("period").positiveDuration(),
+		Slot:    v.get("slot").positiveDuration(),
+		Horizon: v.get("horizon").positiveDuration(),
+	}
+	if _, err := timing.Fill(burst.Config{}).Resolve(); err != nil {
+		v.fail("%s", strings.TrimPrefix(err.Error(), "burst: "))
+	}
+	return timing
 }
 
 func decodeServers(v value) []sim.Server {

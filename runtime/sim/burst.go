@@ -45,7 +45,7 @@ func (s *simulation) startBurstControl() error {
 	}
 	rate := 0.0
 	for _, f := range s.flows {
-		rate += f.Arrivals.Rate()
+		rate += f.Arrivals.rate()
 		f.gate = &gate{flow: f, bucket: ratelimit.New(p.slot, f.Cost), seen: make([]stageCounts, len(f.stages))}
 		f.gate.timer.fire = f.gate.release
 	}

@@ -40,7 +40,7 @@ func (f *flow) startReports() {
 		return
 	}
 	for _, st := range f.stages {
-		st.gauge.pace = min(f.Arrivals.Rate()*st.visits/steadyRate, 1)
+		st.gauge.pace = min(f.Arrivals.rate()*st.visits/steadyRate, 1)
 	}
 	f.report()
 }
@@ -76,7 +76,7 @@ func (f *flow) report() {
 func (st *stage) estimate(elapsed time.Duration) feedback.Stage {
 	estimate := feedback.Stage{
 		Server: st.Server, Workers: st.server.Workers, Service: st.Service, Link: st.Link,
-		Rate: st.flow.Arrivals.Rate() * st.visits,
+		Rate: st.flow.Arrivals.rate() * st.visits,
 	}
 	if elapsed == 0 {
 		return estimate

@@ -25,7 +25,7 @@ type flow struct {
 func newFlow(s *simulation, spec *Flow, servers map[string]*server) *flow {
 	f := &flow{Flow: spec, sim: s, births: newBirths(spec, s.config.Seed), factor: -1, tally: newTally(spec.Cost)}
 	f.timer.fire = f.born
-	for i, visits := range spec.Visits() {
+	for i, visits := range spec.visits() {
 		st := newStage(f, &spec.Stages[i], servers[spec.Stages[i].Server], visits)
 		for _, above := range st.After {
 			if above == Source {

@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// Rate returns the mean number of messages a second, over a whole cycle of
+// rate returns the mean number of messages a second, over a whole cycle of
 // phases and without bursts.
-func (a Arrivals) Rate() float64 {
+func (a Arrivals) rate() float64 {
 	var cycle, weighted float64
 	for _, phase := range a.Phases {
 		cycle += phase.For.Seconds()
@@ -20,9 +20,9 @@ func (a Arrivals) Rate() float64 {
 	return weighted / cycle / a.Every.Seconds()
 }
 
-// Visits returns how many messages reach each stage, on average, for each one
+// visits returns how many messages reach each stage, on average, for each one
 // that is born. The flow must come from a resolved model.
-func (f Flow) Visits() []float64 {
+func (f Flow) visits() []float64 {
 	visits := make([]float64, len(f.Stages))
 	for i, stage := range f.Stages {
 		for _, above := range stage.After {
@@ -43,8 +43,8 @@ func (m Model) Loads() []float64 {
 	loads := make([]float64, len(m.Servers))
 	index := m.serverIndex()
 	for _, flow := range m.Flows {
-		rate := flow.Arrivals.Rate()
-		for i, visits := range flow.Visits() {
+		rate := flow.Arrivals.rate()
+		for i, visits := range flow.visits() {
 			stage := flow.Stages[i]
 			server := index[stage.Server]
 			loads[server] += rate * visits * stage.Service.Seconds() / float64(m.Servers[server].Workers)

@@ -139,7 +139,7 @@ func (c *checker) flow(path string, flow *Flow) {
 		c.sortStages(path, flow)
 	}
 	if c.err == nil {
-		for i, visits := range flow.Visits() {
+		for i, visits := range flow.visits() {
 			stage := flow.Stages[i]
 			c.require(visits*max(stage.Selectivity, 1) <= maxVisits, path+".stages",
 				"one message becomes more than %d at stage %q", maxVisits, stage.Name)
@@ -160,7 +160,7 @@ func (c *checker) arrivals(path string, a *Arrivals) {
 	}
 	c.require(cycle <= float64(maxSpan), path+".phases", "must add up to at most 50 years")
 	c.require(len(a.Bursts) <= maxBursts, path+".bursts", "there are %d; the limit is %d", len(a.Bursts), maxBursts)
-	c.require(a.Rate() > 0, path+".phases", "some factor must be above zero")
+	c.require(a.rate() > 0, path+".phases", "some factor must be above zero")
 	for i, burst := range a.Bursts {
 		path := fmt.Sprintf("%s.bursts[%d]", path, i)
 		c.duration(path+".at", burst.At, 0)
@@ -224,7 +224,7 @@ func (c *checker) sortStages(path string, flow *Flow) {
 func (c *checker) span(m Model) {
 	var rate float64
 	for _, flow := range m.Flows {
-		rate += flow.Arrivals.Rate()
+		rate += flow.Arrivals.rate()
 	}
 	path, seconds := "for", m.For.Seconds()
 	if m.For == 0 {

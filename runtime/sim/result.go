@@ -116,7 +116,7 @@ func (s *server) result(load float64) ServerResult {
 		total := s.totalShare()
 		for _, lane := range s.lanes {
 			result.Shares[lane.flow.Name] = lane.view.Share
-			if fluid.static && lane.work*lane.flow.Arrivals.Rate() >= full*workers*lane.view.Share/total {
+			if fluid.static && lane.work*lane.flow.Arrivals.rate() >= full*workers*lane.view.Share/total {
 				result.Overloaded = true
 			}
 		}
