@@ -14,6 +14,10 @@ const (
 	efficiencyRecovery = 0.02 // towards 1, in any other
 )
 
+// A server that was busy for sparesShow times its workers' time has handed
+// blocked functions' places to spare workers. Only its stages' replicas bound it.
+const sparesShow = 1.1
+
 // measureCapacity sets each server's capacity, and returns the new efficiencies.
 func measureCapacity(servers map[string]*serverModel, efficiency map[string]float64, length time.Duration) map[string]float64 {
 	updated := make(map[string]float64, len(servers))
@@ -22,7 +26,9 @@ func measureCapacity(servers map[string]*serverModel, efficiency map[string]floa
 		if !known {
 			e = 1
 		}
-		if busy, saturated := s.busy(); saturated {
+		if busy, saturated := s.busy(); busy.Seconds() > sparesShow*s.workers*length.Seconds() {
+			s.workers, e = max(s.workers, s.replicas()), 1
+		} else if saturated {
 			e += efficiencyLearning * (busy.Seconds()/length.Seconds()/s.workers - e)
 		} else {
 			e += efficiencyRecovery * (1 - e)
@@ -54,6 +60,18 @@ func (s *serverModel) busy() (busy time.Duration, saturated bool) {
 		}
 	}
 	return busy, wanted >= s.workers
+}
+
+// replicas returns how many functions the server's stages can run at once.
+func (s *serverModel) replicas() (n float64) {
+	for _, u := range s.uses {
+		for _, stage := range u.flow.stages {
+			if stage.use == u {
+				n += float64(stage.Replicas)
+			}
+		}
+	}
+	return n
 }
 
 // isBlocked reports whether a stage may have been waiting for room below it.

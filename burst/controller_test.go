@@ -124,6 +124,23 @@ func TestTheSameBurstIsRiddenOutOnlyBeforeALull(t *testing.T) {
 		"bursty is at 60/s against a forecast of 10/s")
 }
 
+func TestWorkOnSpareWorkersIsNoOverload(t *testing.T) {
+	b := newBench(t, Config{}, "fifo")
+	calls := func(n int) Flow {
+		f := oneStage("calls", twoSeconds, n, 20*time.Millisecond)
+		f.Stages[1].Replicas = 16
+		return f
+	}
+	b.repeat(70, calls(250))
+	out := b.step(late(calls(250)))
+	expect(t, out, RideOut, "peaks at 31%")
+	expectLimits(t, out, "")
+
+	flood := waiting(calls(800), 1200)
+	flood.Offered, flood.Stages[0].Out = 2000, 2000
+	expectLimits(t, b.step(flood), "calls:720")
+}
+
 func TestLiteralRuleReactsToAnySlotOverCapacity(t *testing.T) {
 	b := newBench(t, Config{Period: time.Minute, Literal: true}, "fifo")
 	b.learnWave(654)
