@@ -12,7 +12,7 @@ import (
 
 	"github.com/actord/actord/burst"
 	"github.com/actord/actord/internal/ratefile"
-	"github.com/actord/actord/internal/tabular"
+	"github.com/actord/actord/runtime/tabular"
 )
 
 func init() {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/actord/actord/internal/tabular"
+	"github.com/actord/actord/runtime/tabular"
 )
 
 const (
@@ -120,7 +120,7 @@ func parseRow(cells tabular.Row) (*row, error) {
 		return nil, err
 	}
 	if rate < 0 || rate > MaxRate {
-		return nil, fmt.Errorf("the rate %s is not from 0 to %g; leave it empty for a gap", tabular.Quote(cells.Text(rateColumn)), MaxRate)
+		return nil, fmt.Errorf("the rate %.60q is not from 0 to %g; leave it empty for a gap", cells.Text(rateColumn), MaxRate)
 	}
 	return &row{cells.Line, at, rate, !hasZone(cells.Text(timeColumn))}, nil
 }
