@@ -47,6 +47,13 @@ func (b *Breather) Breathe() {
 	}
 }
 
+// LastActive returns about when the engine last had work, or a job came or went.
+func (e *Engine) LastActive() time.Duration {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.listeners.next
+}
+
 // Trouble returns whether the job has been cancelled, and its first failure,
 // without waiting for it to end. One that failed and was not cancelled is draining.
 func (j *Job) Trouble() (cancelled bool, failure error) {

@@ -13,8 +13,25 @@ import (
 // horizon is what a predictor keeps of a panorama from one slot to the next.
 // Each node that has sources checks the whole picture, and limits its own.
 type horizon struct {
-	at   map[string]time.Duration // of each node's survey
-	rows map[string]map[rowKey]row
+	nodes map[string]sighted
+	rows  map[string]map[rowKey]row // by job
+	bases map[string]map[rowKey]row // what those were compared with
+
+	// still is the last measurement, if nothing moved in it, and active the
+	// engine's LastActive then. It stands until something happens.
+	still  *burst.Measurement
+	active time.Duration
+}
+
+// surveyLife is how long a node's last rates stand while it sends no survey.
+// After that it is taken to be idle.
+const surveyLife = time.Second
+
+// sighted is a node's latest survey.
+type sighted struct {
+	at    time.Duration // on its clock
+	heard time.Duration // on this node's
+	scale float64       // from its counts to a slot's
 }
 
 type rowKey struct{ name, node string }
@@ -27,38 +44,54 @@ func (p *Predictor) widen(m *burst.Measurement, limiters map[string][]*limiter) 
 	if s == nil {
 		return nil
 	}
+	active := p.engine.LastActive()
+	if h := p.horizon; h.still != nil && h.active == active && isStill(m.Flows) && h.hasSeen(s.others()) {
+		m.Servers, m.Flows = h.still.Servers, h.still.Flows
+		return nil
+	}
 	view, ok := s.look()
 	if !ok {
 		p.horizon = horizon{}
 		return nil
 	}
 	before, here, local := p.horizon, p.engine.config.Node, m.Flows
-	p.horizon = horizon{map[string]time.Duration{}, map[string]map[rowKey]row{}}
+	p.horizon = horizon{nodes: map[string]sighted{}, rows: map[string]map[rowKey]row{}, bases: map[string]map[rowKey]row{}, active: active}
 	m.Servers, m.Flows, portions = nil, nil, map[string]float64{}
-	scales := map[string]float64{}
+	scales, repeated := map[string]float64{}, map[string]bool{}
 	for _, node := range view.nodes {
 		for _, server := range node.Servers {
 			m.Servers = append(m.Servers, burst.Server{Name: serverKey(node.Node, server.Name), Workers: server.Workers, Policy: node.Policy})
 		}
 		// Surveys do not keep step with slots. An idle node sends none, so a long
 		// gap between two says nothing of the rate.
-		p.horizon.at[node.Node], scales[node.Node] = node.At, 1
-		if gap := node.At - before.at[node.Node]; gap > m.Length/2 && gap < 2*m.Length {
-			scales[node.Node] = float64(m.Length) / float64(gap)
+		was, is := before.nodes[node.Node], sighted{node.At, p.measured, 1}
+		switch gap := is.at - was.at; {
+		case gap == 0: // a slot of nothing and then one of double would look like a burst
+			is, repeated[node.Node] = was, p.measured-was.heard < surveyLife
+		case gap > m.Length/2 && gap < max(2*m.Length, surveyLife):
+			is.scale = float64(m.Length) / float64(gap)
 		}
+		p.horizon.nodes[node.Node], scales[node.Node] = is, is.scale
 	}
 
 	var foreign []burst.Flow
 	for _, job := range view.jobs {
-		p.horizon.rows[job.ID] = map[rowKey]row{}
+		rows, bases := map[rowKey]row{}, map[rowKey]row{}
 		for _, r := range job.Rows {
-			p.horizon.rows[job.ID][rowKey{r.Name, r.Node}] = r
+			key, earlier := rowKey{r.Name, r.Node}, before.rows
+			if rows[key] = r; repeated[r.Node] {
+				earlier = before.bases
+			}
+			if base, ok := earlier[job.ID][key]; ok {
+				bases[key] = base
+			}
 		}
+		p.horizon.rows[job.ID], p.horizon.bases[job.ID] = rows, bases
 		first := slices.IndexFunc(job.Rows, func(r row) bool { return r.Kind == graph.Source })
-		if before.rows[job.ID] == nil || first < 0 {
+		if len(bases) == 0 || first < 0 {
 			continue
 		}
-		f, offeredHere := job.measure(before.rows[job.ID], scales, here)
+		f, offeredHere := job.measure(bases, scales, here)
 		own := slices.IndexFunc(local, func(l burst.Flow) bool { return l.Name == job.Flow })
 		switch elsewhere := f.Offered - offeredHere; {
 		case own < 0 || !slices.ContainsFunc(job.Rows, func(r row) bool { return r.Kind == graph.Source && r.Node == here }):
@@ -79,7 +112,21 @@ func (p *Predictor) widen(m *burst.Measurement, limiters map[string][]*limiter) 
 			m.Flows = appendNamed(m.Flows, f)
 		}
 	}
+	if before.active == active && isStill(m.Flows) {
+		p.horizon.still = new(*m)
+	}
 	return portions
+}
+
+func isStill(flows []burst.Flow) bool {
+	return !slices.ContainsFunc(flows, func(f burst.Flow) bool {
+		return f.Offered > 0 || f.Held || slices.ContainsFunc(f.Stages, func(s burst.Stage) bool { return s.In > 0 || s.Waiting > 0 })
+	})
+}
+
+func (h horizon) hasSeen(others []survey) bool {
+	others = slices.DeleteFunc(others, func(s survey) bool { return !s.Shared })
+	return len(others) == len(h.nodes)-1 && !slices.ContainsFunc(others, func(s survey) bool { return s.At != h.nodes[s.Node].at })
 }
 
 // appendNamed keeps the first flow of each name, since history goes by name.

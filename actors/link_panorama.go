@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"math"
@@ -30,8 +31,8 @@ func (s *surveyor) look() (view panorama, ok bool) {
 		return view, false
 	}
 	view.nodes = []survey{own}
-	for _, data := range s.board.Read(topicSurvey) {
-		if other, err := codec.Unmarshal[survey](data); err == nil && other.Shared && other.Node != own.Node {
+	for _, other := range s.others() {
+		if other.Shared && other.Node != own.Node {
 			view.nodes = append(view.nodes, other)
 		}
 	}
@@ -66,6 +67,33 @@ func (s *surveyor) look() (view panorama, ok bool) {
 	return view, true
 }
 
+// A decoded survey is kept, since that of an idle node stays on the board.
+type decoded struct {
+	data   []byte
+	survey survey
+}
+
+// others returns the latest surveys of the other nodes, which must not be changed.
+func (s *surveyor) others() (surveys []survey) {
+	posts := s.board.Read(topicSurvey)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	latest := map[string]decoded{}
+	for node, data := range posts {
+		d := s.decoded[node]
+		if !bytes.Equal(d.data, data) {
+			other, err := codec.Unmarshal[survey](data)
+			if err != nil {
+				continue
+			}
+			d = decoded{data, other}
+		}
+		latest[node], surveys = d, append(surveys, d.survey)
+	}
+	s.decoded = latest
+	return surveys
+}
+
 // add takes in a part, keeping one row for each stage on each node.
 func (w *wholeJob) add(part jobSurvey) {
 	maps.Copy(w.Costs, part.Costs)
@@ -90,19 +118,30 @@ type costTable struct {
 
 // tabulate samples a cost four times a doubling, and on both sides of its knee.
 func tabulate(cost qos.Func) (t costTable) {
-	t.Delays = []time.Duration{0}
+	delays := []time.Duration{0}
 	for d := float64(10 * time.Microsecond); d < float64(time.Hour); d *= math.Sqrt(math.Sqrt2) {
-		t.Delays = append(t.Delays, time.Duration(d))
+		delays = append(delays, time.Duration(d))
 	}
 	if knee, ok := cost.Knee(); ok {
-		t.Delays = append(t.Delays, knee, knee+1)
+		delays = append(delays, knee, knee+1)
 	}
-	slices.Sort(t.Delays)
-	t.Delays = slices.Compact(t.Delays)
-	for _, d := range t.Delays {
-		t.Costs = append(t.Costs, cost.Cost(d))
+	slices.Sort(delays)
+	for _, d := range slices.Compact(delays) {
+		t.extend(d, cost.Cost(d))
 	}
 	return t
+}
+
+// extend adds a sample, in place of the last if that lies on the line to it.
+// Every survey carries the tables, and most costs are straight lines.
+func (t *costTable) extend(delay time.Duration, cost float64) {
+	if last := len(t.Delays) - 1; last > 0 {
+		slope := (cost - t.Costs[last-1]) / float64(delay-t.Delays[last-1])
+		if onLine := t.Costs[last-1] + slope*float64(t.Delays[last]-t.Delays[last-1]); math.Abs(onLine-t.Costs[last]) <= 1e-12*math.Abs(onLine) {
+			t.Delays, t.Costs = t.Delays[:last], t.Costs[:last]
+		}
+	}
+	t.Delays, t.Costs = append(t.Delays, delay), append(t.Costs, cost)
 }
 
 // curve joins the samples with straight lines, and carries the last one on.

@@ -78,11 +78,18 @@ type surveyor struct {
 	board  Board
 	pid    *actor.PID
 
-	mu     sync.Mutex
-	tables map[*Job]map[string]costTable
-	costs  map[string]map[string]qos.Func // by job and sink, for jobs that have no part here
-	shared bool                           // in the last survey published
+	// Only the actor uses these.
+	next    time.Duration // no survey is published before this
+	waiting bool          // a timer is set for then
+
+	mu      sync.Mutex
+	tables  map[*Job]map[string]costTable
+	costs   map[string]map[string]qos.Func // by job and sink, for jobs that have no part here
+	decoded map[string]decoded             // by node
+	shared  bool                           // in the last survey published
 }
+
+type surveyDue struct{}
 
 // boardChanged tells a surveyor that another node has published.
 type boardChanged struct{ topic string }
@@ -103,7 +110,10 @@ func (e *Engine) Join(board Board) (changed func(topic string)) {
 func (s *surveyor) Receive(ctx actor.Context) {
 	switch m := ctx.Message().(type) {
 	case nodeActive:
-		s.publish()
+		s.publishSoon()
+	case surveyDue:
+		s.waiting = false
+		s.publishSoon()
 	case boardChanged:
 		switch m.topic {
 		case topicShares:
@@ -125,10 +135,21 @@ func (e *Engine) wakeListeners(except *actor.PID) {
 	}
 }
 
-func (s *surveyor) publish() {
-	if len(s.board.Read(topicInterest)) == 0 {
+// publishSoon spaces surveys out, however fast jobs come and go.
+func (s *surveyor) publishSoon() {
+	if s.waiting || len(s.board.Read(topicInterest)) == 0 {
 		return
 	}
+	now := s.engine.clock.Now()
+	if s.waiting = now < s.next; s.waiting {
+		time.AfterFunc(s.next-now, func() { s.engine.system.Root.Send(s.pid, surveyDue{}) })
+		return
+	}
+	s.next = now + feedbackInterval
+	s.publish()
+}
+
+func (s *surveyor) publish() {
 	own, _ := s.survey()
 	if !own.Shared && !s.shared {
 		return

@@ -23,6 +23,8 @@ type guest struct {
 	prior   []feedback.Report // from each stage down, before anything is measured
 	parts   []*part
 	callers callers
+	// heedsIdleness says that some stage has IdleAfter.
+	heedsIdleness bool
 }
 
 // follow acts on an owner's plan, and on its order to start a part.
@@ -57,6 +59,7 @@ func (n *Node) host(owner *peer, m stamped) error {
 			return err
 		}
 		g = &guest{node: n, owner: owner, plan: m.Plan, layout: l, prior: priorFeedback(l), callers: callers{away: map[uint64]any{}}}
+		g.heedsIdleness = slices.ContainsFunc(l.graph.Stages, func(s *graph.Stage) bool { return s.IdleAfter > 0 })
 		n.guests[m.Plan.Job] = g
 	}
 	p, err := startPart(g, m.Start, m.stamp)
@@ -166,7 +169,6 @@ func (g *guest) tick() {
 		}
 		return news[p]
 	}
-	heedsIdleness := slices.ContainsFunc(g.layout.graph.Stages, func(s *graph.Stage) bool { return s.IdleAfter > 0 })
 	for _, p := range g.parts {
 		if p.over {
 			continue
@@ -179,9 +181,9 @@ func (g *guest) tick() {
 			}
 		}
 		for _, out := range p.outlets {
-			busy := heedsIdleness && p.job.Busy(out.stage)
+			busy := g.heedsIdleness && p.job.Busy(out.stage)
 			for _, b := range out.branches {
-				if heedsIdleness && b.peer != nil {
+				if g.heedsIdleness && b.peer != nil {
 					newsFor(b.peer).Busy[b.route] = busy
 				}
 			}

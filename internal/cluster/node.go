@@ -16,8 +16,12 @@ import (
 	"github.com/actord/actord/internal/graph"
 )
 
-// tickInterval paces feedback and the watch on links.
-const tickInterval = 100 * time.Millisecond
+const (
+	// tickInterval paces feedback and the watch on links.
+	tickInterval = 100 * time.Millisecond
+	// A tick visits every job, so a node that has been idle this long takes fewer.
+	idleAfter = 3 * time.Second
+)
 
 // ErrStopped refuses work for a node that is shutting down.
 var ErrStopped = errors.New("the node is shutting down")
@@ -47,6 +51,7 @@ type Node struct {
 	changed    chan struct{} // closed and replaced after each step of the coordinator
 	ticker     *time.Timer
 	ticks      int
+	heard      time.Duration        // when the last message came
 	former     map[uuid.UUID]uint64 // the next epoch with each forgotten peer
 	registered map[string]*graph.Graph
 	jobs       []*Job // those that this node owns
@@ -133,9 +138,27 @@ func (n *Node) await(ctx context.Context, done func() bool) error {
 	}
 }
 
+// idle reports whether there has lately been no work and no news, and no job
+// needs to be told so.
+func (n *Node) idle() bool {
+	if n.config.FailAfter < defaultFailAfter/2 { // a quiet link must be redialled in time
+		return false
+	}
+	for _, g := range n.guests {
+		if g.heedsIdleness {
+			return false
+		}
+	}
+	return n.clock.Now()-max(n.heard, n.engine.LastActive()) > idleAfter
+}
+
 func (n *Node) tick() {
-	n.ticker.Reset(tickInterval)
-	n.ticks++
+	stride := 1
+	if n.ticks%loadTicks == 0 && n.idle() {
+		stride = loadTicks
+	}
+	n.ticker.Reset(time.Duration(stride) * tickInterval)
+	n.ticks += stride
 	n.review()
 	if n.ticks%loadTicks == 0 {
 		n.measureLoad()
@@ -149,6 +172,7 @@ func (n *Node) tick() {
 }
 
 func (n *Node) handle(from *peer, m stamped) {
+	n.heard = n.clock.Now()
 	switch {
 	case m.Status != nil:
 		for _, j := range n.jobs {
