@@ -38,14 +38,11 @@ type reading struct {
 func alerts(sensors int, limit float64) *flow.Flow {
 	f := flow.New("alerts", qos.Deadline(20*time.Millisecond, 100))
 	readings := flow.Source(f, "readings", func(ctx context.Context, out *flow.Emitter[reading]) error {
-		for range time.Tick(50 * time.Millisecond) {
+		for ticks := time.Tick(50 * time.Millisecond); ctx.Err() == nil; <-ticks {
 			for sensor := range sensors {
 				if err := out.Emit(ctx, reading{sensor, 60 + 10*rand.NormFloat64()}); err != nil {
 					return err // the node is draining
 				}
-			}
-			if ctx.Err() != nil {
-				break
 			}
 		}
 		return nil

@@ -52,6 +52,9 @@ func WithOutput(stdout, stderr io.Writer) Option {
 
 // UntilDone is for finite input. The command ends once setup has returned and
 // every job has ended. A failed job is not restarted, and makes the status 1.
+//
+// Burst control is off unless it is asked for: input that comes as fast as it is
+// taken is always late, and a sheddable flow would drop nearly all of it.
 func UntilDone() Option {
 	return Option{func(c *command) { c.untilDone = true }}
 }

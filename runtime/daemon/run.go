@@ -66,9 +66,9 @@ func (c *command) run(ctx context.Context, args []string, signals <-chan os.Sign
 	stop, release := watchSignals(ctx, signals)
 	defer release()
 
-	verb := "serve"
+	typed, verb := c.name, "serve"
 	if len(args) > 0 && (args[0] == "serve" || args[0] == "status") {
-		verb, args = args[0], args[1:]
+		typed, verb, args = c.name+" "+args[0], args[0], args[1:]
 	}
 	var err error
 	if verb == "status" {
@@ -81,7 +81,7 @@ func (c *command) run(ctx context.Context, args []string, signals <-chan os.Sign
 		return 0
 	}
 	if _, ok := errors.AsType[usageError](err); ok {
-		fmt.Fprintf(c.stderr, "%s: %s\nRun \"%[1]s %[3]s --help\" for usage.\n", c.name, printable(err.Error()), verb)
+		fmt.Fprintf(c.stderr, "%s: %s\nRun \"%s --help\" for usage.\n", c.name, printable(err.Error()), typed)
 		return exitUsage
 	}
 	if !errors.Is(err, errLogged) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -212,6 +213,31 @@ func TestATakenAdminPortIsAnError(t *testing.T) {
 	}
 	defer taken.Close() //nolint:errcheck // never used
 	launch(t.Context(), "--admin "+taken.Addr().String(), nil).wantExit(t, exitFailure, "--admin: listen tcp "+taken.Addr().String())
+}
+
+func TestATakenDefaultPortIsReplaced(t *testing.T) {
+	var log transcript
+	logger := slog.New(slog.NewTextHandler(&log, nil))
+	defaults := &settings{admin: "127.0.0.1:0", given: func(...string) bool { return false }}
+	var urls []string
+	for range 2 {
+		port, err := openAdminPort(defaults, logger)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer port.close()
+		defaults.admin, urls = port.listener.Addr().String(), append(urls, port.url())
+	}
+	if urls[0] == urls[1] || !strings.HasPrefix(urls[1], "http://127.0.0.1:") || strings.Count(log.String(), "is not free") != 1 {
+		t.Errorf("got %v, and the log %q", urls, &log)
+	}
+}
+
+func TestStatusShowsLosses(t *testing.T) {
+	report := runtime.Report{Flows: []runtime.FlowReport{{Name: "orders", Losses: []string{"node \x1b[2J died"}}}}
+	if text := statusText(admin.Status{Report: report, Recent: report}); !strings.Contains(text, "\n"+`flow "orders": node \x1b[2J died`+"\n") {
+		t.Errorf("got %q", text)
+	}
 }
 
 func TestStatus(t *testing.T) {

@@ -35,11 +35,16 @@ type settings struct {
 	owner    bool
 	minNodes int
 
+	defaultBurst burst.Config
+
 	given func(names ...string) bool // whether the user set any of these flags
 }
 
 func (c *command) readSettings(args []string) (*settings, error) {
 	s := &settings{admin: defaultAdmin, drainTimeout: 10 * time.Second, logFormat: "text", minNodes: 1}
+	if c.untilDone {
+		s.defaultBurst.Mode = burst.Off
+	}
 	p := &parser{
 		usage: c.name + " serve", argument: c.argument, help: c.stdout,
 		about:  fmt.Sprintf("Run a node until SIGINT or SIGTERM. \"%s status\" shows one that is running.", c.name),
@@ -69,7 +74,7 @@ func (s *settings) schedulingFlags() []*flag.FlagSet {
 	f := new(flag.FlagSet)
 	define(f, &s.policy, "policy", policies.ByName, "The policy's `name`: "+strings.Join(policies.Names(), ", ")+". Default: lookahead.")
 	define(f, &s.workers, "workers", between(1, graph.MaxParallel), "Run `N` functions at once on the CPU. Default: GOMAXPROCS.")
-	define(f, &s.burst.Mode, "burst", parseMode, "The `mode` of burst control: predict, react or off. Default: predict.")
+	define(f, &s.burst.Mode, "burst", parseMode, "The `mode` of burst control: predict, react or off. Default: "+s.defaultBurst.Mode.String()+".")
 	define(f, &s.burst.Slot, "burst-slot", parseDuration, "The `time` between measurements of rates. Default: 1s.")
 	define(f, &s.burst.Horizon, "burst-horizon", parseDuration, "How much `time` to look ahead. Default: 20 slots.")
 	define(f, &s.burst.Period, "burst-period", parseDuration, "The `time` after which rates repeat. Default: found from their history.")
@@ -109,7 +114,7 @@ func (s *settings) check() error {
 
 // nodeOptions returns the program's own options, after the defaults and before what the user asked for.
 func (s *settings) nodeOptions(logger *slog.Logger, own []runtime.Option) []runtime.Option {
-	opts := append([]runtime.Option{runtime.WithLogger(logger), runtime.WithBurstControl(burst.Config{})}, own...)
+	opts := append([]runtime.Option{runtime.WithLogger(logger), runtime.WithBurstControl(s.defaultBurst)}, own...)
 	if s.given("policy") {
 		opts = append(opts, runtime.WithPolicy(s.policy))
 	}
