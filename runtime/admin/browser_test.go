@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -55,10 +56,23 @@ func TestDashboardInABrowser(t *testing.T) {
 	browser := openBrowser(t)
 	node := startNode(t, runtime.WithBurstControl(burst.Config{}))
 	mux := http.NewServeMux()
-	mux.Handle("/debug/actord/", New(t.Context(), node, WithPicture("<b>map", func(w io.Writer) error {
+	h := New(t.Context(), node, WithPicture("<b>map", func(w io.Writer) error {
 		_, err := io.WriteString(w, `<svg xmlns="http://www.w3.org/2000/svg" width="40" height="30"><script>top.broken=1</script></svg>`)
 		return err
-	})))
+	})).(*handler)
+	mux.Handle("/debug/actord/", h)
+	var nodeDied atomic.Bool
+	mux.HandleFunc("/debug/actord/view/dashboard", func(w http.ResponseWriter, r *http.Request) {
+		if !nodeDied.Load() {
+			h.routes["view/dashboard"](w, r)
+			return
+		}
+		from, to := h.recorder.window()
+		to.report.Flows[0].Losses = []string{`node "<i>" died`}
+		v := h.view()
+		v.Status = h.status(from, to)
+		serveJSON(w, v)
+	})
 	server := httptest.NewServer(mux)
 	defer server.Close()
 	must(node.Deploy(t.Context(), ticking(flowName, stageName, func() time.Duration { return 40 * time.Millisecond })))
@@ -103,6 +117,9 @@ func TestDashboardInABrowser(t *testing.T) {
 	await(`all(".messages button").length > 1 && (all(".messages button")[1].click(), all(".messages button")[1].ariaPressed === "true")`)
 	await(`all(".flow")[0].open = false, all("#overview button")[0].click(), all(".flow")[0].open`)
 
+	nodeDied.Store(true)
+	await(`text("#overview .pill") === "lost a node" && text(".flow .trouble") === 'node "<i>" died'`)
+
 	if err := chromedp.Do(browser, chromedp.EmulateViewport(360, 700)); err != nil {
 		t.Fatal(err)
 	}
@@ -113,5 +130,5 @@ func TestDashboardInABrowser(t *testing.T) {
 	}
 
 	server.Close()
-	await(`text("#state") === "offline" && text("#overview td") === "<script>"`)
+	await(`text("#state") === "offline" && text("#overview td button") === "<script>"`)
 }

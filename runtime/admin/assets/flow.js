@@ -3,7 +3,7 @@ import { CostChart, DelayChart, RateChart } from "./charts.js";
 import { empty, flowColour, html, show, swatch } from "./dom.js";
 import { count } from "./format.js";
 import { graph } from "./graph.js";
-import { ending } from "./summary.js";
+import { badge } from "./summary.js";
 import { Waterfalls } from "./waterfall.js";
 
 export class FlowPanel {
@@ -24,7 +24,7 @@ export class FlowPanel {
     this.flow = flow;
     const { total } = flow;
     const totals = ["delivered", "dropped", "failed"].filter((key) => total[key] || key === "delivered");
-    show(this.heading, html("span", { class: "name" }, swatch(flowColour(flow.index)), total.name), ending(total),
+    show(this.heading, html("span", { class: "name" }, swatch(flowColour(flow.index)), total.name), badge(total),
       html("small", {}, [flow.cost, ...totals.map((key) => `${count(total[key])} ${key}`)].filter(Boolean).join(" · ")));
     this.draw();
   }

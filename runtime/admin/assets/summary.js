@@ -8,7 +8,7 @@ export function overview({ recent }, reveal) {
   const delay = (ns) => (ns ? duration(ns) : none);
   const flagged = (bad, text) => html("span", { class: bad && "late" }, text);
   return table([
-    ["Flow", "name", (f, i) => [html("button", { class: "link", onclick: () => reveal(f.name) }, swatch(flowColour(i)), f.name), ending(f)]],
+    ["Flow", "name", (f, i) => [html("button", { class: "link", onclick: () => reveal(f.name) }, swatch(flowColour(i)), f.name), badge(f)]],
     ["In /s", "figure", (f) => rate(f.emitted)],
     ["Lost /s", "figure wide", (f) => flagged(f.dropped + f.failed > 0, rate(f.dropped + f.failed))],
     ["Queued", "figure wide", (f) => count(f.stages.reduce((sum, stage) => sum + stage.waiting, 0))],
@@ -20,7 +20,10 @@ export function overview({ recent }, reveal) {
   ], recent.flows);
 }
 
-export const ending = (flow) => flow.ended && html("span", { class: `pill ${flow.error ? "bad" : ""}` }, flow.error ? "failed" : "ended");
+export function badge(flow) {
+  if (flow.ended) return html("span", { class: `pill ${flow.error ? "bad" : ""}` }, flow.error ? "failed" : "ended");
+  return flow.losses && html("span", { class: "pill bad" }, "lost a node");
+}
 
 function mostTime(flow) {
   const parts = flow.stages.filter((stage) => stage.server).flatMap((stage) => [
