@@ -17,6 +17,7 @@ import (
 	"regexp"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -66,14 +67,7 @@ func TestTrafficMonitor(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
 		t.Run("no child is left after "+signal.String(), func(t *testing.T) {
 			run := program.start(t, "--live", "--json", "--nodes", "3", "--admin", ":0")
-			dashboard := run.await(t, `dashboard=(\S+)`)
-			run.await(t, `msg=(ready)`)
-			if _, err := run.stdin.Write(trafficFixes()); err != nil {
-				t.Fatal(err)
-			}
-			for !strings.Contains(trafficPage(t, dashboard+"view/picture/0.svg"), "from 1,200 fixes") {
-				time.Sleep(50 * time.Millisecond)
-			}
+			run.feed(t)
 			_ = syscall.Kill(-run.Process.Pid, signal) // the whole group, as a terminal does
 			if signal == syscall.SIGINT {
 				run.result(t).want(t, alone, "node-1", "node-2", "node-3")
@@ -81,6 +75,45 @@ func TestTrafficMonitor(t *testing.T) {
 				t.Error("it was killed, yet succeeded")
 			}
 		})
+	}
+	// These two mostly wait, so they do it together.
+	t.Run("a child's death ends the run, and the other child", func(t *testing.T) {
+		if _, err := exec.LookPath("pgrep"); err != nil {
+			t.Skip("no pgrep on PATH, to find a child with")
+		}
+		t.Parallel()
+		run := program.start(t, "--live", "--json", "--nodes", "3", "--admin", ":0")
+		run.feed(t)
+		children, _ := exec.Command("pgrep", "-P", strconv.Itoa(run.Process.Pid)).Output()
+		var child int
+		if _, err := fmt.Sscan(string(children), &child); err != nil {
+			t.Fatal(err)
+		}
+		_ = syscall.Kill(child, syscall.SIGKILL)
+		run.wantIncomplete(t, `node-\d ended early \(signal: killed\), so the results are incomplete`)
+	})
+	t.Run("the death of a node that joined is reported", func(t *testing.T) {
+		t.Parallel()
+		owner := program.start(t, "--live", "--json", "--node", "a", "--min-nodes", "2", "--admin", ":0")
+		other := program.start(t, "--node", "b", "--join", owner.await(t, `node started.* address=(\S+)`))
+		owner.feed(t)
+		_ = other.Process.Kill()
+		_ = other.wait(t)
+		_ = owner.stdin.Close()
+		owner.wantIncomplete(t, `the results are incomplete: flow "map": node "b" died`)
+	})
+}
+
+// A copy in another module could not import this one's internal packages.
+func TestExamplesUseOnlyThePublicAPI(t *testing.T) {
+	imports, err := exec.Command("go", "list", "-f", `{{join .Imports "\n"}}`, "../examples/...").Output()
+	if err != nil || !bytes.Contains(imports, []byte("/actord/runtime/flow\n")) {
+		t.Fatalf("%v: %s", err, imports)
+	}
+	for path := range strings.FieldsSeq(string(imports)) {
+		if strings.Contains(path, "/internal/") && !strings.Contains(path, "/actord/examples/") {
+			t.Errorf("an example imports %s", path)
+		}
 	}
 }
 
@@ -96,7 +129,7 @@ func trafficFixes() []byte {
 
 type trafficRun struct {
 	*exec.Cmd
-	stdin  io.Writer
+	stdin  io.WriteCloser
 	stdout bytes.Buffer
 	stderr *bufio.Scanner
 	log    strings.Builder // as far as it has been read
@@ -134,6 +167,28 @@ func (r *trafficRun) await(t *testing.T, pattern string) string {
 	}
 	t.Fatalf("no %q in\n%s", pattern, &r.log)
 	return ""
+}
+
+// feed returns once a live run, which has a dashboard, has taken every fix.
+func (r *trafficRun) feed(t *testing.T) {
+	t.Helper()
+	r.await(t, `msg=(ready)`)
+	dashboard := regexp.MustCompile(`dashboard=(\S+)`).FindStringSubmatch(r.log.String())[1]
+	if _, err := r.stdin.Write(trafficFixes()); err != nil {
+		t.Fatal(err)
+	}
+	for !strings.Contains(trafficPage(t, dashboard+"view/picture/0.svg"), "from 1,200 fixes") {
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+// wantIncomplete checks that the run fails, says why, and still gives what it has.
+func (r *trafficRun) wantIncomplete(t *testing.T, why string) {
+	t.Helper()
+	_ = r.wait(t)
+	if r.ProcessState.ExitCode() != 1 || !regexp.MustCompile(why).MatchString(r.log.String()) || !strings.Contains(r.stdout.String(), `"cells"`) {
+		t.Errorf("%v after\n%s%s", r.ProcessState, &r.log, &r.stdout)
+	}
 }
 
 // wait also waits for the children: they share the log, which ends only when all have.

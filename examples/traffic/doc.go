@@ -5,6 +5,13 @@
 //	go run ./examples/traffic                     # a generated freeway
 //	go run ./examples/traffic --input fixes.csv   # your own fixes
 //
-// To learn from it, read speeds.go, alerts.go and archive.go, which hold one
-// flow each, and then monitor.go, which runs them. The manual is docs/traffic.md.
+// To learn from it, read in this order:
+//
+//	speeds.go, alerts.go, archive.go   one flow each
+//	feed.go, monitor.go                their sources, and their sinks
+//	node.go                            runs them
+//	routes.go                          a fourth flow, to show burst control
+//	cluster.go                         what several nodes add
+//
+// The other files are flags, input and output. The manual is docs/traffic.md.
 package main

@@ -33,30 +33,47 @@ type feeds struct {
 	taken func() int
 }
 
-// replay feeds recorded fixes at speedup times their own pace, or with a
-// speedup of 0 as fast as each flow takes them.
-func replay(fixes []gps.Fix, speedup float64) feeds {
-	start := sync.OnceValue(time.Now)
-	return newFeeds(func(taken *atomic.Int64) feed {
-		return func(ctx context.Context, use func(gps.Fix, time.Time) error) error {
-			start := start()
-			for _, fix := range fixes {
-				due := time.Now()
-				if speedup > 0 {
-					due = start.Add(scaled(fix.Time.Sub(fixes[0].Time), speedup))
-					sleepUntil(ctx, due)
-				}
-				if err := ctx.Err(); err != nil {
-					return err
-				}
-				if err := use(fix, due); err != nil {
-					return err
-				}
-				taken.Add(1)
+func newFeeds(alerts, speeds, archive feed) feeds {
+	var a, b, c atomic.Int64
+	return feeds{
+		alerts: counted(alerts, &a), speeds: counted(speeds, &b), archive: counted(archive, &c),
+		taken: func() int { return int(min(a.Load(), b.Load(), c.Load())) },
+	}
+}
+
+func counted(fixes feed, count *atomic.Int64) feed {
+	return func(ctx context.Context, use func(gps.Fix, time.Time) error) error {
+		return fixes(ctx, func(fix gps.Fix, due time.Time) error {
+			if err := use(fix, due); err != nil {
+				return err
 			}
+			count.Add(1)
 			return nil
+		})
+	}
+}
+
+// replay feeds recorded fixes at speedup times their own pace, or with a
+// speedup of 0 as fast as they are taken. Flows that share it keep one clock.
+func replay(fixes []gps.Fix, speedup float64) feed {
+	firstCall := sync.OnceValue(time.Now)
+	return func(ctx context.Context, use func(gps.Fix, time.Time) error) error {
+		start := firstCall()
+		for _, fix := range fixes {
+			due := time.Now()
+			if speedup > 0 {
+				due = start.Add(scaled(fix.Time.Sub(fixes[0].Time), speedup))
+				sleepUntil(ctx, due)
+			}
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if err := use(fix, due); err != nil {
+				return err
+			}
 		}
-	})
+		return nil
+	}
 }
 
 func scaled(d time.Duration, speedup float64) time.Duration {
@@ -70,65 +87,4 @@ func sleepUntil(ctx context.Context, due time.Time) {
 		case <-ctx.Done():
 		}
 	}
-}
-
-// live feeds fixes as a stream brings them. A failure to read ends the feeds
-// as the end of input does, and is then returned by failure.
-func live(ctx context.Context, stream *gps.Stream) (f feeds, failure func() error) {
-	type arrival struct {
-		fix gps.Fix
-		at  time.Time
-	}
-	var queues []chan arrival
-	f = newFeeds(func(taken *atomic.Int64) feed {
-		queue := make(chan arrival, 4096)
-		queues = append(queues, queue)
-		return func(ctx context.Context, use func(gps.Fix, time.Time) error) error {
-			for {
-				select {
-				case a, open := <-queue:
-					if !open {
-						return nil
-					}
-					if err := use(a.fix, a.at); err != nil {
-						return err
-					}
-					taken.Add(1)
-				case <-ctx.Done():
-					return ctx.Err()
-				}
-			}
-		}
-	})
-	ended := make(chan error, 1)
-	// A read of standard input cannot be cancelled, so no source may wait in one.
-	go func() {
-		ended <- stream.Each(func(fix gps.Fix) error {
-			a := arrival{fix, time.Now()}
-			for _, queue := range queues {
-				select {
-				case queue <- a:
-				case <-ctx.Done():
-					return ctx.Err()
-				}
-			}
-			return nil
-		})
-		for _, queue := range queues {
-			close(queue)
-		}
-	}()
-	return f, func() error {
-		select {
-		case err := <-ended:
-			return err
-		default:
-			return nil
-		}
-	}
-}
-
-func newFeeds(newFeed func(taken *atomic.Int64) feed) feeds {
-	a, b, c := new(atomic.Int64), new(atomic.Int64), new(atomic.Int64)
-	return feeds{newFeed(a), newFeed(b), newFeed(c), nil, func() int { return int(min(a.Load(), b.Load(), c.Load())) }}
 }

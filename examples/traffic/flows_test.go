@@ -72,8 +72,8 @@ func TestAustinMapUnderEveryPolicy(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			m, in := newMonitor(), replay(recording.Fixes, 0)
-			flows := []*flow.Flow{mapFlow(everyFix(in.speeds), m.show)}
+			m := newMonitor()
+			flows := []*flow.Flow{mapFlow(everyFix(replay(recording.Fixes, 0)), m.show)}
 			if _, err := runtime.Run(t.Context(), flows, runtime.WithPolicy(policy)); err != nil {
 				t.Fatal(err)
 			}

@@ -56,6 +56,19 @@ func openInput(ctx context.Context, o options, stdin io.Reader, note func(string
 	}
 }
 
+// feeds starts the input for one run. Once that has ended, failure says whether reading cut it short.
+func (in input) feeds(ctx context.Context) (f feeds, failure func() error) {
+	if in.stream != nil {
+		return live(ctx, in.stream)
+	}
+	fixes := replay(in.recording.Fixes, in.speedup)
+	f = newFeeds(fixes, fixes, fixes)
+	if in.generated && in.speedup > 0 {
+		f.drivers = replay(firstFixes(in.recording.Fixes), in.speedup)
+	}
+	return f, func() error { return nil }
+}
+
 // duration returns how long a paced replay takes, and 0 for any other input.
 func (in input) duration() time.Duration {
 	if fixes := in.recording.Fixes; in.speedup > 0 {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,7 +64,7 @@ func (c *command) note(text string) { fmt.Fprintln(c.stderr, "traffic:", draw.Pl
 // execute runs the monitor under each policy. It writes what it has even
 // after Ctrl-C or a failure.
 func (c *command) execute(ctx context.Context) error {
-	result := report.Result{Name: c.input.name, Generated: c.input.generated, Workers: c.options.Workers, Speedup: c.input.speedup}
+	var result report.Result
 	var err error
 	for _, policy := range c.options.policies {
 		if err = c.runOnce(ctx, policy, &result); err != nil {
@@ -91,33 +92,20 @@ func (c *command) execute(ctx context.Context) error {
 // policy, so it is taken from the first.
 func (c *command) runOnce(ctx context.Context, policy policies.Policy, result *report.Result) error {
 	m := newMonitor()
-	recording := c.input.recording
-	in, readFailure := replay(recording.Fixes, c.input.speedup), func() error { return nil }
-	if c.input.generated && c.input.speedup > 0 {
-		in.drivers = replay(firstFixes(recording.Fixes), c.input.speedup).alerts
-	}
 	if c.options.Live {
-		in, readFailure = live(ctx, c.input.stream)
 		m.onIncident = func(i grid.Incident) { c.note("incident: " + report.Describe(i)) }
-	} else if d := c.input.duration(); d >= time.Second {
+	}
+	if d := c.input.duration(); d >= time.Second {
 		c.note(fmt.Sprintf("replaying for %v under %s", d.Round(time.Second), policy.Name()))
 	}
-
-	stopProgress := report.Progress(c.stderr, policy.Name(), len(recording.Fixes), in.taken)
-	run, err := c.own(ctx, policy, m, in)
+	in, readFailure := c.input.feeds(ctx)
+	stopProgress := report.Progress(c.stderr, policy.Name(), len(c.input.recording.Fixes), in.taken)
+	run, err := c.runFlows(ctx, policy, m, in)
 	stopProgress()
 
-	if result.Runs = append(result.Runs, run); len(result.Runs) == 1 {
-		result.Map, result.ArchiveBytes = m.state()
-		result.Fixes, result.Skipped = in.taken(), recording.Skipped
-		if c.options.Live {
-			result.Skipped, result.Recorded = c.input.stream.Skipped(), c.input.stream.Recent()
-		} else {
-			result.Recorded = recording.Fixes[:result.Fixes]
-		}
+	if len(result.Runs) == 0 {
+		*result = c.resultSoFar(m, in)
 	}
-	if err != nil {
-		return err
-	}
-	return readFailure()
+	result.Runs = append(result.Runs, run)
+	return cmp.Or(err, readFailure())
 }

@@ -120,6 +120,7 @@ func TestExitCodesAndMessages(t *testing.T) {
 		{[]string{"--live", "--policy", "fifo,edf"}, 2, "one --policy"},
 		{[]string{"--nodes", "0"}, 2, "--nodes"},
 		{[]string{"--nodes", "2", "--listen", "127.0.0.1:0"}, 2, "--min-nodes"},
+		{[]string{"--min-nodes", "2"}, 2, "add --listen"},
 		{[]string{"--join", "127.0.0.1:0", "--json"}, 2, "only runs stages"},
 		{[]string{"--input", file, "--date-order", "dmy", "--admin", "nowhere"}, 2, "HOST:PORT"},
 	} {

@@ -12,7 +12,7 @@ import (
 	"github.com/actord/actord/runtime/flow"
 )
 
-// monitor is where the three flows end. Its sinks are the only way that results
+// monitor is where the flows end. Its sinks are the only way that results
 // reach the program, so the stages above them could run on any node.
 type monitor struct {
 	onIncident func(grid.Incident) // if set, hears of each as it is confirmed

@@ -67,6 +67,9 @@ func parseOptions(args []string, stdout io.Writer) (options, error) {
 		}
 		o.policies = append(o.policies, policy)
 	}
+	if o.Admin == "off" {
+		o.Admin = ""
+	}
 	if len(o.policies) == 0 {
 		o.policies = []policies.Policy{policies.Lookahead()}
 		if o.generated() && o.Admin == "" && !o.onMachines() {
@@ -92,6 +95,8 @@ func (o options) check() error {
 		return errors.New("--nodes must be from 1 to 32")
 	case o.Nodes > 1 && (o.onMachines() || o.MinNodes != 0 || o.Advertise != "" || o.Certs != ""):
 		return errors.New("--nodes starts its own processes on this machine; on several machines, use --listen and --min-nodes")
+	case !o.onMachines() && (o.MinNodes != 0 || o.Advertise != "" || o.Certs != ""):
+		return errors.New("--min-nodes, --advertise and --certs are for several machines; add --listen")
 	case o.onMachines() && len(o.policies) > 1:
 		return errors.New("each node of a cluster takes one --policy")
 	case len(o.Join) > 0 && (!o.generated() || o.Speedup != nil || o.Seed != nil || o.JSON || o.Map != "" || o.GeoJSON != "" || o.MinNodes != 0):

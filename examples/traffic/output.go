@@ -34,6 +34,34 @@ func (c *command) checkOutputs() error {
 	return nil
 }
 
+// exports returns where OpenTelemetry's console exporter writes, which must not spoil the JSON.
+func (c *command) exports() io.Writer {
+	if c.options.JSON {
+		return c.stderr
+	}
+	return c.stdout
+}
+
+// resultSoFar may be called while the flows run.
+func (c *command) resultSoFar(m *monitor, in feeds) report.Result {
+	r := report.Result{Name: c.input.name, Generated: c.input.generated, Fixes: in.taken(), Workers: c.options.Workers, Speedup: c.input.speedup}
+	r.Map, r.ArchiveBytes = m.state()
+	if stream := c.input.stream; stream != nil {
+		r.Recorded, r.Skipped = stream.Recent(), stream.Skipped()
+	} else {
+		r.Recorded, r.Skipped = c.input.recording.Fixes[:r.Fixes], c.input.recording.Skipped
+	}
+	return r
+}
+
+// drawSoFar draws the map for the dashboard.
+func (c *command) drawSoFar(w io.Writer, m *monitor, in feeds) error {
+	const enoughForRoads = 20_000 // more would take CPU from the flows, every second
+	picture := c.resultSoFar(m, in).Picture()
+	picture.Fixes = picture.Fixes[max(len(picture.Fixes)-enoughForRoads, 0):]
+	return draw.SVG(w, picture)
+}
+
 func (c *command) write(result report.Result) error {
 	show := result.WriteTables
 	if c.options.JSON {

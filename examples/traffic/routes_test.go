@@ -17,7 +17,7 @@ func TestOneBurstIsRiddenOutAndOneContained(t *testing.T) {
 	const speedup = freeway.Length / generatedRun
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
-		routes := routeFlow(everyFix(replay(drivers, float64(speedup)).alerts))
+		routes := routeFlow(everyFix(replay(drivers, float64(speedup))))
 		report, err := runtime.Run(t.Context(), []*flow.Flow{routes}, routeOptions()...)
 		if err != nil {
 			t.Fatal(err)

@@ -15,6 +15,10 @@ const grace = 5 * time.Second
 
 // Group is the children of one run.
 type Group struct {
+	// OnDeath, if set before Start, is called when a child ends before Stop.
+	// The other children are then stopped.
+	OnDeath func()
+
 	stdout, stderr io.Writer
 	fail           context.CancelCauseFunc
 	wanted         context.Context // ends at Stop
@@ -51,6 +55,10 @@ func (g *Group) Start(name string, args ...string) error {
 	g.running.Go(func() {
 		_ = child.Wait() // its state says the same
 		g.fail(fmt.Errorf("%s ended early (%v), so the results are incomplete", name, child.ProcessState))
+		if g.OnDeath != nil && g.wanted.Err() == nil {
+			g.OnDeath()
+		}
+		g.dismiss()
 	})
 	return nil
 }
