@@ -20,7 +20,8 @@ const (
 	// minutes of slow messages, and the figures of up to 1,100 ended flows.
 	warmUp     = 2 * time.Minute
 	warmUpJobs = 1400
-	// The victim never lives that long. Its level counts once it has all its work.
+	// The victim never ends that many, and keeps only its history of rates from
+	// one life to the next. Its level counts once it has all its work.
 	youth = 8 * time.Second
 )
 
@@ -134,7 +135,7 @@ func (c *conductor) check() error {
 	fmt.Fprintf(c.out, "%7v %10d %8d %8d %7d %6d", at.Round(time.Second), t.Arrived, t.Failed, t.Dropped, t.Jobs, c.kills)
 	for i, node := range c.nodes {
 		fmt.Fprintf(c.out, "   %s %7s %3d", node.Name, megabytes(node.latest.Heap), node.latest.Goroutines)
-		if age := time.Since(node.started); i == victim && age > youth || age > warmUp && node.latest.Totals.Jobs > warmUpJobs {
+		if at > warmUp && (node.latest.Totals.Jobs > warmUpJobs || i == victim && time.Since(node.started) > youth) {
 			c.trends[i].add(at, level{node.latest.Heap, node.latest.Goroutines})
 		}
 		err = errors.Join(err, c.trends[i].check(node.Name))
