@@ -42,7 +42,9 @@ func (t *train) Checkpoint() bool {
 func (t *train) Await(wait func()) {
 	t.lockToPause()
 	defer t.unlockAfterPause()
+	t.backingOff = true
 	t.pause(awaitingCall, wait)
+	t.backingOff = false
 	t.Now = t.queue.engine.now
 }
 
@@ -137,7 +139,7 @@ func (s *server) passSlot(slot *slot) {
 // requeue has a paused train compete for a worker.
 func (t *train) requeue() {
 	q := t.queue
-	if q.job.cancelled && q.server.takesSpares() {
+	if q.job.cancelled && t.needsNoWorker() {
 		t.resumeDetached()
 		return
 	}
@@ -145,6 +147,10 @@ func (t *train) requeue() {
 	q.resumable = append(q.resumable, t)
 	q.refresh()
 }
+
+// needsNoWorker reports whether a cancelled train may end without waiting for
+// its turn. On a named server that is so only if it calls no more of a user's code.
+func (t *train) needsNoWorker() bool { return t.queue.server.takesSpares() || t.backingOff }
 
 // resume wakes the goroutine of a train that has been started again. It reports
 // false for a new train, which has none.

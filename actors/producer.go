@@ -19,13 +19,20 @@ func (s *source) produce(ctx context.Context) {
 		s.running.Store(false)
 	}()
 	for attempt := 0; ; attempt++ {
-		if err = s.attempt(ctx); err == nil || attempt == s.Retries || ctx.Err() != nil {
+		if err = s.attempt(ctx); err == nil || attempt == s.Retries || ctx.Err() != nil || s.hasEnded() {
 			return
 		}
 		if graph.Sleep(ctx, s.Backoff); ctx.Err() != nil {
 			return
 		}
 	}
+}
+
+// hasEnded reports whether the source can emit no more, as after Close.
+func (s *source) hasEnded() bool {
+	s.emitting.Lock()
+	defer s.emitting.Unlock()
+	return s.ended
 }
 
 func (s *source) attempt(ctx context.Context) (err error) {

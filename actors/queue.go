@@ -157,8 +157,10 @@ func (q *queue) cancel() {
 		q.forward(t)
 	}
 	// A cancelled handler only has to return, so it need not wait for its turn.
-	for q.server.takesSpares() && len(q.resumable) > 0 {
-		pop(&q.resumable).resumeDetached()
+	paused := q.resumable
+	q.resumable = nil
+	for _, t := range paused {
+		t.requeue()
 	}
 	q.settle()
 }

@@ -32,6 +32,8 @@ type train struct {
 	slot       *slot
 	picked     bool          // the picker has yet to be charged
 	paused     bool          // it has a goroutine of its own, waiting on resumed
+	backingOff bool          // it is in Await, and so in no user's function
+	waits      bool          // its handler is taken to be blocked, not computing
 	since      time.Duration // when it last started running
 	yieldAt    atomic.Int64  // since, for Yield to read without the lock
 	watchIndex int
@@ -72,6 +74,9 @@ func (t *train) start(slot *slot) {
 	}
 	e.watchdog.running++
 	e.watchdog.watch(t)
+	if t.queue.blocks || !t.queue.server.takesSpares() {
+		e.watchdog.setWaits(t, true)
+	}
 	if t.queue.blocks {
 		t.detach()
 	}
@@ -98,6 +103,7 @@ func (t *train) stop() *slot {
 		q.blocks = false
 	}
 	e.watchdog.running--
+	e.watchdog.setWaits(t, false)
 	e.watchdog.unwatch(t)
 	slot := t.slot
 	if slot != nil {

@@ -20,6 +20,7 @@ type watchdog struct {
 	engine  *Engine
 	trains  []*train // running, and not yet dealt with
 	running int      // trains in their handlers, dealt with or not
+	waiting int      // those of them that are taken to be blocked, or are on named servers
 	timer   *time.Timer
 	due     time.Duration // 0 while the timer is not set
 	samples []metrics.Sample
@@ -41,6 +42,16 @@ func (w *watchdog) unwatch(t *train) {
 		w.trains[t.watchIndex], last.watchIndex = last, t.watchIndex
 	}
 	t.watchIndex = -1
+}
+
+func (w *watchdog) setWaits(t *train, waits bool) {
+	switch {
+	case waits && !t.waits:
+		w.waiting++
+	case !waits && t.waits:
+		w.waiting--
+	}
+	t.waits = waits
 }
 
 func (w *watchdog) set(after time.Duration) {
@@ -79,7 +90,8 @@ func (w *watchdog) round() {
 			if load == nil {
 				load = w.load()
 			}
-			t.queue.blocks = load.someBlocked
+			t.queue.blocks = load.someBlocked || (t.waits && load.stillBlocked)
+			w.setWaits(t, t.queue.blocks)
 			if held < load.patience {
 				continue
 			}
@@ -98,8 +110,9 @@ func (w *watchdog) round() {
 
 // coreLoad says whether a spare worker would help.
 type coreLoad struct {
-	someBlocked bool          // a handler is waiting, not computing
-	patience    time.Duration // how long a handler may hold its worker
+	someBlocked  bool          // a handler is waiting, besides those known to
+	stillBlocked bool          // those known to wait do not seem to be computing
+	patience     time.Duration // how long a handler may hold its worker
 }
 
 // load tells handlers that block from handlers that compute. While a core is
@@ -118,7 +131,8 @@ func (w *watchdog) load() *coreLoad {
 	}
 	metrics.Read(w.samples)
 	busy := int(w.samples[0].Value.Uint64()+w.samples[1].Value.Uint64()) - 1 // less this goroutine
-	load := &coreLoad{someBlocked: busy < w.running}
+	unexplained := busy - (w.running - w.waiting)
+	load := &coreLoad{someBlocked: unexplained < 0, stillBlocked: busy < w.running && unexplained < w.engine.cores}
 	if excess := busy + w.engine.breathing - runtime.GOMAXPROCS(0); excess >= 0 && !load.someBlocked {
 		load.patience = time.Duration(1+excess) * maxBreathInterval
 	}

@@ -29,7 +29,8 @@ type Ticket struct {
 type Follower interface {
 	// Settled is called once, when no active reference is left.
 	Settled()
-	// Done is called once, when no reference is left, with the first error released.
+	// Done is called once, when no reference is left, with the first failure
+	// released, or else ErrDropped if that was.
 	Done(err error)
 }
 
@@ -67,8 +68,7 @@ func (t *Ticket) Release(err error) {
 // ReleaseParked gives up a parked reference.
 func (t *Ticket) ReleaseParked(err error) {
 	if err != nil {
-		first := err // escapes only on this branch
-		t.err.CompareAndSwap(nil, &first)
+		t.note(err)
 	}
 	if t.references.Add(-anyReference) != 0 {
 		return
@@ -77,6 +77,17 @@ func (t *Ticket) ReleaseParked(err error) {
 		err = *first
 	}
 	t.follower.Done(err)
+}
+
+// note keeps the first error. A failure outranks a drop, which it may have caused.
+func (t *Ticket) note(err error) {
+	for {
+		kept := t.err.Load()
+		replaces := kept == nil || (*kept == ErrDropped && err != ErrDropped) //nolint:errorlint // one that wraps it is a failure
+		if !replaces || t.err.CompareAndSwap(kept, &err) {
+			return
+		}
+	}
 }
 
 // Derive returns a ticket, with one active reference, for what is made of
