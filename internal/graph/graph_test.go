@@ -100,8 +100,9 @@ func TestADerivedTicketFinishesAllItsParents(t *testing.T) {
 	if ofHeld.settled != 1 || ofArriving.settled != 0 || len(ofHeld.results)+len(ofArriving.results) != 0 {
 		t.Fatalf("before the last release: %+v, %+v", ofHeld, ofArriving)
 	}
-	output.Release(errors.New("a later error"))
-	want := recorder{1, []error{ErrDropped}}
+	failure := errors.New("a failure, which outranks the drop before it")
+	output.Release(failure)
+	want := recorder{1, []error{failure}}
 	if !reflect.DeepEqual(ofHeld, want) || !reflect.DeepEqual(ofArriving, want) {
 		t.Fatalf("got %+v and %+v", ofHeld, ofArriving)
 	}
