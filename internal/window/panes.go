@@ -37,12 +37,17 @@ func (p *Panes[K, V]) table(span Span) *table[K, V] {
 	return p.recent
 }
 
-// Find returns a key's value in a window, or nil. It is valid until the next Add or Pop.
+// Find returns a key's value in a window, or nil. It is valid until the next Add
+// or Pop. A key that cannot be hashed panics here, even if the window is not
+// open, so that Add never leaves a window with no panes.
 func (p *Panes[K, V]) Find(span Span, key K) *V {
-	if t := p.table(span); t != nil {
-		if place, ok := t.places[key]; ok {
-			return &t.panes[place].Value
-		}
+	var places map[K]int32
+	t := p.table(span)
+	if t != nil {
+		places = t.places
+	}
+	if place, ok := places[key]; ok {
+		return &t.panes[place].Value
 	}
 	return nil
 }
