@@ -15,6 +15,7 @@ type Option struct {
 	needs    traits
 	meantFor string // the stages that have those traits, in words
 	problem  string
+	onFull   bool // it is an OnFull
 	apply    func(*graph.Settings)
 }
 
@@ -78,13 +79,14 @@ const (
 )
 
 // OnFull sets what a stage's queue does when it is full. On a source it is the
-// default of the stages that the source feeds.
+// default of the stages that the source feeds. One of those that also reads an
+// input that does not drop needs an OnFull of its own, since it has one queue.
 func OnFull(overflow Overflow) Option {
 	resolved, known := map[Overflow]graph.Overflow{
 		Block: graph.Block, DropOldest: graph.DropOldest, DropNewest: graph.DropNewest,
 	}[overflow]
 	return Option{
-		name: fmt.Sprintf("OnFull(%d)", overflow), needs: queued,
+		name: fmt.Sprintf("OnFull(%d)", overflow), needs: queued, onFull: true,
 		apply: func(s *graph.Settings) { s.OnFull = resolved },
 	}.require(known, "it takes Block, DropOldest or DropNewest")
 }
@@ -118,6 +120,7 @@ func Retry(n int, backoff time.Duration) Option {
 }
 
 // Timeout puts a deadline on the context of each call of a stage's function.
+// Time that the call spends waiting in emit counts.
 func Timeout(d time.Duration) Option {
 	return Option{
 		name: fmt.Sprintf("Timeout(%v)", d), needs: contextual, meantFor: "stages that give their function a context for each message",

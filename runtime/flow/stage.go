@@ -1,6 +1,10 @@
 package flow
 
-import "github.com/actord/actord/internal/graph"
+import (
+	"slices"
+
+	"github.com/actord/actord/internal/graph"
+)
 
 const defaultCapacity = 1024
 
@@ -90,11 +94,38 @@ func addOperator[T, U any](in Stream[T], hash func(T) uint64, spec stageSpec,
 	graph.SetOperator(stage, graph.Input[T]{Feeds: in.feeds, Hash: hash}, func() graph.Handler[T, U] {
 		return newHandler(stage)
 	})
+	if !slices.ContainsFunc(spec.options, func(opt Option) bool { return opt.onFull }) {
+		checkInputsDropAlike(in.flow, stage)
+	}
 	out := origin{flow: in.flow, timing: in.timing, calls: in.calls, inSequence: in.inSequence && keepsOrder(stage)}
 	if in.calls == batchedCalls && spec.traits&(splitting|stateful) != 0 {
 		out.calls = mixedCalls
 	}
 	return Stream[U]{out, []graph.Feed[U]{graph.Output[U](stage)}}
+}
+
+// checkInputsDropAlike keeps one source's OnFull from dropping the messages of
+// other inputs, which share the stage's queue.
+func checkInputsDropAlike(f *Flow, stage *graph.Stage) {
+	var defaults graph.Settings
+	for _, opt := range f.defaults {
+		opt.apply(&defaults)
+	}
+	if defaults.OnFull != graph.Block {
+		return
+	}
+	var dropping, waiting *graph.Stage
+	for _, edge := range stage.Inputs {
+		if from := edge.From; from.Kind == graph.Source && from.OnFull != graph.Block {
+			dropping = from
+		} else {
+			waiting = from
+		}
+	}
+	if dropping != nil && waiting != nil {
+		f.graph.Problem(stage, "has one queue for %q, which drops when it is full, and %q, which waits; "+
+			"give this stage an OnFull for both, or %q a stage of its own first", dropping.Name, waiting.Name, dropping.Name)
+	}
 }
 
 // keepsOrder reports whether all of a stage's output is in the order of its input.
