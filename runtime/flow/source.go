@@ -59,7 +59,9 @@ func (e *Emitter[T]) EmitAck(ctx context.Context, v T, born time.Time, done func
 
 // Close ends the source and waits until every done function has returned, so
 // that the source can then close its connection. The source's own context
-// ending because the job drains does not cut the wait short.
+// ending because the job drains does not cut the wait short. Cancelling the job
+// does, unless ctx comes from [context.WithoutCancel]. A source that has closed
+// is not retried.
 func (e *Emitter[T]) Close(ctx context.Context) error { return e.emitter.Close(ctx) }
 
 // FromSlice adds a source that emits values in order, and ends. The slice must
