@@ -83,10 +83,11 @@ func withBestShares(ctx context.Context, model Model, config Config) (Config, er
 	const searchPart = 0.8
 	report := config.Progress
 	problem, current := model.Problem()
-	best, err := smbs.Optimize(ctx, problem, smbs.Options{
-		Current: current, Seed: config.Seed,
-		Progress: func(done float64) { report(searchPart * done) },
-	})
+	options := smbs.Options{Current: current, Seed: config.Seed, Progress: func(done float64) { report(searchPart * done) }}
+	if !slices.ContainsFunc(model.Servers, func(s Server) bool { return len(current[s.Name]) > 1 }) {
+		options.Visits = 1 // there is nothing to choose, and the predicted cost is not needed
+	}
+	best, err := smbs.Optimize(ctx, problem, options)
 	if err != nil {
 		return config, fmt.Errorf("searching for shares: %w", err)
 	}
