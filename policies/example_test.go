@@ -48,9 +48,10 @@ func Example() {
 }
 
 func ExampleByIndex() {
-	newestFirst := policies.ByIndex("newest", func(q *policies.Queue, now time.Duration) float64 {
-		return -q.Messages.At(0).Age(now).Seconds()
+	// Shortest job first, where a message gains as it waits.
+	ratio := policies.ByIndex("ratio", func(q *policies.Queue, now time.Duration) float64 {
+		return q.Messages.At(0).Age(now).Seconds() / q.Profile.Service().Seconds()
 	})
-	fmt.Println(decide(newestFirst, 10*time.Millisecond))
-	// Output: alerts
+	fmt.Println(decide(ratio, 10*time.Millisecond))
+	// Output: archive
 }
