@@ -3,6 +3,7 @@ package runtime_test
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -67,6 +68,25 @@ func TestCancellingDuringABackoffWaitsForNoWorker(t *testing.T) {
 		}
 		if err := holder.Wait(t.Context()); err != nil {
 			t.Fatal(err)
+		}
+	})
+}
+
+func TestANilPointerAsAnErrorIsAnOrdinaryFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var notNil error = (*fs.PathError)(nil)
+		f := newFlow("typed")
+		values := flow.Source(f, "read", func(ctx context.Context, e *flow.Emitter[int]) error {
+			if err := errors.Join(e.Emit(ctx, 1), e.Emit(ctx, 2)); err != nil {
+				return err
+			}
+			return notNil
+		})
+		flow.Sink(values, "out", func(context.Context, int) error { return notNil }, flow.OnError(flow.Skip))
+		report, err := runtime.Run(t.Context(), []*flow.Flow{f})
+		const want = `stage "read": the function returned a nil *fs.PathError`
+		if err == nil || !strings.Contains(err.Error(), want) || report.Flows[0].Failed != 2 {
+			t.Fatalf("Run returned %v, want %s and two skipped:\n%v", err, want, report)
 		}
 	})
 }

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"fmt"
+	"reflect"
 	"runtime/debug"
 )
 
@@ -19,9 +20,14 @@ func (p *Panic) Unwrap() error {
 	return err
 }
 
-// Recover is deferred to turn a panic into *err.
+// Recover is deferred to turn a panic into *err. It also replaces an error that
+// is a nil pointer, whose methods would panic where nothing recovers.
 func Recover(err *error) {
 	if value := recover(); value != nil {
 		*err = &Panic{value, debug.Stack()}
+	} else if *err != nil {
+		if v := reflect.ValueOf(*err); v.Kind() == reflect.Pointer && v.IsNil() {
+			*err = fmt.Errorf("the function returned a nil %T, which is not a nil error; return nil itself", *err)
+		}
 	}
 }
