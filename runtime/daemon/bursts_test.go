@@ -44,3 +44,11 @@ func TestAReplayIsShedOnlyOnRequest(t *testing.T) {
 		}
 	})
 }
+
+func TestFunctionsThatWaitAreNoBurst(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		if f := lateFlow(t, "--burst predict", 20*time.Millisecond, 8); f.Delivered != 200 {
+			t.Errorf("spare workers were keeping up, yet:\n%s", f)
+		}
+	})
+}

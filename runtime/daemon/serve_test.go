@@ -276,6 +276,7 @@ func TestStatusSaysWhatHeldAMessage(t *testing.T) {
 		"waiting for store on b": {Stage: "store", Node: "b", Wait: 9, Service: 2},
 		"working in store":       {Stage: "store", Wait: 2, Service: 9},
 		"on the link a → b":      {Stage: "a → b", Kind: "link", Link: 9},
+		"on the link b → a":      {Stage: "b → a", Kind: "link", Node: "a", Wait: 9},
 	} {
 		if got, longest := heldBy(runtime.Waterfall{Steps: []runtime.Step{{Wait: 5}, step, {Service: 5}}}); got != want || longest != 9 {
 			t.Errorf("got %q for %v, want %q", got, longest, want)

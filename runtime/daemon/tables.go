@@ -137,7 +137,7 @@ func heldBy(w runtime.Waterfall) (what string, longest time.Duration) {
 			what = "not yet traced"
 		case step.Kind == "source":
 			what = "not yet emitted by " + on(step.Stage, step.Node)
-		case most == step.Link:
+		case step.Kind == "link":
 			what = "on the link " + step.Stage
 		case most == step.Wait:
 			what = "waiting for " + on(step.Stage, step.Node)

@@ -15,7 +15,8 @@ function place({ step, kind }) {
   const stage = html("b", {}, stageName(step));
   if (step.kind === "untraced") return ["before it was traced"];
   if (step.kind === "source") return ["before its source ", stage, " could emit it"];
-  return [{ wait: "waiting for ", work: "working in ", link: "on the link " }[kind], stage, step.node && kind !== "link" && ` on ${step.node}`];
+  if (step.kind === "link") return [kind === "link" ? "on the link " : "waiting for the link ", stage];
+  return [kind === "wait" ? "waiting for " : "working in ", stage, step.node && ` on ${step.node}`];
 }
 
 const bar = (part, scale) => html("i", { class: part.kind, title: `${kinds[part.kind]} ${duration(part.ns)}`, style: { width: `${(100 * part.ns) / scale}%` } });
