@@ -43,7 +43,7 @@ func (c *command) runFlows(ctx context.Context, policy policies.Policy, m *monit
 	}
 	options := []runtime.Option{runtime.WithLogger(c.nodeLog())}
 	if in.drivers != nil {
-		options = append(options, routeOptions()...)
+		options = append(options, routeOptions(c.input.speedup)...)
 	}
 	status := daemon.Run(ctx, c.daemonArgs(policy), setup,
 		daemon.UntilDone(),
@@ -77,7 +77,9 @@ func (c *command) daemonArgs(policy policies.Policy) []string {
 	o := c.options
 	args := []string{"--policy=" + policy.Name(), "--workers=" + strconv.Itoa(o.Workers), "--admin=" + cmp.Or(o.Admin, "off")}
 	// The log has the addresses of the dashboard and the node. Without those, it is only noise.
-	if o.Child || o.Admin == "" && !o.onMachines() {
+	if o.Child {
+		args = append(args, "--log-level=error") // or it would warn that its parent has left
+	} else if o.Admin == "" && !o.onMachines() {
 		args = append(args, "--log-level=warn")
 	}
 	return append(args, o.clusterArgs()...)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/actord/actord/burst"
@@ -14,13 +15,10 @@ import (
 const (
 	routeDeadline = 200 * time.Millisecond
 
-	// The routing service takes this many calls at once, and each this long.
-	router            = "router"
-	routerConnections = 22
-	routerLatency     = 10 * time.Millisecond
-
-	// burstSlot is about five minutes of the generated day.
-	burstSlot = 50 * time.Millisecond
+	router        = "router"
+	routerLatency = 10 * time.Millisecond
+	// routerCapacity is the drivers that it can serve in an hour of the generated day.
+	routerCapacity = 1350
 )
 
 // routeFlow advises each driver who joins the road. A driver can do without
@@ -32,11 +30,15 @@ func routeFlow(source source[gps.Fix]) *flow.Flow {
 	return f
 }
 
-// routeOptions gives a node what routeFlow needs.
-func routeOptions() []runtime.Option {
+// routeOptions gives a node what routeFlow needs. The router grows with the
+// replay's pace, so that the same crowd is too much for it.
+func routeOptions(speedup float64) []runtime.Option {
+	connections := min(math.Ceil(routerCapacity*routerLatency.Hours()*speedup), maxWorkers)
+	// A slot needs enough drivers to show a burst, but a burst goes unchecked for one.
+	slot := min(max(scaled(90*time.Second, speedup), routeDeadline/4), routeDeadline)
 	return []runtime.Option{
-		runtime.WithServer(router, routerConnections),
-		runtime.WithBurstControl(burst.Config{Slot: burstSlot, Horizon: 10 * burstSlot}),
+		runtime.WithServer(router, int(connections)),
+		runtime.WithBurstControl(burst.Config{Slot: slot, Horizon: 10 * slot}),
 	}
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -8,17 +9,23 @@ import (
 
 	"github.com/actord/actord/burst"
 	"github.com/actord/actord/examples/traffic/internal/freeway"
+	"github.com/actord/actord/examples/traffic/internal/gps"
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/flow"
 )
 
 func TestOneBurstIsRiddenOutAndOneContained(t *testing.T) {
 	drivers := firstFixes(freeway.Generate(1, 1))
-	const speedup = freeway.Length / generatedRun
+	for _, speedup := range []time.Duration{freeway.Length / generatedRun, 1500, 500} {
+		t.Run(fmt.Sprint(int(speedup)), func(t *testing.T) { checkBursts(t, drivers, speedup) })
+	}
+}
+
+func checkBursts(t *testing.T, drivers []gps.Fix, speedup time.Duration) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
 		routes := routeFlow(everyFix(replay(drivers, float64(speedup))))
-		report, err := runtime.Run(t.Context(), []*flow.Flow{routes}, routeOptions()...)
+		report, err := runtime.Run(t.Context(), []*flow.Flow{routes}, routeOptions(float64(speedup))...)
 		if err != nil {
 			t.Fatal(err)
 		}
