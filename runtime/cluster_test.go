@@ -74,6 +74,45 @@ func TestClusterChecksFlowsAtDeploy(t *testing.T) {
 	})
 }
 
+func TestClusterRefusesKeysThatCompareByAddress(t *testing.T) {
+	type key struct{ Route *string }
+	type keyed = flow.Keyed[key, int]
+	on := flow.On("b")
+	sum := func(a, v int) int { return a + v }
+	window := func(w flow.Windows) func(keyed) {
+		return func(in keyed) {
+			flow.Sink(flow.Window(in, "keep", w, sum, on), "out", new(collected[flow.Pane[key, int]]).add)
+		}
+	}
+	sink := func(s flow.Stream[int]) { flow.Sink(s, "out", new(collected[int]).add) }
+	process := func(in keyed, opts ...flow.Option) {
+		sink(flow.Process(in, "keep", func(context.Context, key, *int, int, func(int)) error { return nil }, opts...))
+	}
+	atSite(t, thereAndBack([]int{1}, &collected[int]{}), func(s *site) {
+		s.start("a")
+		deploy := func(add func(keyed)) error {
+			f := newFlow("keys")
+			add(flow.KeyBy(flow.FromSlice(f, "in", []int{1}, on), func(int) key { return key{} }))
+			_, err := s.nodes["a"].Deploy(s.patience(), f)
+			return err
+		}
+		for _, add := range []func(keyed){
+			func(in keyed) { process(in, on) },
+			func(in keyed) {
+				sink(flow.ProcessTimed(in, "keep", func(context.Context, *flow.Slot[key, int], int, func(int)) error { return nil },
+					func(context.Context, *flow.Slot[key, int], func(int)) error { return nil }, on))
+			},
+			window(flow.Tumbling(time.Second)),
+			window(flow.Session(time.Second)),
+			func(in keyed) { sink(flow.Join(in, in, "keep", time.Second, sum, on)) },
+			func(in keyed) { sink(flow.LeftJoin(in, in, "keep", 0, 0, func(v int, _ []int) int { return v }, on)) },
+		} {
+			wantErrorWith(s.t, deploy(add), `stage "keep"`, "key.Route may compare by address")
+		}
+		s.must(deploy(func(in keyed) { process(in) })) // on the owner, its keys never travel
+	})
+}
+
 func TestClusterConfigIsChecked(t *testing.T) {
 	for want, config := range map[string]runtime.ClusterConfig{
 		"letters, digits":      {Node: "a/b"},

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -223,7 +224,11 @@ func (l *layout) check() error {
 			}
 		}
 		if state := stateOf(s); state != nil && !part.stays() {
-			if err := state.Check(); err != nil {
+			err := state.Check()
+			if s.Payload.Keyed() {
+				err = cmp.Or(state.CheckKey(), err)
+			}
+			if err != nil {
 				problems = append(problems, fmt.Errorf("flow %q: stage %q may have to move its state to another node, but %w", l.graph.Name, s.Name, err))
 			}
 		}

@@ -106,7 +106,10 @@ func opaqueKey(t reflect.Type) bool {
 	return t == timeType || t.PkgPath() == "net/netip"
 }
 
-// checkKey returns an error if keys that are equal here might not be after the trip.
+// CheckKey returns an error if keys of type t that are equal here might not be
+// after the trip, or might hash differently on another node.
+func CheckKey(t reflect.Type) error { return checkKey(t, t.String()) }
+
 func checkKey(t reflect.Type, path string) error {
 	switch kind := t.Kind(); {
 	case opaqueKey(t):
@@ -119,7 +122,7 @@ func checkKey(t reflect.Type, path string) error {
 			}
 		}
 	case kind == reflect.Pointer, kind == reflect.Chan, kind == reflect.UnsafePointer, kind == reflect.Interface:
-		return fmt.Errorf("key %s (%s) may compare by address, which means nothing on another node; use strings, numbers or structs of them", path, t)
+		return fmt.Errorf("key %s may compare by address (%s), which means nothing on another node; use strings, numbers or structs of them", path, kind)
 	}
 	return nil
 }
