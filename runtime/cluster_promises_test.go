@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -278,5 +279,37 @@ func TestClusterCountsWhatACancelledJobLeftOnADeadNode(t *testing.T) {
 				s.t.Errorf("after %v:\n%v", wait, report)
 			}
 		})
+	}
+}
+
+func TestClusterCountsWhatIsLeftWhenOwnerAndHostRunOutOfTime(t *testing.T) {
+	const ms = time.Millisecond
+	for _, lag := range []time.Duration{-300 * ms, -2 * ms, -ms, 0, ms, 300 * ms} { // of the host's deadline
+		for _, n := range []int{500, 5000} { // all in the stage's queue, and backed up to the source
+			atSite(t, func(string) *flow.Flow {
+				f := newFlow("stuck")
+				slow := flow.Map(flow.FromSlice(f, "numbers", upTo(n)), "slow", func(ctx context.Context, v int) (int, error) {
+					return v, taking(70*ms)(ctx, v)
+				}, flow.On("b"))
+				flow.Sink(slow, "collect", new(collected[int]).add)
+				return f
+			}, func(s *site) {
+				s.start("a", "b")
+				job := s.deploy()
+				time.Sleep(500 * ms)
+				var both sync.WaitGroup
+				for name, limit := range map[string]time.Duration{"a": time.Second, "b": time.Second + lag} {
+					both.Go(func() {
+						ctx, cancel := context.WithTimeout(context.Background(), limit)
+						defer cancel()
+						_ = s.nodes[name].Shutdown(ctx)
+					})
+				}
+				both.Wait()
+				if report := job.Report(); report.Delivered == 0 || report.Dropped < 400 || report.Delivered+report.Dropped != report.Emitted {
+					s.t.Errorf("with a lag of %v, %d were emitted:\n%v", lag, report.Emitted, report)
+				}
+			})
+		}
 	}
 }

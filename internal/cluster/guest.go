@@ -109,6 +109,11 @@ func (g *guest) obey() {
 // end stops the job's parts here, and forgets it.
 func (g *guest) end() {
 	for _, p := range g.parts {
+		// The node may be gone before the part is done, so send its figures now,
+		// while what the owner may yet send elsewhere still counts as waiting.
+		if p.halt(); !p.over {
+			p.reportProgress()
+		}
 		p.cancel()
 	}
 	delete(g.node.guests, g.plan.Job)

@@ -186,7 +186,7 @@ func (p *part) figures(histograms bool) *figures {
 		row := emptyRow(original, s.Node)
 		switch s.Kind {
 		case graph.Inlet:
-			f.Crossing[original.Name] -= s.In
+			f.Crossing[original.Name] -= s.Out // what the queue has had no room for is still on its way
 		case graph.Outlet:
 			f.Crossing[original.Name] += s.Done + s.Waiting
 			row.Counts = graph.Counts{In: s.Failed + s.AllDropped(), Failed: s.Failed, Dropped: s.Dropped}
