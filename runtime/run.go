@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/runtime/flow"
 )
 
@@ -15,10 +17,11 @@ import (
 // When ctx ends, Run stops the sources and lets the rest finish for the time
 // that [WithDrainTimeout] gives. It then cancels the contexts of the flows'
 // functions, counts what is left as dropped, and returns the context's error.
+// The report has every flow, even one that ctx left no time to start.
 func Run(ctx context.Context, flows []*flow.Flow, opts ...Option) (Report, error) {
 	n, err := Start(ctx, opts...)
 	if err != nil {
-		return Report{}, err
+		return Report{Flows: unstarted(ctx, err, flows)}, err
 	}
 	jobs, err := n.deployAll(ctx, flows)
 	if err == nil && !awaitJobs(ctx, jobs) {
@@ -32,7 +35,30 @@ func Run(ctx context.Context, flows []*flow.Flow, opts ...Option) (Report, error
 	for _, job := range jobs {
 		errs = append(errs, job.failure)
 	}
-	return n.report(jobs), joinErrors(append(errs, n.stopErr)...)
+	report := n.report(jobs)
+	report.Flows = slices.Insert(report.Flows, len(jobs), unstarted(ctx, err, flows[len(jobs):])...)
+	return report, joinErrors(append(errs, n.stopErr)...)
+}
+
+// unstarted returns an empty row for each flow, if err is the end of ctx.
+func unstarted(ctx context.Context, err error, flows []*flow.Flow) (rows []FlowReport) {
+	if err == nil || !errors.Is(err, ctx.Err()) {
+		return nil
+	}
+	for _, f := range flows {
+		g, invalid := graphOf(f)
+		if invalid != nil {
+			continue
+		}
+		stats := graph.JobStats{Name: g.Name}
+		for _, s := range g.Stages {
+			stats.Stages = append(stats.Stages, graph.StageStats{Name: s.Name, Kind: s.Kind})
+		}
+		row := reportFlow(stats)
+		row.Ended, row.Err = true, err.Error()
+		rows = append(rows, row)
+	}
+	return rows
 }
 
 func (n *Node) deployAll(ctx context.Context, flows []*flow.Flow) (jobs []*Job, err error) {
