@@ -67,13 +67,16 @@ type hop struct {
 	failure  *failure     // set before ended, if it failed or was dropped
 	children atomic.Int64
 
+	ending   sync.Mutex
+	handedOn time.Duration // the latest time at which a hop below was ready
+
 	starting sync.Once
 	span     trace.Span // see [hop.started]
 	borrowed bool       // span is that of a hop above
 }
 
 func (j *journey) newHop(stage *graph.Stage, ready, begun time.Duration) *hop {
-	h := &hop{journey: j, stage: stage, leg: leg{Node: j.observer.config.Node, Ready: ready, Begun: begun}}
+	h := &hop{journey: j, stage: stage, leg: leg{Node: j.observer.config.Node, Ready: ready, Begun: begun}, handedOn: ready}
 	if stage != nil {
 		h.Kind, h.Stage = stage.Kind.String(), valid(stage.Name)
 	}
@@ -97,9 +100,18 @@ func (h *hop) next(stage *graph.Stage, queued, now time.Duration) *hop {
 	if stage == h.stage {
 		queued, retries = now, h.retries+1
 	}
-	next := h.newHop(stage, min(h.end(), max(queued, h.Begun), now), now)
+	next := h.newHop(stage, h.handOn(min(max(queued, h.Begun), now)), now)
 	next.parent, next.retries = h, retries
 	return next
+}
+
+// handOn returns when a message that h queued was ready for the hop below.
+func (h *hop) handOn(queued time.Duration) (ready time.Duration) {
+	h.ending.Lock()
+	defer h.ending.Unlock()
+	ready = min(h.end(), queued)
+	h.handedOn = max(h.handedOn, ready)
+	return ready
 }
 
 func (h *hop) HasSpans() bool { return h.origin.IsSampled() }
@@ -119,7 +131,10 @@ func (h *hop) Leave(now time.Duration, err error) {
 	if err != nil {
 		h.failure = newFailure(err, h.retries < h.stage.Retries)
 	}
-	h.ended.Store(int64(now))
+	// A worker may be descheduled after it has read the clock, while its output goes on.
+	h.ending.Lock()
+	h.ended.Store(int64(max(now, h.handedOn)))
+	h.ending.Unlock()
 	// A tracer that has fallen far behind holds the flow back, and loses nothing.
 	if !h.HasSpans() || !h.observer.reporter.add(h) {
 		h.report()

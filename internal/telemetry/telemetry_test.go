@@ -181,3 +181,15 @@ func TestEveryMetricIsDocumented(t *testing.T) {
 		}
 	}
 }
+
+func TestASpanLastsUntilItsOutputIsReady(t *testing.T) {
+	stage := func(name string) *graph.Stage {
+		return &graph.Stage{Name: name, Kind: graph.Operator, Settings: graph.Settings{Cost: qos.Linear(1)}}
+	}
+	above := (&journey{observer: new(Observer)}).newHop(stage("above"), 0, ms)
+	below := above.next(stage("below"), 40*ms, 41*ms)
+	above.Leave(2*ms, nil) // it read the clock, and was then descheduled
+	if above.end() != 40*ms || below.Ready != 40*ms {
+		t.Errorf("the span ends at %v, and the next begins at %v", above.end(), below.Ready)
+	}
+}
