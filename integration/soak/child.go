@@ -24,7 +24,7 @@ type role struct {
 	Name                            string
 	Cluster, Burst, SMBS, Monitored bool
 	Join                            []string
-	Slot, FailAfter                 time.Duration // 0 for the defaults
+	Slot, Period, FailAfter         time.Duration // 0 for the defaults
 	DataDir, Profiles               string
 }
 

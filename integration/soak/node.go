@@ -74,7 +74,7 @@ func (r role) options() []runtime.Option {
 		opts = append(opts, runtime.WithCluster(runtime.ClusterConfig{Node: r.Name, Join: r.Join, FailAfter: r.FailAfter}))
 	}
 	if r.Burst {
-		opts = append(opts, runtime.WithBurstControl(burst.Config{Slot: r.Slot}), runtime.WithDataDir(r.DataDir))
+		opts = append(opts, runtime.WithBurstControl(burst.Config{Slot: r.Slot, Period: r.Period}), runtime.WithDataDir(r.DataDir))
 	}
 	if r.SMBS {
 		opts = append(opts, runtime.WithPolicy(policies.SMBS()))

@@ -51,9 +51,11 @@ func steady(rate float64) func(time.Duration) float64 {
 	return func(time.Duration) float64 { return rate }
 }
 
-// bursts offers the database more than it can take, for one second in 13.
+const burstPeriod = 13 * time.Second
+
+// bursts offers the database more than it can take, for one second of each period.
 func bursts(t time.Duration) float64 {
-	if t%(13*time.Second) > 12*time.Second {
+	if t%burstPeriod > burstPeriod-time.Second {
 		return 2000
 	}
 	return 50

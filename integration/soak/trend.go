@@ -48,7 +48,7 @@ func lowerQuartile(levels []level) level {
 	}
 	slices.Sort(heaps)
 	slices.Sort(goroutines)
-	return level{heaps[len(levels)/4], goroutines[len(levels)/4]}
+	return level{heaps[(len(levels)-1)/4], goroutines[(len(levels)-1)/4]}
 }
 
 func (t *trend) check(node string) (err error) {
