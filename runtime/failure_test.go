@@ -161,3 +161,14 @@ func TestTimeoutBoundsEachAttempt(t *testing.T) {
 		}
 	})
 }
+
+func TestAKeyFunctionThatEndsItsSourcesGoroutineFailsTheJob(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFlow("f")
+		keyed := flow.KeyBy(flow.FromSlice(f, "in", upTo(10)), func(int) int { goruntime.Goexit(); return 0 })
+		collect(flow.Process(keyed, "keyed", func(context.Context, int, *int, int, func(int)) error { return nil }, flow.Parallel(2)), "out")
+		if _, err := runtime.Run(t.Context(), []*flow.Flow{f}); err == nil || !strings.Contains(err.Error(), "ended its goroutine") {
+			t.Fatal(err)
+		}
+	})
+}

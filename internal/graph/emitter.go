@@ -61,8 +61,8 @@ func SetProducer[T any](stage *Stage, run func(context.Context, *Emitter[T]) err
 func (e *Emitter[T]) Emit(ctx context.Context, v T, birth Birth) error {
 	h, _, err := e.Admit(ctx, birth, 1)
 	if h != nil {
+		defer e.Commit(1) // even if a key function ends the goroutine, as t.Fatal does
 		e.put(v)
-		e.Commit(1)
 	}
 	return err
 }
@@ -71,8 +71,8 @@ func (e *Emitter[T]) Emit(ctx context.Context, v T, birth Birth) error {
 func (e *Emitter[T]) EmitBatch(ctx context.Context, values []T) (int, error) {
 	h, taken, err := e.Admit(ctx, Birth{}, len(values))
 	if h != nil {
+		defer e.Commit(taken)
 		e.putAll(h, values[:taken])
-		e.Commit(taken)
 	}
 	return taken, err
 }
