@@ -1,0 +1,86 @@
+package project
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const (
+	root   = "../.."
+	module = "github.com/actord/actord/"
+)
+
+// layers lists the library's packages from the bottom up. Each may import only
+// those in earlier rows. Programs, and what only tests use, stand above them all.
+var layers = [][]string{
+	{"qos", "internal/waterfill"},
+	{"feedback", "markovpredict", "internal/ratelimit"},
+	{"policies", "policies/smbs", "burst"},
+	{"internal/codec", "internal/table", "runtime/tabular", "internal/window", "internal/link"},
+	{"internal/graph", "internal/history", "internal/membership", "internal/transport", "internal/certs", "internal/chart", "internal/ratefile"},
+	{"actors", "internal/telemetry", "internal/inspect"},
+	{"runtime/flow", "runtime/sim", "internal/cluster"},
+	{"runtime"},
+	{"runtime/admin", "internal/scenario"},
+	{"runtime/daemon"},
+}
+
+// pureLayers is how many rows do no I/O, and know nothing of actors.
+const pureLayers = 3
+
+func layerOf(pkg string) int {
+	return slices.IndexFunc(layers, func(row []string) bool { return slices.Contains(row, pkg) })
+}
+
+func under(pkg string, folders ...string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return pkg == folder || strings.HasPrefix(pkg, folder+"/") })
+}
+
+// imports returns what each package of the module imports, tests aside.
+func imports(t *testing.T) map[string][]string {
+	t.Helper()
+	list := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
+	list.Dir = root
+	out, err := list.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	byPackage := map[string][]string{}
+	for line := range strings.Lines(string(out)) {
+		fields := strings.Fields(line)
+		byPackage[strings.TrimPrefix(fields[0], module)] = fields[1:]
+	}
+	return byPackage
+}
+
+func TestPackagesKeepTheirLayers(t *testing.T) {
+	all := imports(t)
+	for _, pkg := range slices.Concat(layers...) {
+		if _, exists := all[pkg]; !exists {
+			t.Errorf("%s has a layer, but does not exist", pkg)
+		}
+	}
+	for pkg, imported := range all {
+		if under(pkg, "cmd", "examples", "integration", "internal/thesis", "internal/telemetry/otlptest") {
+			continue
+		}
+		layer := layerOf(pkg)
+		if layer < 0 {
+			t.Errorf("%s has no layer; give it one", pkg)
+			continue
+		}
+		for _, path := range imported {
+			if ours, ok := strings.CutPrefix(path, module); ok && (layerOf(ours) < 0 || layerOf(ours) >= layer) {
+				t.Errorf("%s imports %s, which is not below it", pkg, ours)
+			}
+			if layer < pureLayers && under(path, "os", "net", "log", "syscall", "github.com/asynkron") {
+				t.Errorf("%s is to be pure, but imports %s", pkg, path)
+			}
+			if pkg != "runtime/daemon" && under(path, "go.opentelemetry.io/otel/sdk", "go.opentelemetry.io/otel/exporters") {
+				t.Errorf("%s imports %s; only the daemon chooses an SDK", pkg, path)
+			}
+		}
+	}
+}
