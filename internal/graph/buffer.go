@@ -18,7 +18,10 @@ type Buffer interface {
 type ring[T any] struct {
 	items        []Message[T] // its length is 0 or a power of two
 	head, length int
-	pointers     bool // messages may hold pointers, so must be cleared on leaving
+	pointers     bool // values may hold pointers, so must be cleared on leaving
+	// No message from this position on has a ticket. So one that is traced does
+	// not make every later one pay for clearing.
+	ticketed int
 }
 
 func (r *ring[T]) Len() int { return r.length }
@@ -53,7 +56,7 @@ func (r *ring[T]) push(messages []Message[T]) {
 
 func (r *ring[T]) Take(train Buffer, position, n int) {
 	to := train.(*ring[T])
-	to.pointers = r.pointers
+	to.pointers, to.ticketed = r.pointers, min(max(r.ticketed-position, 0), n)
 	first, second := r.span(position, n)
 	to.push(first)
 	if second != nil {
@@ -78,9 +81,10 @@ func (r *ring[T]) Delete(position, n int) {
 		}
 		first, second = r.span(r.length-n, n)
 	}
-	if r.pointers {
+	if r.pointers || r.ticketed > 0 {
 		clear(first)
 		clear(second)
+		r.ticketed = max(r.ticketed-n, min(r.ticketed, position))
 	}
 	if r.length -= n; r.length == 0 {
 		r.head = 0 // keeps a train in one piece, and a short queue in few cache lines

@@ -68,7 +68,7 @@ func (p payload[T]) Open(out *Outbox, queues int) (any, []Lane) {
 	pointers := holdsPointers(reflect.TypeFor[T]())
 	for i := range typed {
 		typed[i].out = out
-		typed[i].pointers.Swap(pointers)
+		typed[i].pointers = pointers
 		lanes[i] = &typed[i]
 	}
 	if queues == 1 {

@@ -65,6 +65,41 @@ func TestARingActsAsASliceAndKeepsNothingThatHasLeft(t *testing.T) {
 	})
 }
 
+func TestLanesAndRingsKeepNoTicketThatHasLeft(t *testing.T) {
+	tickets := func(messages []Message[int]) (n int) {
+		for _, m := range messages {
+			if m.Ticket != nil {
+				n++
+			}
+		}
+		return n
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		r, held := new(ring[int]), 0
+		t.Repeat(map[string]func(*rapid.T){
+			"send": func(t *rapid.T) {
+				l := &lane[int]{items: make([]Message[int], rapid.IntRange(1, 9).Draw(t, "n"))}
+				for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(l.items)-1), 0, 2).Draw(t, "ticketed") {
+					l.items[i].Ticket = new(Ticket)
+				}
+				held += tickets(l.items)
+				if l.Send(r, len(l.items), 0, 0, false); tickets(l.items) > 0 {
+					t.Fatal("the lane keeps a ticket alive")
+				}
+			},
+			"take": func(t *rapid.T) {
+				position := rapid.IntRange(0, r.Len()).Draw(t, "position")
+				train := new(ring[int])
+				r.Take(train, position, rapid.IntRange(0, r.Len()-position).Draw(t, "n"))
+				held -= tickets(train.items)
+				if train.Delete(0, train.Len()); tickets(train.items) > 0 || tickets(r.items) != held {
+					t.Fatalf("the train keeps %d tickets alive, and the ring %d for %d", tickets(train.items), tickets(r.items), held)
+				}
+			},
+		})
+	})
+}
+
 func TestOnlyPointerFreeTypesSkipClearing(t *testing.T) {
 	type plain struct {
 		A [2]float64

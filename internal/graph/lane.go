@@ -50,7 +50,7 @@ type lane[T any] struct {
 	written   int    // the owner's
 	published cursor // written, for the engine
 	sent      int    // the engine's
-	pointers  signal // messages may hold pointers, so must be cleared once sent
+	pointers  bool   // values may hold pointers, so must be cleared once sent
 }
 
 func (l *lane[T]) put(v T) {
@@ -60,9 +60,6 @@ func (l *lane[T]) put(v T) {
 	h := l.out.Current
 	if h.Ticket != nil {
 		h.Ticket.Retain()
-		if !l.pointers.Load() {
-			l.pointers.Swap(true)
-		}
 	}
 	l.add(h, v)
 	// The engine sets Attention and a while later reads published, so one of us flushes v.
@@ -92,8 +89,12 @@ func (l *lane[T]) Size() int { return len(l.items) }
 
 func (l *lane[T]) Send(to Buffer, n int, earliest, now time.Duration, arrived bool) {
 	messages := l.items[l.sent : l.sent+n]
+	ticketed := 0
 	for i := range messages {
 		h := &messages[i].Header
+		if h.Ticket != nil {
+			ticketed = i + 1
+		}
 		h.Queued = min(max(h.Queued, earliest), now)
 		if arrived {
 			h.Arrived = h.Queued
@@ -101,9 +102,14 @@ func (l *lane[T]) Send(to Buffer, n int, earliest, now time.Duration, arrived bo
 	}
 	buffer := to.(*ring[T])
 	buffer.push(messages)
-	if l.pointers.Load() {
+	if ticketed > 0 {
+		buffer.ticketed = buffer.length - n + ticketed
+	}
+	if l.pointers {
 		buffer.pointers = true
 		clear(messages)
+	} else {
+		clear(messages[:ticketed])
 	}
 	l.sent += n
 }
