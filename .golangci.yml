@@ -1,6 +1,7 @@
 version: "2"
 linters:
   default: standard
+  disable: [govet] # .ci/run runs go vet itself
   enable: [errorlint, misspell, nolintlint, revive, unconvert, usestdlibvars]
   settings:
     errcheck:

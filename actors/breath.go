@@ -35,6 +35,7 @@ func (s *server) breatheIfDue(slot *slot) {
 	e.breathing--
 	s.seeking++
 	slot.breathAt = nextBreath(began, e.now)
+	e.noteCrowding(began)
 }
 
 // nextBreath returns when a breath is next due. Other busy goroutines keep the

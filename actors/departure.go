@@ -14,15 +14,15 @@ const trainWork = 50 * time.Microsecond
 // sizer chooses the length of a queue's trains.
 type sizer struct {
 	size, limit int
-	service     float64 // recent nanoseconds a message
+	service     time.Duration // recent, of a message
 }
 
 // observe shortens trains at once and lengthens them by doubling, so one quick
 // message does not commit a worker to hundreds of slow ones.
 func (s *sizer) observe(n int, service time.Duration) {
-	last := float64(service) / float64(n)
+	last := service / time.Duration(n)
 	s.service += (last - s.service) / 8
-	fits := float64(trainWork) / max(last, s.service, 1)
+	fits := trainWork / max(last, s.service, 1)
 	s.size = max(min(int(fits), max(2*n, s.size), s.limit), 1)
 }
 

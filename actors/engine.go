@@ -41,16 +41,17 @@ type Engine struct {
 	cores      int
 	surveyor   atomic.Pointer[surveyor] // set in a cluster
 
-	mu        engineMutex
-	now       time.Duration // the latest reading that anyone has brought under mu
-	jobs      []*Job
-	abandoned []*Job // ended with functions still running
-	queues    int
-	breathing int // workers that are taking a breath
-	watchdog  watchdog
-	listeners listeners
-	stopped   bool
-	stoppedAt time.Duration
+	mu           engineMutex
+	now          time.Duration // the latest reading that anyone has brought under mu
+	jobs         []*Job
+	abandoned    []*Job // ended with functions still running
+	queues       int
+	breathing    int           // workers that are taking a breath
+	crowdedUntil time.Duration // see noteCrowding
+	watchdog     watchdog
+	listeners    listeners
+	stopped      bool
+	stoppedAt    time.Duration
 }
 
 // Start starts an engine's actors. Workers start when there is work.

@@ -1,6 +1,9 @@
 package actors
 
-import "runtime"
+import (
+	"runtime"
+	"time"
+)
 
 // Waking a thread that has gone to sleep takes as long as many trains of quick
 // messages, by which time another worker has done the work alone. So a worker
@@ -12,15 +15,17 @@ const (
 	// timed, since a virtual clock would stand still.
 	lingerRounds = 16
 	lingerLooks  = 4000
+	crowdedFor   = 100 * time.Millisecond
 )
 
 // linger is called by the holder of a seeking slot. It may drop the lock.
 func (s *server) linger() {
 	e := s.engine
-	if s.ready > 0 || s.lingering.Load() || e.cores == 1 {
+	if s.ready > 0 || s.lingering.Load() || e.cores == 1 || e.now < e.crowdedUntil {
 		return
 	}
 	s.lingering.Store(true)
+	began := e.now
 	e.mu.Unlock()
 	for round := 0; round < lingerRounds && s.lingering.Load(); round++ {
 		runtime.Gosched()                                                 // the source that we have made room for may be waiting for this core
@@ -29,4 +34,13 @@ func (s *server) linger() {
 	}
 	e.lock()
 	s.lingering.Store(false)
+	e.noteCrowding(began)
+}
+
+// noteCrowding is told when a worker that has just got its core back gave it up.
+// If other goroutines kept it long, lingering would make new work wait for them.
+func (e *Engine) noteCrowding(since time.Duration) {
+	if e.now-since > holdLimit {
+		e.crowdedUntil = e.now + crowdedFor
+	}
 }

@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"runtime"
 	"runtime/metrics"
 	"time"
 )
@@ -133,7 +132,7 @@ func (w *watchdog) load() *coreLoad {
 	busy := int(w.samples[0].Value.Uint64()+w.samples[1].Value.Uint64()) - 1 // less this goroutine
 	unexplained := busy - (w.running - w.waiting)
 	load := &coreLoad{someBlocked: unexplained < 0, stillBlocked: busy < w.running && unexplained < w.engine.cores}
-	if excess := busy + w.engine.breathing - runtime.GOMAXPROCS(0); excess >= 0 && !load.someBlocked {
+	if excess := busy + w.engine.breathing - w.engine.cores; excess >= 0 && !load.someBlocked {
 		load.patience = time.Duration(1+excess) * maxBreathInterval
 	}
 	return load

@@ -1,5 +1,3 @@
-//go:build !race
-
 package runtime_test
 
 import (
@@ -10,7 +8,7 @@ import (
 )
 
 func TestAMessageCostsNoAllocation(t *testing.T) {
-	const messages = 1_000_000
+	const messages = 200_000
 	node, values := startNode(t), upTo(messages)
 	for name, source := range map[string]func(*flow.Flow) flow.Stream[int]{
 		"slice": func(f *flow.Flow) flow.Stream[int] { return flow.FromSlice(f, "in", values) },

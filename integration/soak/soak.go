@@ -68,7 +68,7 @@ func (c *conductor) startMissing() error {
 	for _, r := range roles[len(c.nodes):] {
 		r.Cluster, r.FailAfter = true, failAfter
 		r.Burst, r.Slot, r.DataDir = true, 200*time.Millisecond, filepath.Join(c.dataDir, r.Name)
-		r.Period = burstPeriod // or the search for one would keep a day of rates, and grow for as long
+		r.Period = 2 * time.Second // a history keeps 56 periods, and so is full when the warm-up ends
 		r.Profiles = c.profiles
 		if len(c.nodes) > 0 {
 			r.Join = []string{c.nodes[0].latest.Addr}

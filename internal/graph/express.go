@@ -10,7 +10,7 @@ import "context"
 // The loops are methods, not closures, because the compiler inlines nothing into
 // the closures of a function that it has inlined.
 type express[T, U any] interface {
-	run(t *Train, in []Message[T], out *lane[U]) error
+	Run(t *Train, in []Message[T], out *lane[U]) error
 }
 
 type mapping[T, U any] func(context.Context, T) (U, error)
@@ -26,7 +26,7 @@ func Mapping[T, U any](fn func(context.Context, T) (U, error)) Handler[T, U] {
 	}}
 }
 
-func (fn mapping[T, U]) run(t *Train, in []Message[T], out *lane[U]) error {
+func (fn mapping[T, U]) Run(t *Train, in []Message[T], out *lane[U]) error {
 	ctx, from := t.Context, t.Position()
 	in = in[:min(len(in), from+out.space())]
 	for i := from; i < len(in) && in[i].Ticket == nil && !t.Attention.Load(); i++ {
@@ -52,7 +52,7 @@ func Filtering[T any](keep func(T) bool) Handler[T, T] {
 	}}
 }
 
-func (keep filtering[T]) run(t *Train, in []Message[T], out *lane[T]) error {
+func (keep filtering[T]) Run(t *Train, in []Message[T], out *lane[T]) error {
 	for i := t.Position(); i < len(in) && in[i].Ticket == nil && !t.Attention.Load() && out.space() > 0; i++ {
 		if keep(in[i].Value) {
 			out.add(&in[i].Header, in[i].Value)
@@ -75,7 +75,7 @@ func Stamping[T any](stamp func(*Header, T) error) Handler[T, T] {
 	}}
 }
 
-func (stamp stamping[T]) run(t *Train, in []Message[T], out *lane[T]) error {
+func (stamp stamping[T]) Run(t *Train, in []Message[T], out *lane[T]) error {
 	from := t.Position()
 	in = in[:min(len(in), from+out.space())]
 	for i := from; i < len(in) && in[i].Ticket == nil && !t.Attention.Load(); i++ {
@@ -101,7 +101,7 @@ func Consuming[T any](fn func(context.Context, T) error) Handler[T, struct{}] {
 	}}
 }
 
-func (fn consuming[T]) run(t *Train, in []Message[T], _ *lane[struct{}]) error {
+func (fn consuming[T]) Run(t *Train, in []Message[T], _ *lane[struct{}]) error {
 	ctx := t.Context
 	for i := t.Position(); i < len(in) && in[i].Ticket == nil && !t.Attention.Load(); i++ {
 		if err := fn(ctx, in[i].Value); err != nil {
@@ -118,7 +118,7 @@ type absorbing[T, U any] func(*Header, T) bool
 // Value is called for those that absorb declines, having done nothing.
 func (h *Handler[T, U]) Absorb(absorb func(*Header, T) bool) { h.express = absorbing[T, U](absorb) }
 
-func (absorb absorbing[T, U]) run(t *Train, in []Message[T], _ *lane[U]) error {
+func (absorb absorbing[T, U]) Run(t *Train, in []Message[T], _ *lane[U]) error {
 	for i := t.Position(); i < len(in) && in[i].Ticket == nil && !t.Attention.Load() && absorb(&in[i].Header, in[i].Value); i++ {
 		t.position.Store(int32(i + 1))
 	}

@@ -103,7 +103,7 @@ func (j *joinSides[K, L, R]) first() (due int64, isLeft, ok bool) {
 	return right, false, hasRight
 }
 
-func (j *joinSides[K, L, R]) next() (int64, bool) {
+func (j *joinSides[K, L, R]) Next() (int64, bool) {
 	due, _, ok := j.first()
 	return due, ok
 }
@@ -114,7 +114,7 @@ type savedSides[K comparable, L, R any] struct {
 	Rights    []savedValue[K, R]
 }
 
-func (j *joinSides[K, L, R]) state() graph.State {
+func (j *joinSides[K, L, R]) State() graph.State {
 	return graph.Portable(func() savedSides[K, L, R] {
 		return savedSides[K, L, R]{j.clock.watermark, saveValues(j.lefts.All()), saveValues(j.rights.All())}
 	}, func(saved savedSides[K, L, R], carry *graph.Ticket) {
@@ -141,7 +141,7 @@ type innerJoin[K comparable, L, R, U any] struct {
 	out    outlet[U]
 }
 
-func (j *innerJoin[K, L, R, U]) value(t *graph.Train, v side[L, R], emit func(U)) error {
+func (j *innerJoin[K, L, R, U]) Value(t *graph.Train, v side[L, R], emit func(U)) error {
 	at, err := j.admit(t)
 	if err != nil {
 		return err
@@ -169,7 +169,7 @@ func (j *innerJoin[K, L, R, U]) pair(t *graph.Train, at int64, kept *graph.Ticke
 	j.out.send(t, h, inputs, emit, result)
 }
 
-func (j *innerJoin[K, L, R, U]) release(*graph.Train, func(U)) error {
+func (j *innerJoin[K, L, R, U]) Release(*graph.Train, func(U)) error {
 	if _, isLeft, _ := j.first(); isLeft {
 		forgetOldest(&j.lefts)
 	} else {

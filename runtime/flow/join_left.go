@@ -38,7 +38,7 @@ type leftJoin[K comparable, L, R, U any] struct {
 	out           outlet[U]
 }
 
-func (j *leftJoin[K, L, R, U]) value(t *graph.Train, v side[L, R], _ func(U)) error {
+func (j *leftJoin[K, L, R, U]) Value(t *graph.Train, v side[L, R], _ func(U)) error {
 	at, err := j.admit(t)
 	if err == nil {
 		j.keep(t, at, v)
@@ -46,7 +46,7 @@ func (j *leftJoin[K, L, R, U]) value(t *graph.Train, v side[L, R], _ func(U)) er
 	return err
 }
 
-func (j *leftJoin[K, L, R, U]) release(t *graph.Train, emit func(U)) error {
+func (j *leftJoin[K, L, R, U]) Release(t *graph.Train, emit func(U)) error {
 	due, isLeft, _ := j.first()
 	if !isLeft {
 		forgetOldest(&j.rights)

@@ -16,17 +16,17 @@ var errTooMuchHeld = fmt.Errorf("it holds %d panes or values, which is the limit
 
 // timeKeeper is the logic of a replica that holds things until their time has come.
 type timeKeeper[T, U any] interface {
-	value(t *graph.Train, v T, emit func(U)) error
-	// next returns the watermark at which the first thing held falls due.
-	next() (due int64, ok bool)
-	// release acts on that thing, and removes it even if it fails.
-	release(t *graph.Train, emit func(U)) error
-	state() graph.State
+	Value(t *graph.Train, v T, emit func(U)) error
+	// Next returns the watermark at which the first thing held falls due.
+	Next() (due int64, ok bool)
+	// Release acts on that thing, and removes it even if it fails.
+	Release(t *graph.Train, emit func(U)) error
+	State() graph.State
 }
 
 // absorber is a timeKeeper with a short cut in event time; see graph.Handler.Absorb.
 type absorber[T any] interface {
-	absorb(h *graph.Header, v T) bool
+	Absorb(h *graph.Header, v T) bool
 }
 
 // addTimeKeeper adds a keyed stage that goes by event time or by arrival, as its
@@ -37,23 +37,23 @@ func addTimeKeeper[T, U any](in Stream[T], hash func(T) uint64, spec stageSpec, 
 		clock := newStageClock(in.timing)
 		keeper := newKeeper(clock)
 		handler := graph.Handler[T, U]{
-			Value: keeper.value,
+			Value: keeper.Value,
 			Advance: func(t *graph.Train, emit func(U)) error {
 				clock.advance(t)
 				ended := t.Progress.Phase == graph.Ended
-				due, holding := keeper.next()
-				for ; holding && (due <= clock.watermark || ended) && goesOn(t); due, holding = keeper.next() {
-					if err := keeper.release(t, emit); err != nil {
+				due, holding := keeper.Next()
+				for ; holding && (due <= clock.watermark || ended) && goesOn(t); due, holding = keeper.Next() {
+					if err := keeper.Release(t, emit); err != nil {
 						return err
 					}
 				}
 				clock.passOn(t, due, holding, lag)
 				return nil
 			},
-			State: keeper.state(),
+			State: keeper.State(),
 		}
 		if a, ok := keeper.(absorber[T]); ok && clock.event {
-			handler.Absorb(a.absorb)
+			handler.Absorb(a.Absorb)
 		}
 		return handler
 	}))

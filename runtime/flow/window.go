@@ -116,7 +116,7 @@ func (p *openPane[A]) makers() makers {
 	return *p.inputs
 }
 
-func (g *gridWindows[K, T, A]) value(t *graph.Train, v T, _ func(Pane[K, A])) error {
+func (g *gridWindows[K, T, A]) Value(t *graph.Train, v T, _ func(Pane[K, A])) error {
 	at, watermark := g.clock.read(t)
 	spans := g.grid.Covering(at)
 	if spans[0].End <= watermark {
@@ -137,8 +137,8 @@ func (g *gridWindows[K, T, A]) value(t *graph.Train, v T, _ func(Pane[K, A])) er
 	return nil
 }
 
-// absorb takes a value that falls in the same tumbling window as the one before, and is not late.
-func (g *gridWindows[K, T, A]) absorb(h *graph.Header, v T) bool {
+// Absorb takes a value that falls in the same tumbling window as the one before, and is not late.
+func (g *gridWindows[K, T, A]) Absorb(h *graph.Header, v T) bool {
 	span := g.latest
 	return h.Time >= span.Start && max(h.Time, h.Mark, g.clock.watermark) < span.End &&
 		g.foldInto(span, g.key(v), v, nil) == nil
@@ -162,9 +162,9 @@ func (g *gridWindows[K, T, A]) foldInto(span window.Span, key K, v T, ticket *gr
 	return nil
 }
 
-func (g *gridWindows[K, T, A]) next() (int64, bool) { return g.panes.Next() }
+func (g *gridWindows[K, T, A]) Next() (int64, bool) { return g.panes.Next() }
 
-func (g *gridWindows[K, T, A]) release(t *graph.Train, emit func(Pane[K, A])) error {
+func (g *gridWindows[K, T, A]) Release(t *graph.Train, emit func(Pane[K, A])) error {
 	span, pane := g.panes.Pop()
 	g.out.send(t, g.clock.header(t, span.End, span.End-1), pane.Value.makers(), emit,
 		Pane[K, A]{pane.Key, unixTime(span.Start), unixTime(span.End), pane.Value.acc})
@@ -183,7 +183,7 @@ type savedPane[K comparable, A any] struct {
 	Tracked bool
 }
 
-func (g *gridWindows[K, T, A]) state() graph.State {
+func (g *gridWindows[K, T, A]) State() graph.State {
 	return graph.Portable(func() savedPanes[K, A] {
 		saved := savedPanes[K, A]{Watermark: g.clock.watermark}
 		for span, pane := range g.panes.All() {

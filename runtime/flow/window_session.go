@@ -28,7 +28,7 @@ func newSessionWindows[K comparable, T, A any](clock *stageClock, gap time.Durat
 	return &sessionWindows[K, T, A]{clock: clock, key: key, fold: fold, sessions: window.Sessions[K, heldValue[T]]{Gap: gap}}
 }
 
-func (s *sessionWindows[K, T, A]) value(t *graph.Train, v T, _ func(Pane[K, A])) error {
+func (s *sessionWindows[K, T, A]) Value(t *graph.Train, v T, _ func(Pane[K, A])) error {
 	switch at, watermark := s.clock.read(t); {
 	case at < watermark:
 		return graph.Late
@@ -41,9 +41,9 @@ func (s *sessionWindows[K, T, A]) value(t *graph.Train, v T, _ func(Pane[K, A]))
 	return nil
 }
 
-func (s *sessionWindows[K, T, A]) next() (int64, bool) { return s.sessions.Next() }
+func (s *sessionWindows[K, T, A]) Next() (int64, bool) { return s.sessions.Next() }
 
-func (s *sessionWindows[K, T, A]) release(t *graph.Train, emit func(Pane[K, A])) error {
+func (s *sessionWindows[K, T, A]) Release(t *graph.Train, emit func(Pane[K, A])) error {
 	key, span, events := s.sessions.Pop()
 	var inputs makers
 	for _, e := range events {
@@ -70,7 +70,7 @@ type savedSessions[K comparable, T any] struct {
 	Values    []savedValue[K, T]
 }
 
-func (s *sessionWindows[K, T, A]) state() graph.State {
+func (s *sessionWindows[K, T, A]) State() graph.State {
 	return graph.Portable(func() savedSessions[K, T] {
 		return savedSessions[K, T]{s.clock.watermark, saveValues(s.sessions.All())}
 	}, func(saved savedSessions[K, T], carry *graph.Ticket) {
