@@ -46,7 +46,8 @@ func trials() []trial {
 	return []trial{
 		{"slice", trivial(true), []figure{{"four trivial stages, from a slice", perSecond}}, true},
 		{"emit", trivial(false), []figure{{"the same, one Emit at a time", perSecond}}, true},
-		{"windows", windows, []figure{{"tumbling windows, 10,000 keys", perSecond}}, true},
+		{"windows", windows(false), []figure{{"tumbling windows, 10,000 keys", perSecond}}, true},
+		{"fused", windows(true), []figure{{"  the peers with no stage for time", perSecond}}, true},
 		{"busy", busyCores(calibrate(10 * time.Microsecond)), []figure{{"stages of 10 µs, all cores busy", perSecond}}, true},
 		{"timer", alertsBesideBulk(fromTimer, alert, bulk.step, 1), alerts("from a timer"), false},
 		{"socket", alertsBesideBulk(fromSocket, alert, bulk.step, 1), alerts("from a TCP socket"), false},

@@ -26,6 +26,14 @@ func produce[T any](size int, stage func(out chan<- T)) <-chan T {
 
 func onChannels(p pipeline) {
 	stream := produce(buffer, func(out chan<- int64) { p.each(func(v int64) { out <- v }) })
+	for _, step := range p.steps {
+		in := stream
+		stream = produce(buffer, func(out chan<- int64) {
+			for v := range in {
+				out <- step(v)
+			}
+		})
+	}
 	if in := stream; p.windowed {
 		stream = produce(buffer, func(out chan<- int64) {
 			windows, emit := newTumbler(), func(count int64) { out <- count }
@@ -33,14 +41,6 @@ func onChannels(p pipeline) {
 				windows.add(v, emit)
 			}
 			windows.flush(emit)
-		})
-	}
-	for _, step := range p.steps {
-		in := stream
-		stream = produce(buffer, func(out chan<- int64) {
-			for v := range in {
-				out <- step(v)
-			}
 		})
 	}
 	for v := range stream {
@@ -67,17 +67,6 @@ func inBatches(each func(emit func(int64))) <-chan []int64 {
 // onBatchedChannels is the limit, not a peer: a message waits until its batch is full.
 func onBatchedChannels(p pipeline) {
 	stream := inBatches(p.each)
-	if in := stream; p.windowed {
-		stream = inBatches(func(emit func(int64)) {
-			windows := newTumbler()
-			for batch := range in {
-				for _, v := range batch {
-					windows.add(v, emit)
-				}
-			}
-			windows.flush(emit)
-		})
-	}
 	for _, step := range p.steps {
 		in := stream
 		stream = produce(buffer/batchSize, func(out chan<- []int64) {
@@ -87,6 +76,17 @@ func onBatchedChannels(p pipeline) {
 				}
 				out <- batch
 			}
+		})
+	}
+	if in := stream; p.windowed {
+		stream = inBatches(func(emit func(int64)) {
+			windows := newTumbler()
+			for batch := range in {
+				for _, v := range batch {
+					windows.add(v, emit)
+				}
+			}
+			windows.flush(emit)
 		})
 	}
 	for batch := range stream {

@@ -36,16 +36,16 @@ func asActors(root *actor.RootContext, p pipeline) {
 			<-credits
 		}
 	}, func() { close(done) })
-	for _, step := range slices.Backward(p.steps) {
-		next := first
-		first = spawn(func(v int64) { root.Send(next, step(v)) }, func() { root.Send(next, endOfInput{}) })
-	}
 	if next := first; p.windowed {
 		windows, emit := newTumbler(), func(count int64) { root.Send(next, count) }
 		first = spawn(func(v int64) { windows.add(v, emit) }, func() {
 			windows.flush(emit)
 			root.Send(next, endOfInput{})
 		})
+	}
+	for _, step := range slices.Backward(p.steps) {
+		next := first
+		first = spawn(func(v int64) { root.Send(next, step(v)) }, func() { root.Send(next, endOfInput{}) })
 	}
 	p.each(func(v int64) {
 		if p.endless {

@@ -9,6 +9,9 @@ func onRill(p pipeline) {
 	} else {
 		stream = rill.Generate(func(send func(int64), _ func(error)) { p.feed(send) })
 	}
+	for _, step := range p.steps {
+		stream = rill.Map(stream, 1, func(v int64) (int64, error) { return step(v), nil })
+	}
 	if in := stream; p.windowed { // rill has no windows
 		stream = rill.Generate(func(send func(int64), _ func(error)) {
 			windows := newTumbler()
@@ -17,9 +20,6 @@ func onRill(p pipeline) {
 			}
 			windows.flush(send)
 		})
-	}
-	for _, step := range p.steps {
-		stream = rill.Map(stream, 1, func(v int64) (int64, error) { return step(v), nil })
 	}
 	_ = rill.ForEach(stream, 1, func(v int64) error { p.sink(v); return nil }) // no stage fails
 }

@@ -9,7 +9,8 @@ type pipeline struct {
 	endless bool
 	// urgent is what the pipeline's user would tell a peer that can be told.
 	urgent bool
-	// windowed has the input counted by key in tumbling windows, and the counts sent on.
+	// windowed has the steps' output counted by key in tumbling windows, and the
+	// counts sent on. In actord, flow.EventTime then stands for the steps.
 	windowed bool
 	steps    []func(int64) int64
 	sink     func(int64)

@@ -46,9 +46,17 @@ func trivial(fromSlice bool) measure {
 	}
 }
 
-func windows(on peer, s scale) ([]float64, error) {
-	n := s.count(3_000_000)
-	return rate(on, pipeline{windowed: true, values: sequence(n)}, n, int64(n))
+// windows measures keyed windows. actord reads each event's time in a stage of
+// its own; unless fused, so do its peers.
+func windows(fused bool) measure {
+	return func(on peer, s scale) ([]float64, error) {
+		n := s.count(3_000_000)
+		p := pipeline{windowed: true, values: sequence(n)}
+		if !fused {
+			p.steps = append(p.steps, func(event int64) int64 { return time.UnixMicro(event).UnixMicro() })
+		}
+		return rate(on, p, n, int64(n))
+	}
 }
 
 // steadyRate returns the rate of background work once it has settled.
