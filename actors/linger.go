@@ -11,10 +11,9 @@ import (
 const (
 	// lingerAfter is the length of a train that shows a high rate.
 	lingerAfter = 16
-	// lingerRounds of lingerLooks come to some 30 µs. They are counted, not
+	// lingerRounds of spins come to some 30 µs. They are counted, not
 	// timed, since a virtual clock would stand still.
 	lingerRounds = 16
-	lingerLooks  = 4000
 	crowdedFor   = 100 * time.Millisecond
 )
 
@@ -28,8 +27,8 @@ func (s *server) linger() {
 	began := e.now
 	e.mu.Unlock()
 	for round := 0; round < lingerRounds && s.lingering.Load(); round++ {
-		runtime.Gosched()                                                 // the source that we have made room for may be waiting for this core
-		for look := 0; look < lingerLooks && s.lingering.Load(); look++ { //nolint:revive // the condition is the work
+		runtime.Gosched()                                           // the source that we have made room for may be waiting for this core
+		for look := 0; look < spins && s.lingering.Load(); look++ { //nolint:revive // the condition is the work
 		}
 	}
 	e.lock()

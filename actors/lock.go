@@ -5,16 +5,13 @@ import (
 	"time"
 )
 
-// lockSpins is a few microseconds of trying, which outlasts nearly every holder.
-const lockSpins = 4000
-
-// engineMutex tries for a while before it parks. A sync.Mutex does not if its
-// core has another goroutine to run, and waking a thread that has gone to sleep
-// can take as long as several trains.
+// engineMutex tries for longer than nearly any holder keeps it before it parks.
+// A sync.Mutex does not if its core has another goroutine to run, and waking a
+// thread that has gone to sleep can take as long as several trains.
 type engineMutex struct{ sync.Mutex }
 
 func (m *engineMutex) Lock() {
-	for range lockSpins {
+	for range spins {
 		if m.TryLock() {
 			return
 		}

@@ -3,11 +3,16 @@ package runtime_test
 import (
 	"context"
 	"testing"
+	"testing/synctest"
 
 	"github.com/actord/actord/runtime/flow"
 )
 
-func TestAMessageCostsNoAllocation(t *testing.T) {
+// Rounds of feedback allocate, and how many there are depends on how long the run
+// takes. In virtual time it takes none.
+func TestAMessageCostsNoAllocation(t *testing.T) { synctest.Test(t, countAllocations) }
+
+func countAllocations(t *testing.T) {
 	const messages = 200_000
 	node, values := startNode(t), upTo(messages)
 	for name, source := range map[string]func(*flow.Flow) flow.Stream[int]{
@@ -29,7 +34,7 @@ func TestAMessageCostsNoAllocation(t *testing.T) {
 				emit(*count)
 				return nil
 			}), "out", discard)
-		// Deploying allocates, and so does each round of feedback.
+		// Deploying allocates.
 		allocations := testing.AllocsPerRun(1, func() {
 			if err := deployFlow(t, node, f).Wait(t.Context()); err != nil {
 				t.Fatal(err)
