@@ -70,7 +70,7 @@ func (j *Job) spawnActors() {
 			for _, q := range s.queues {
 				byServer[s.server] = append(byServer[s.server], q)
 				for _, o := range q.operators {
-					o.pid = j.spawn(supervisor, "operator", o, actor.WithMailbox(func() actor.Mailbox { return &o.mailbox }))
+					j.spawn(supervisor, "operator", o, actor.WithMailbox(func() actor.Mailbox { return &o.mailbox }))
 				}
 			}
 		}

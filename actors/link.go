@@ -75,5 +75,5 @@ func (j *Job) Busy(of *graph.Stage) bool {
 	s := j.stages[slices.Index(j.graph.Stages, of)]
 	j.engine.lock()
 	defer j.engine.mu.Unlock()
-	return s.busy() || slices.ContainsFunc(s.ancestors(), (*stage).busy)
+	return s.busy() || s.busyAbove()
 }

@@ -11,10 +11,7 @@ import (
 
 // operator is the actor of one replica. It keeps nothing of its own: state is
 // in the replica and the position in the train, so a restart loses neither.
-type operator struct {
-	pid     *actor.PID
-	mailbox trainMailbox
-}
+type operator struct{ mailbox trainMailbox }
 
 func (*operator) Receive(ctx actor.Context) {
 	if t, ok := ctx.Message().(*train); ok {

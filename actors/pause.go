@@ -70,15 +70,7 @@ func (t *train) InputBusy() bool {
 	q := t.queue
 	q.engine.lock()
 	defer q.engine.mu.Unlock()
-	if q.buffer.Len() > 0 {
-		return true
-	}
-	for _, above := range q.ancestors() {
-		if above.busy() {
-			return true
-		}
-	}
-	return false
+	return q.buffer.Len() > 0 || q.busyAbove()
 }
 
 func (t *train) lockToPause() {

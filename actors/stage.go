@@ -140,6 +140,9 @@ func (s *stage) ancestors() (found []*stage) {
 	return found
 }
 
+// busyAbove reports whether any stage above this one is busy.
+func (s *stage) busyAbove() bool { return slices.ContainsFunc(s.ancestors(), (*stage).busy) }
+
 // busy reports whether the stage holds messages, or is held back.
 func (s *stage) busy() bool {
 	if s.source != nil {
