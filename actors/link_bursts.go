@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/burstcontrol"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/qos"
 )
@@ -19,7 +19,7 @@ type horizon struct {
 
 	// still is the last measurement, if nothing moved in it, and active the
 	// engine's LastActive then. It stands until something happens.
-	still  *burst.Measurement
+	still  *burstcontrol.Measurement
 	active time.Duration
 }
 
@@ -39,7 +39,7 @@ type rowKey struct{ name, node string }
 // widen replaces a measurement of this node with one of the flows that have
 // sources here, on all their nodes, and of the flows that share servers with
 // them. It returns the part of each flow's rate that its sources here offered.
-func (p *Predictor) widen(m *burst.Measurement, limiters map[string][]*limiter) (portions map[string]float64) {
+func (p *Predictor) widen(m *burstcontrol.Measurement, limiters map[string][]*limiter) (portions map[string]float64) {
 	s := p.engine.surveyor.Load()
 	if s == nil {
 		return nil
@@ -60,7 +60,7 @@ func (p *Predictor) widen(m *burst.Measurement, limiters map[string][]*limiter) 
 	scales, repeated := map[string]float64{}, map[string]bool{}
 	for _, node := range view.nodes {
 		for _, server := range node.Servers {
-			m.Servers = append(m.Servers, burst.Server{Name: serverKey(node.Node, server.Name), Workers: server.Workers, Policy: node.Policy})
+			m.Servers = append(m.Servers, burstcontrol.Server{Name: serverKey(node.Node, server.Name), Workers: server.Workers, Policy: node.Policy})
 		}
 		// Surveys do not keep step with slots. An idle node sends none, so a long
 		// gap between two says nothing of the rate.
@@ -74,7 +74,7 @@ func (p *Predictor) widen(m *burst.Measurement, limiters map[string][]*limiter) 
 		p.horizon.nodes[node.Node], scales[node.Node] = is, is.scale
 	}
 
-	var foreign []burst.Flow
+	var foreign []burstcontrol.Flow
 	for _, job := range view.jobs {
 		rows, bases := map[rowKey]row{}, map[rowKey]row{}
 		for _, r := range job.Rows {
@@ -92,7 +92,7 @@ func (p *Predictor) widen(m *burst.Measurement, limiters map[string][]*limiter) 
 			continue
 		}
 		f, offeredHere := job.measure(bases, scales, here)
-		own := slices.IndexFunc(local, func(l burst.Flow) bool { return l.Name == job.Flow })
+		own := slices.IndexFunc(local, func(l burstcontrol.Flow) bool { return l.Name == job.Flow })
 		switch elsewhere := f.Offered - offeredHere; {
 		case own < 0 || !slices.ContainsFunc(job.Rows, func(r row) bool { return r.Kind == graph.Source && r.Node == here }):
 			f.Name += "@" + job.Rows[first].Node
@@ -108,7 +108,7 @@ func (p *Predictor) widen(m *burst.Measurement, limiters map[string][]*limiter) 
 	}
 	own := m.Flows
 	for _, f := range foreign {
-		if slices.ContainsFunc(own, func(o burst.Flow) bool { return shareServer(o, f) }) {
+		if slices.ContainsFunc(own, func(o burstcontrol.Flow) bool { return shareServer(o, f) }) {
 			m.Flows = appendNamed(m.Flows, f)
 		}
 	}
@@ -118,9 +118,9 @@ func (p *Predictor) widen(m *burst.Measurement, limiters map[string][]*limiter) 
 	return portions
 }
 
-func isStill(flows []burst.Flow) bool {
-	return !slices.ContainsFunc(flows, func(f burst.Flow) bool {
-		return f.Offered > 0 || f.Held || slices.ContainsFunc(f.Stages, func(s burst.Stage) bool { return s.In > 0 || s.Waiting > 0 })
+func isStill(flows []burstcontrol.Flow) bool {
+	return !slices.ContainsFunc(flows, func(f burstcontrol.Flow) bool {
+		return f.Offered > 0 || f.Held || slices.ContainsFunc(f.Stages, func(s burstcontrol.Stage) bool { return s.In > 0 || s.Waiting > 0 })
 	})
 }
 
@@ -130,22 +130,22 @@ func (h horizon) hasSeen(others []survey) bool {
 }
 
 // appendNamed keeps the first flow of each name, since history goes by name.
-func appendNamed(flows []burst.Flow, f burst.Flow) []burst.Flow {
-	if slices.ContainsFunc(flows, func(other burst.Flow) bool { return other.Name == f.Name }) {
+func appendNamed(flows []burstcontrol.Flow, f burstcontrol.Flow) []burstcontrol.Flow {
+	if slices.ContainsFunc(flows, func(other burstcontrol.Flow) bool { return other.Name == f.Name }) {
 		return flows
 	}
 	return append(flows, f)
 }
 
-func shareServer(a, b burst.Flow) bool {
-	return slices.ContainsFunc(a.Stages, func(s burst.Stage) bool {
-		return s.Server != "" && slices.ContainsFunc(b.Stages, func(t burst.Stage) bool { return t.Server == s.Server })
+func shareServer(a, b burstcontrol.Flow) bool {
+	return slices.ContainsFunc(a.Stages, func(s burstcontrol.Stage) bool {
+		return s.Server != "" && slices.ContainsFunc(b.Stages, func(t burstcontrol.Stage) bool { return t.Server == s.Server })
 	})
 }
 
 // measure returns what a job has done since its earlier rows.
-func (w wholeJob) measure(before map[rowKey]row, scales map[string]float64, here string) (f burst.Flow, offeredHere int) {
-	f = burst.Flow{Name: w.Flow, Share: w.Share, Cost: w.tightest()}
+func (w wholeJob) measure(before map[rowKey]row, scales map[string]float64, here string) (f burstcontrol.Flow, offeredHere int) {
+	f = burstcontrol.Flow{Name: w.Flow, Share: w.Share, Cost: w.tightest()}
 	change := func(r row, count func(row) int64) int {
 		was, ok := before[rowKey{r.Name, r.Node}]
 		if !ok { // it has just moved, or its node has just been heard from
@@ -160,7 +160,7 @@ func (w wholeJob) measure(before map[rowKey]row, scales map[string]float64, here
 		shards[r.Name]++
 	}
 	for _, r := range w.Rows {
-		stage := burst.Stage{Replicas: r.Replicas, Waiting: int(r.Waiting), Delay: r.Link}
+		stage := burstcontrol.Stage{Replicas: r.Replicas, Waiting: int(r.Waiting), Delay: r.Link}
 		for _, name := range r.Inputs {
 			stage.Inputs = append(stage.Inputs, places[name]...)
 		}
@@ -176,7 +176,7 @@ func (w wholeJob) measure(before map[rowKey]row, scales map[string]float64, here
 			continue
 		default:
 			if shards[r.Name] > 1 { // a stage that takes no time picks out this node's part
-				f.Stages = append(f.Stages, burst.Stage{Inputs: stage.Inputs, In: totals[r.Name], Out: arrived(r)})
+				f.Stages = append(f.Stages, burstcontrol.Stage{Inputs: stage.Inputs, In: totals[r.Name], Out: arrived(r)})
 				stage.Inputs = []int{len(f.Stages) - 1}
 			}
 			stage.Server = serverKey(r.Node, r.Server)

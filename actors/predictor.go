@@ -12,6 +12,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/burstcontrol"
 	ondisk "github.com/actord/actord/internal/history"
 	"github.com/actord/actord/internal/ratelimit"
 )
@@ -20,10 +21,10 @@ import (
 const keptDecisions = 100
 
 // Predictor is a node's burst predictor: an actor that measures the node at
-// the end of each slot, and applies what a burst.Controller makes of it.
+// the end of each slot, and applies what a burstcontrol.Controller makes of it.
 type Predictor struct {
 	config     burst.Config
-	controller *burst.Controller
+	controller *burstcontrol.Controller
 	engine     *Engine
 	slots      slotClock
 	pid        *actor.PID
@@ -80,7 +81,7 @@ func (c *Config) AddPredictor(config burst.Config) (*Predictor, error) {
 			bucket: ratelimit.New(config.Slot, tightestCost(j.graph)),
 		}
 	}
-	p.controller, err = burst.NewController(config)
+	p.controller, err = burstcontrol.NewController(config)
 	return p, err
 }
 

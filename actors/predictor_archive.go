@@ -9,7 +9,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/burstcontrol"
 	ondisk "github.com/actord/actord/internal/history"
 )
 
@@ -29,7 +29,7 @@ type archive struct {
 	store  *ondisk.Store // nil once closed
 
 	mu      sync.Mutex
-	unsaved []burst.Record
+	unsaved []burstcontrol.Record
 	asked   bool
 	due     time.Duration
 	err     error
@@ -44,7 +44,7 @@ func startArchive(e *Engine, store *ondisk.Store) *archive {
 	return a
 }
 
-func (a *archive) add(records []burst.Record, now time.Duration) {
+func (a *archive) add(records []burstcontrol.Record, now time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.unsaved = append(a.unsaved, records...)

@@ -8,15 +8,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/burstcontrol"
 	ondisk "github.com/actord/actord/internal/history"
 )
 
 func TestArchiveKeepsWhatItCouldNotSave(t *testing.T) {
 	dir := t.TempDir()
-	var restored []burst.Record
+	var restored []burstcontrol.Record
 	open := func() *ondisk.Store {
-		store, err := ondisk.Open(dir, time.Second, func(r burst.Record) { restored = append(restored, r) })
+		store, err := ondisk.Open(dir, time.Second, func(r burstcontrol.Record) { restored = append(restored, r) })
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -27,7 +27,7 @@ func TestArchiveKeepsWhatItCouldNotSave(t *testing.T) {
 	if err := a.store.Close(); err != nil { // so that each save fails
 		t.Fatal(err)
 	}
-	var want []burst.Record
+	var want []burstcontrol.Record
 	for slot := range int64(3) {
 		if slot == 2 {
 			if a.failure() == nil {
@@ -35,7 +35,7 @@ func TestArchiveKeepsWhatItCouldNotSave(t *testing.T) {
 			}
 			a.store = open()
 		}
-		want = append(want, burst.Record{Flow: "f", Slot: slot, Messages: 7})
+		want = append(want, burstcontrol.Record{Flow: "f", Slot: slot, Messages: 7})
 		a.add(want[slot:], time.Duration(slot)*time.Second)
 		a.saveAndLog()
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/burstcontrol"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/qos"
 )
@@ -31,16 +31,16 @@ func tightestCost(g *graph.Graph) qos.Func {
 
 // measure returns what has happened since the last slot, and each flow's
 // limiters: one for each of its parts that has sources. A job is measured from its first whole slot.
-func (p *Predictor) measure() (burst.Measurement, map[string][]*limiter) {
+func (p *Predictor) measure() (burstcontrol.Measurement, map[string][]*limiter) {
 	e := p.engine
 	e.lock()
 	now, jobs := e.now, slices.Clone(e.jobs)
 	e.mu.Unlock()
 	next := p.slots.of(now)
-	m := burst.Measurement{End: time.Unix(0, next*int64(p.config.Slot)), Length: now - p.measured}
+	m := burstcontrol.Measurement{End: time.Unix(0, next*int64(p.config.Slot)), Length: now - p.measured}
 	p.measured = now
 	for name, s := range e.servers {
-		m.Servers = append(m.Servers, burst.Server{Name: name, Workers: s.workers, Policy: e.config.Policy.Name()})
+		m.Servers = append(m.Servers, burstcontrol.Server{Name: name, Workers: s.workers, Policy: e.config.Policy.Name()})
 	}
 
 	limiters, watched := map[string][]*limiter{}, map[*Job]*watch{}
@@ -68,13 +68,13 @@ func (p *Predictor) measure() (burst.Measurement, map[string][]*limiter) {
 	return m, limiters
 }
 
-func measureFlow(job *Job, before, after graph.JobStats) burst.Flow {
-	f := burst.Flow{Name: job.graph.Name, Share: job.graph.Share}
+func measureFlow(job *Job, before, after graph.JobStats) burstcontrol.Flow {
+	f := burstcontrol.Flow{Name: job.graph.Name, Share: job.graph.Share}
 	index := make(map[*stage]int, len(job.stages))
 	for i, s := range job.stages {
 		index[s] = i
 		was, is := before.Stages[i], after.Stages[i]
-		measured := burst.Stage{
+		measured := burstcontrol.Stage{
 			Server: is.Server, Replicas: is.Replicas, Waiting: int(is.Waiting),
 			In: int(is.Served - was.Served), Out: int(is.Out-was.Out) / max(len(s.outputs), 1), Busy: is.Service - was.Service,
 		}
@@ -93,7 +93,7 @@ func measureFlow(job *Job, before, after graph.JobStats) burst.Flow {
 }
 
 // addTo adds what a limiter saw in a slot.
-func (s sighting) addTo(f *burst.Flow, slot int64) {
+func (s sighting) addTo(f *burstcontrol.Flow, slot int64) {
 	f.Held = f.Held || s.held
 	if s.unstamped || len(s.born) == 0 {
 		return

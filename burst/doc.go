@@ -1,15 +1,12 @@
-// Package burst decides whether a burst of load will pass by itself, and
-// limits sources only when it will not.
+// Package burst holds the settings, forecaster and decisions of burst control,
+// which limits a flow's sources only when a burst will not pass by itself.
+//
+// Most programs need only a [Config], to pass to runtime.WithBurstControl or to
+// the simulator. Their reports then give each [Decision], with its reason.
 //
 // A [Forecaster] learns one flow's rate: it mines the patterns that recur in
-// its history, and corrects them by the present deviation. A [Controller]
-// keeps one for each flow. Fed a [Measurement] at the end of each slot, it
-// detects bursts, checks whether the backlog to come would break a deadline,
-// and if so allocates rates to the sources.
-//
-// The package has no goroutines, I/O or clock, so the simulator and a live
-// node run the same code. Most programs need only a [Config], to pass to
-// runtime.WithBurstControl.
+// its history, and corrects them by the present deviation. Burst control keeps
+// one for each flow, and it can be used alone. Its [Miner] can be replaced.
 //
 // The method is Boutsis and Kalogeraki's, with load above capacity carried
 // forward as backlog.

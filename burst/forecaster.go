@@ -52,21 +52,24 @@ func newForecaster(config Config) *Forecaster {
 
 // Observe takes the rate of the next slot, in any unit. NaN, infinity and
 // negative rates stand for a gap.
-func (f *Forecaster) Observe(rate float64) {
-	if rate < 0 || math.IsInf(rate, 0) {
+func (f *Forecaster) Observe(rate float64) { f.observe(rate, true) }
+
+// ObserveBurst is Observe for a rate that is out of the ordinary. It joins the
+// history, but does not correct the forecast: one that chased a burst would hide it.
+func (f *Forecaster) ObserveBurst(rate float64) { f.observe(rate, false) }
+
+func (f *Forecaster) observe(rate float64, corrects bool) {
+	if rate >= 0 && !math.IsInf(rate, 0) {
+		f.known++
+	} else {
 		rate = math.NaN()
 	}
-	f.observe(rate, rate)
-}
-
-// observe records one rate, and takes the present deviation from another.
-func (f *Forecaster) observe(recorded, present float64) {
 	slot := f.history.end()
-	f.history.add(recorded)
-	if !math.IsNaN(recorded) {
-		f.known++
+	f.history.add(rate)
+	if !corrects {
+		rate = math.NaN()
 	}
-	f.correction.observe(slot, present, f.usual(slot), f.usual(slot+f.correction.horizon))
+	f.correction.observe(slot, rate, f.usual(slot), f.usual(slot+f.correction.horizon))
 }
 
 func (f *Forecaster) usual(slot int) usual {
@@ -80,7 +83,7 @@ func (f *Forecaster) usual(slot int) usual {
 // the costly step: call it when there is time to spare.
 func (f *Forecaster) Mine() {
 	behind := f.profile != nil && f.history.end()-f.profile.mined > 2*len(f.profile.rates)
-	if f.searchIsDue() {
+	if f.SeeksPeriod() {
 		// A short history is cheap to search, and may show its period at any time.
 		f.nextSearch = f.known + max(min(f.known, HistorySlots)/4-shortHistory/8, min(f.known, shortHistory)/8, 3)
 		period := findPeriod(&f.history, f.config.Slot, f.correction.horizon, f.periodSlots())
@@ -101,12 +104,17 @@ func (f *Forecaster) Mine() {
 	}
 }
 
-func (f *Forecaster) searchIsDue() bool { return f.config.Period == 0 && f.known >= f.nextSearch }
+// SeeksPeriod reports whether the next Mine will seek the period, which is by
+// far its slowest part.
+func (f *Forecaster) SeeksPeriod() bool { return f.config.Period == 0 && f.known >= f.nextSearch }
 
-// skip passes over slots in which nothing was measured; their number is
+// Skip passes over slots in which nothing was measured; their number is
 // negative if the clock was set back. Whole cycles are left out, so that a
 // long absence keeps both the history and the place in the period.
-func (f *Forecaster) skip(slots int64) {
+func (f *Forecaster) Skip(slots int64) {
+	if f.history.end() == 0 {
+		return
+	}
 	if slots < 0 || slots > int64(f.correction.horizon) {
 		f.Mine()
 		cycle := f.cycle()

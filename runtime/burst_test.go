@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/burstcontrol"
 	"github.com/actord/actord/internal/history"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/qos"
@@ -94,7 +95,7 @@ func TestBurstLimitDoesNotTeachTheHistory(t *testing.T) {
 			}
 		})
 		saved := map[int64]float64{}
-		store, err := history.Open(dir, time.Second, func(r burst.Record) { saved[r.Slot-first] = r.Messages })
+		store, err := history.Open(dir, time.Second, func(r burstcontrol.Record) { saved[r.Slot-first] = r.Messages })
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -18,6 +18,7 @@ var layers = [][]string{
 	{"qos", "internal/waterfill"},
 	{"feedback", "markovpredict", "internal/ratelimit"},
 	{"policies", "policies/smbs", "burst"},
+	{"internal/burstcontrol"},
 	{"internal/codec", "internal/table", "runtime/tabular", "internal/window", "internal/link"},
 	{"internal/graph", "internal/history", "internal/membership", "internal/transport", "internal/certs", "internal/chart", "internal/ratefile"},
 	{"actors", "internal/telemetry", "internal/inspect"},
@@ -28,7 +29,7 @@ var layers = [][]string{
 }
 
 // pureLayers is how many rows do no I/O, and know nothing of actors.
-const pureLayers = 3
+const pureLayers = 4
 
 func layerOf(pkg string) int {
 	return slices.IndexFunc(layers, func(row []string) bool { return slices.Contains(row, pkg) })

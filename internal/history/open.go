@@ -17,7 +17,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/burstcontrol"
 )
 
 // FileName is the history's name within a data directory.
@@ -42,7 +42,7 @@ func (d damage) Error() string {
 // Open opens or creates the history in dir, and locks it. It passes restore
 // each record with that slot length, each flow's in order. If it fails, what
 // restore was given must be discarded.
-func Open(dir string, slot time.Duration, restore func(burst.Record)) (*Store, error) {
+func Open(dir string, slot time.Duration, restore func(burstcontrol.Record)) (*Store, error) {
 	s := &Store{path: filepath.Join(dir, FileName), slot: slot, index: index{}, maxChunks: maxChunks, maxFlows: maxFlows}
 	if err := s.open(dir, restore); err != nil {
 		return nil, s.explain(err)
@@ -50,7 +50,7 @@ func Open(dir string, slot time.Duration, restore func(burst.Record)) (*Store, e
 	return s, nil
 }
 
-func (s *Store) open(dir string, restore func(burst.Record)) (err error) {
+func (s *Store) open(dir string, restore func(burstcontrol.Record)) (err error) {
 	if _, err := os.Stat(s.path); err != nil {
 		if err := create(dir, s.path); err != nil {
 			return err
@@ -134,7 +134,7 @@ func create(dir, path string) error {
 }
 
 // read checks the whole file without the means to write to it.
-func (s *Store) read(restore func(burst.Record)) error {
+func (s *Store) read(restore func(burstcontrol.Record)) error {
 	info, err := os.Stat(s.path)
 	if err != nil {
 		return err
@@ -187,7 +187,7 @@ func checkVersion(tx *bolt.Tx) error {
 	return nil
 }
 
-func (s *Store) readRates(rates *bolt.Bucket, restore func(burst.Record)) error {
+func (s *Store) readRates(rates *bolt.Bucket, restore func(burstcontrol.Record)) error {
 	if rates == nil {
 		return damage{errors.New("it has no rates")}
 	}
@@ -204,7 +204,7 @@ func (s *Store) readRates(rates *bolt.Bucket, restore func(burst.Record)) error 
 		s.index.add(c, key)
 		for i, count := range c.counts {
 			if c.slot == s.slot && !math.IsNaN(float64(count)) {
-				restore(burst.Record{Flow: c.flow, Slot: c.number*chunkSlots + int64(i), Messages: float64(count)})
+				restore(burstcontrol.Record{Flow: c.flow, Slot: c.number*chunkSlots + int64(i), Messages: float64(count)})
 			}
 		}
 		return nil

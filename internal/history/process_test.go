@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/burstcontrol"
 )
 
 const (
@@ -41,7 +42,7 @@ func writeUntilStopped(dir string) error {
 	}
 	fmt.Println(0)
 	next := int64(0)
-	s, err := Open(dir, time.Second, func(r burst.Record) { next = r.Slot + 1 })
+	s, err := Open(dir, time.Second, func(r burstcontrol.Record) { next = r.Slot + 1 })
 	for ; err == nil && next < burst.HistorySlots/2; next += batchSlots {
 		if err = s.Save(records("a", next, next+batchSlots)); err == nil {
 			fmt.Println(next + batchSlots)

@@ -8,6 +8,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/burstcontrol"
 )
 
 const (
@@ -27,7 +28,7 @@ type Store struct {
 }
 
 // Save adds records, all or none, and returns when they are on the disk.
-func (s *Store) Save(records []burst.Record) error {
+func (s *Store) Save(records []burstcontrol.Record) error {
 	if len(records) == 0 {
 		return nil
 	}
@@ -49,7 +50,7 @@ func (s *Store) Save(records []burst.Record) error {
 	return nil
 }
 
-func (s *Store) put(rates *bolt.Bucket, records []burst.Record, updated index) error {
+func (s *Store) put(rates *bolt.Bucket, records []burstcontrol.Record, updated index) error {
 	type place struct {
 		flow   string
 		number int64

@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/burstcontrol"
 )
 
 func must(t *testing.T, err error) {
@@ -24,28 +24,28 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func records(flow string, from, to int64) []burst.Record {
-	var out []burst.Record
+func records(flow string, from, to int64) []burstcontrol.Record {
+	var out []burstcontrol.Record
 	for slot := from; slot < to; slot++ {
-		out = append(out, burst.Record{Flow: flow, Slot: slot, Messages: float64(slot % 1000)})
+		out = append(out, burstcontrol.Record{Flow: flow, Slot: slot, Messages: float64(slot % 1000)})
 	}
 	return out
 }
 
-func ignore(burst.Record) {}
+func ignore(burstcontrol.Record) {}
 
 // load returns what dir holds, by flow and then slot.
-func load(dir string, slot time.Duration) ([]burst.Record, error) {
-	var got []burst.Record
-	s, err := Open(dir, slot, func(r burst.Record) { got = append(got, r) })
+func load(dir string, slot time.Duration) ([]burstcontrol.Record, error) {
+	var got []burstcontrol.Record
+	s, err := Open(dir, slot, func(r burstcontrol.Record) { got = append(got, r) })
 	if err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(got, func(a, b burst.Record) int { return strings.Compare(a.Flow, b.Flow) })
+	slices.SortStableFunc(got, func(a, b burstcontrol.Record) int { return strings.Compare(a.Flow, b.Flow) })
 	return got, s.Close()
 }
 
-func expectRecords(t *testing.T, dir string, slot time.Duration, want []burst.Record) {
+func expectRecords(t *testing.T, dir string, slot time.Duration, want []burstcontrol.Record) {
 	t.Helper()
 	got, err := load(dir, slot)
 	must(t, err)
@@ -54,7 +54,7 @@ func expectRecords(t *testing.T, dir string, slot time.Duration, want []burst.Re
 	}
 }
 
-func save(t *testing.T, dir string, slot time.Duration, batches ...[]burst.Record) {
+func save(t *testing.T, dir string, slot time.Duration, batches ...[]burstcontrol.Record) {
 	t.Helper()
 	s, err := Open(dir, slot, ignore)
 	must(t, err)

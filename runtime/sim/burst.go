@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/burstcontrol"
 	"github.com/actord/actord/internal/ratelimit"
 	"github.com/actord/actord/policies"
 )
@@ -25,9 +26,9 @@ func (t BurstTiming) Fill(config burst.Config) burst.Config {
 // A predictor measures each slot for the controller, and applies its limits.
 type predictor struct {
 	sim        *simulation
-	controller *burst.Controller
+	controller *burstcontrol.Controller
 	slot       time.Duration
-	servers    []burst.Server
+	servers    []burstcontrol.Server
 	timer      timer
 }
 
@@ -40,7 +41,7 @@ func (s *simulation) startBurstControl() error {
 		return err
 	}
 	p := &predictor{sim: s, slot: config.Slot}
-	if p.controller, err = burst.NewController(config); err != nil {
+	if p.controller, err = burstcontrol.NewController(config); err != nil {
 		return err
 	}
 	rate := 0.0
@@ -53,7 +54,7 @@ func (s *simulation) startBurstControl() error {
 		return p.tooLong()
 	}
 	for _, server := range s.servers {
-		p.servers = append(p.servers, burst.Server{Name: server.Name, Workers: server.Workers, Policy: s.config.Policy.Name()})
+		p.servers = append(p.servers, burstcontrol.Server{Name: server.Name, Workers: server.Workers, Policy: s.config.Policy.Name()})
 	}
 	p.timer.fire = p.step
 	s.calendar.set(&p.timer, p.slot)
@@ -66,7 +67,7 @@ func (p *predictor) tooLong() error {
 
 func (p *predictor) step() {
 	s := p.sim
-	m := burst.Measurement{End: time.Unix(0, int64(s.now)).UTC(), Servers: p.servers}
+	m := burstcontrol.Measurement{End: time.Unix(0, int64(s.now)).UTC(), Servers: p.servers}
 	for _, f := range s.flows {
 		m.Flows = append(m.Flows, f.gate.measure())
 	}
@@ -144,19 +145,19 @@ func (g *gate) release() {
 }
 
 // measure returns what has happened since it was last called.
-func (g *gate) measure() burst.Flow {
+func (g *gate) measure() burstcontrol.Flow {
 	f, t := g.flow, &g.flow.tally
 	offered, late := int(t.born-g.born), int(t.delivered-t.onTime-g.late)
 	g.born, g.late = t.born, t.delivered-t.onTime
-	m := burst.Flow{
+	m := burstcontrol.Flow{
 		Name: f.Name, Cost: f.Cost, Share: f.lanes[0].view.Share,
 		Offered: offered, BornAgo: map[int]int{0: offered}, Held: g.held.size > 0, Late: late,
-		Stages: []burst.Stage{{Out: offered}},
+		Stages: []burstcontrol.Stage{{Out: offered}},
 	}
 	for i, st := range f.stages {
 		now, before := stageCounts{st.totals.Served, st.emitted, st.totals.Service}, g.seen[i]
 		g.seen[i] = now
-		stage := burst.Stage{
+		stage := burstcontrol.Stage{
 			Server: st.Server, Delay: st.Link, Waiting: int(st.totals.Arrived - st.totals.Served),
 			In: int(now.in - before.in), Out: int(now.out - before.out), Busy: now.busy - before.busy,
 		}

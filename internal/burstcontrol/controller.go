@@ -1,4 +1,4 @@
-package burst
+package burstcontrol
 
 import (
 	"cmp"
@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/actord/actord/burst"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 // Controller decides what to do about bursts, one slot at a time. It is not
 // safe for concurrent use.
 type Controller struct {
-	config     Config
+	config     burst.Config
 	trackers   map[string]*tracker
 	efficiency map[string]float64 // by server
 	steps      int
@@ -29,7 +31,7 @@ type Controller struct {
 }
 
 // NewController returns a controller with no history.
-func NewController(config Config) (*Controller, error) {
+func NewController(config burst.Config) (*Controller, error) {
 	config, err := config.Resolve()
 	if err != nil {
 		return nil, err
@@ -37,10 +39,13 @@ func NewController(config Config) (*Controller, error) {
 	return &Controller{config: config, trackers: map[string]*tracker{}}, nil
 }
 
+func horizonSlots(config burst.Config) int { return int(config.Horizon / config.Slot) }
+
 func (c *Controller) tracker(name string) *tracker {
 	t := c.trackers[name]
 	if t == nil {
-		t = &tracker{name: name, forecaster: newForecaster(c.config)}
+		forecaster, _ := burst.NewForecaster(c.config) // NewController checked the config
+		t = &tracker{name: name, forecaster: forecaster, horizon: horizonSlots(c.config)}
 		c.trackers[name] = t
 	}
 	return t
@@ -61,7 +66,7 @@ func (c *Controller) Restore(r Record) {
 // nothing, only if m is malformed.
 func (c *Controller) Step(m Measurement) (Outcome, error) {
 	servers, err := serversOf(m)
-	if err != nil || c.config.Mode == Off {
+	if err != nil || c.config.Mode == burst.Off {
 		return Outcome{}, err
 	}
 	var out Outcome
@@ -146,7 +151,7 @@ func (c *Controller) isQuiet(flows []*flowModel, servers map[string]*serverModel
 func mineAll(flows []*flowModel) {
 	searched := false
 	for _, f := range flows {
-		if due := f.forecaster.searchIsDue(); !due || !searched {
+		if due := f.forecaster.SeeksPeriod(); !due || !searched {
 			f.forecaster.Mine()
 			searched = searched || due
 		}

@@ -1,6 +1,10 @@
-package burst
+package burstcontrol
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/actord/actord/burst"
+)
 
 // order is what a policy runs ahead of a flow's messages.
 type order int
@@ -124,12 +128,12 @@ func (f *flowModel) useOf(server *serverModel) *use {
 
 // group is flows that share servers, directly or through one another.
 type group struct {
-	config  Config
+	config  burst.Config
 	flows   []*flowModel
 	servers []*serverModel
 }
 
-func groupsOf(config Config, flows []*flowModel) []*group {
+func groupsOf(config burst.Config, flows []*flowModel) []*group {
 	var groups []*group
 	hasFlow, hasServer := map[*flowModel]bool{}, map[*serverModel]bool{}
 	for _, first := range flows {
@@ -172,10 +176,10 @@ func (g *group) names(test func(*flowModel) bool) []string {
 func (g *group) project() {
 	slot := g.config.Slot.Seconds()
 	for _, f := range g.flows {
-		f.rates = make([]float64, g.config.horizonSlots())
+		f.rates = make([]float64, horizonSlots(g.config))
 		for k := range f.rates {
 			count := f.present
-			if f.sure && !f.surging && !f.held && g.config.Mode == Predict {
+			if f.sure && !f.surging && !f.held && g.config.Mode == burst.Predict {
 				count, _ = f.forecast(f.slot + 1 + int64(k))
 			}
 			f.rates[k] = count / slot

@@ -1,9 +1,11 @@
-package burst
+package burstcontrol
 
 import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/actord/actord/burst"
 )
 
 // liftAfter is how many slots in a row must have room, so that noise does not
@@ -15,8 +17,8 @@ func isBursting(f *flowModel) bool  { return f.bursting() }
 func isUndecided(f *flowModel) bool { return f.bursting() && !f.decided }
 
 // decide sets the group's limits, and returns a decision if there is a new one.
-func (g *group) decide() *Decision {
-	if g.config.Mode == React {
+func (g *group) decide() *burst.Decision {
+	if g.config.Mode == burst.React {
 		return g.react()
 	}
 	limited := g.names(isLimited)
@@ -38,12 +40,12 @@ func (g *group) decide() *Decision {
 	if !slices.ContainsFunc(g.flows, isUndecided) {
 		return nil
 	}
-	return g.announce(RideOut, g.names(isBursting), "no reaction: "+v.reason+"; "+g.cause())
+	return g.announce(burst.RideOut, g.names(isBursting), "no reaction: "+v.reason+"; "+g.cause())
 }
 
 // review allocates afresh while limits are in force, and lifts them once they
 // have not been needed for a while.
-func (g *group) review(v verdict, limited []string) *Decision {
+func (g *group) review(v verdict, limited []string) *burst.Decision {
 	a := g.allocate()
 	crowded := slices.ContainsFunc(a.claims, (*claim).cut)
 	needed := crowded || !v.holds && slices.ContainsFunc(g.flows, func(f *flowModel) bool { return f.surging })
@@ -55,11 +57,11 @@ func (g *group) review(v verdict, limited []string) *Decision {
 		}
 		roomFor = max(roomFor, f.roomFor)
 	}
-	if roomFor >= min(liftAfter, g.config.horizonSlots()) {
+	if roomFor >= min(liftAfter, horizonSlots(g.config)) {
 		for _, f := range g.flows {
 			f.limit, f.roomFor = 0, 0
 		}
-		return g.announce(Lift, limited, "limit lifted: there is room for all that is offered by "+list(limited))
+		return g.announce(burst.Lift, limited, "limit lifted: there is room for all that is offered by "+list(limited))
 	}
 	a.impose(func(c *claim) bool { return c.cut() || isLimited(c.flow) && (c.flow.surging || !crowded) })
 	if slices.ContainsFunc(g.flows, func(f *flowModel) bool {
@@ -72,9 +74,9 @@ func (g *group) review(v verdict, limited []string) *Decision {
 
 // react is the paper's baseline. Deadlines that are still being missed after a
 // horizon count as another burst.
-func (g *group) react() *Decision {
+func (g *group) react() *burst.Decision {
 	if !slices.ContainsFunc(g.flows, func(f *flowModel) bool {
-		return isUndecided(f) || f.late && f.slot-f.decidedAt >= int64(g.config.horizonSlots())
+		return isUndecided(f) || f.late && f.slot-f.decidedAt >= int64(horizonSlots(g.config))
 	}) {
 		return nil
 	}
@@ -85,27 +87,27 @@ func (g *group) react() *Decision {
 	case slices.ContainsFunc(g.flows, isLimited):
 		return g.limitDecision("rates are allocated on every burst")
 	case len(limited) > 0:
-		return g.announce(Lift, limited, "limit lifted: the present rates fit; "+g.cause())
+		return g.announce(burst.Lift, limited, "limit lifted: the present rates fit; "+g.cause())
 	}
-	return g.announce(RideOut, g.names(isBursting), "no reaction: the present rates fit; "+g.cause())
+	return g.announce(burst.RideOut, g.names(isBursting), "no reaction: the present rates fit; "+g.cause())
 }
 
-func (g *group) limitDecision(why string) *Decision {
+func (g *group) limitDecision(why string) *burst.Decision {
 	var limits []string
 	for _, f := range g.flows {
 		if isLimited(f) {
 			limits = append(limits, fmt.Sprintf("%s to %s", plain(f.name), perSecond(f.limit)))
 		}
 	}
-	return g.announce(Limit, g.names(isLimited), "limit "+join(limits)+": "+why+"; "+g.cause())
+	return g.announce(burst.Limit, g.names(isLimited), "limit "+join(limits)+": "+why+"; "+g.cause())
 }
 
-func (g *group) announce(action Action, flows []string, reason string) *Decision {
+func (g *group) announce(action burst.Action, flows []string, reason string) *burst.Decision {
 	for _, f := range g.flows {
 		f.decided, f.decidedAt = true, f.slot
 		f.calmFor = 0
 	}
-	return &Decision{Action: action, Flows: flows, Reason: strings.TrimSuffix(reason, "; ")}
+	return &burst.Decision{Action: action, Flows: flows, Reason: strings.TrimSuffix(reason, "; ")}
 }
 
 // cause says what was detected.

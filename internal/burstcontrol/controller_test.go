@@ -1,4 +1,4 @@
-package burst
+package burstcontrol
 
 import (
 	"fmt"
@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/actord/actord/burst"
 	"github.com/actord/actord/qos"
 )
 
@@ -37,7 +38,7 @@ type bench struct {
 	records []Record
 }
 
-func newBench(t testing.TB, config Config, policy string) *bench {
+func newBench(t testing.TB, config burst.Config, policy string) *bench {
 	c, err := NewController(config)
 	if err != nil {
 		t.Fatal(err)
@@ -65,14 +66,16 @@ func (b *bench) repeat(slots int, flows ...Flow) {
 	}
 }
 
+func squareWave(slot int) int { return 10 + slot%60/40*10 }
+
 // learnWave has a flow at 30 and then 60 a second, beside one at 10.
 func (b *bench) learnWave(until int) {
 	for b.now < until {
-		b.repeat(1, light("steady", 3*int(squareWave(b.now))), light("bursty", 10))
+		b.repeat(1, light("steady", 3*squareWave(b.now)), light("bursty", 10))
 	}
 }
 
-func expect(t *testing.T, out Outcome, action Action, reason string) {
+func expect(t *testing.T, out Outcome, action burst.Action, reason string) {
 	t.Helper()
 	if len(out.Decisions) != 1 || out.Decisions[0].Action != action || !strings.Contains(out.Decisions[0].Reason, reason) {
 		t.Fatalf("got %+v, want %s: %s", out.Decisions, action, reason)
@@ -111,21 +114,21 @@ func late(f Flow) Flow {
 }
 
 func TestTheSameBurstIsRiddenOutOnlyBeforeALull(t *testing.T) {
-	b := newBench(t, Config{Period: time.Minute}, "fifo")
+	b := newBench(t, burst.Config{Period: time.Minute}, "fifo")
 	b.learnWave(654)
 	out := b.step(light("steady", 60), waiting(light("bursty", 60), 20))
-	expect(t, out, RideOut, "no reaction: backlog on cpu peaks at 1.2 s of a 2 s deadline and clears in 1")
+	expect(t, out, burst.RideOut, "no reaction: backlog on cpu peaks at 1.2 s of a 2 s deadline and clears in 1")
 	expectLimits(t, out, "")
 
-	b = newBench(t, Config{Period: time.Minute}, "fifo")
+	b = newBench(t, burst.Config{Period: time.Minute}, "fifo")
 	b.learnWave(640)
 	out = b.step(light("steady", 60), waiting(light("bursty", 60), 25))
-	expect(t, out, Limit, "limit bursty to 30/s: backlog on cpu would break the 2 s deadline of steady within 9 s; "+
+	expect(t, out, burst.Limit, "limit bursty to 30/s: backlog on cpu would break the 2 s deadline of steady within 9 s; "+
 		"bursty is at 60/s against a forecast of 10/s")
 }
 
 func TestWorkOnSpareWorkersIsNoOverload(t *testing.T) {
-	b := newBench(t, Config{}, "fifo")
+	b := newBench(t, burst.Config{}, "fifo")
 	calls := func(n int) Flow {
 		f := oneStage("calls", twoSeconds, n, 20*time.Millisecond)
 		f.Stages[1].Replicas = 16
@@ -133,7 +136,7 @@ func TestWorkOnSpareWorkersIsNoOverload(t *testing.T) {
 	}
 	b.repeat(70, calls(250))
 	out := b.step(late(calls(250)))
-	expect(t, out, RideOut, "peaks at 31%")
+	expect(t, out, burst.RideOut, "peaks at 31%")
 	expectLimits(t, out, "")
 
 	flood := waiting(calls(800), 1200)
@@ -142,53 +145,53 @@ func TestWorkOnSpareWorkersIsNoOverload(t *testing.T) {
 }
 
 func TestLiteralRuleReactsToAnySlotOverCapacity(t *testing.T) {
-	b := newBench(t, Config{Period: time.Minute, Literal: true}, "fifo")
+	b := newBench(t, burst.Config{Period: time.Minute, Literal: true}, "fifo")
 	b.learnWave(654)
-	expect(t, b.step(light("steady", 60), light("bursty", 60)), Limit, "load on cpu would be 120% within 1 s")
+	expect(t, b.step(light("steady", 60), light("bursty", 60)), burst.Limit, "load on cpu would be 120% within 1 s")
 }
 
 func TestLiteralRuleTestsASlotsWorkAgainstTheDeadline(t *testing.T) {
 	tight := func(n int) Flow {
 		return oneStage("tight", qos.Deadline(300*time.Millisecond, 1), n, 10*time.Millisecond)
 	}
-	b := newBench(t, Config{Literal: true}, "fifo")
+	b := newBench(t, burst.Config{Literal: true}, "fifo")
 	b.repeat(70, light("steady", 50), tight(5))
-	expect(t, b.step(light("steady", 50), tight(40)), RideOut, "would take tight 800 ms of its 300 ms deadline")
+	expect(t, b.step(light("steady", 50), tight(40)), burst.RideOut, "would take tight 800 ms of its 300 ms deadline")
 }
 
 func TestLimitFollowsThePatternAndLifts(t *testing.T) {
-	b := newBench(t, Config{Period: time.Minute}, "fifo")
+	b := newBench(t, burst.Config{Period: time.Minute}, "fifo")
 	b.learnWave(657)
 	expectLimits(t, b.step(light("steady", 60), waiting(light("bursty", 120), 80)), "bursty:30")
 	expectLimits(t, b.step(light("steady", 60), light("bursty", 120)), "bursty:37")
 	expectLimits(t, b.step(light("steady", 60), light("bursty", 120)), "bursty:67") // the lull is next
 	b.repeat(liftAfter-1, light("steady", 30), light("bursty", 10))
 	out := b.step(light("steady", 30), light("bursty", 10))
-	expect(t, out, Lift, "there is room")
+	expect(t, out, burst.Lift, "there is room")
 	expectLimits(t, out, "")
 }
 
 func TestReactKeepsItsLimitUntilTheNextBurst(t *testing.T) {
-	b := newBench(t, Config{Period: time.Minute, Mode: React}, "fifo")
+	b := newBench(t, burst.Config{Period: time.Minute, Mode: burst.React}, "fifo")
 	b.learnWave(654)
-	expect(t, b.step(light("steady", 60), light("bursty", 60)), Limit, "limit bursty to 30/s")
+	expect(t, b.step(light("steady", 60), light("bursty", 60)), burst.Limit, "limit bursty to 30/s")
 	b.learnWave(730)
 	expectLimits(t, b.step(light("steady", 30), light("bursty", 10)), "bursty:30")
 	expectLimits(t, b.step(light("steady", 30), light("bursty", 90)), "bursty:60")
 }
 
 func TestWithoutHistoryOnlyAMissedDeadlineIsABurst(t *testing.T) {
-	b := newBench(t, Config{Period: time.Minute}, "fifo")
+	b := newBench(t, burst.Config{Period: time.Minute}, "fifo")
 	b.repeat(5, light("steady", 30), light("bursty", 10))
 	b.repeat(2, light("steady", 30), light("bursty", 200))
 	out := b.step(late(light("steady", 30)), late(waiting(light("bursty", 200), 300)))
-	expect(t, out, Limit, "too little history of steady and bursty")
+	expect(t, out, burst.Limit, "too little history of steady and bursty")
 	expectLimits(t, out, "bursty:60")
 }
 
 func TestBurstingFlowsDivideTheRestByCostSaved(t *testing.T) {
 	dear := func(n int) Flow { return oneStage("dear", qos.Deadline(2*time.Second, 10), n, 10*time.Millisecond) }
-	b := newBench(t, Config{}, "fifo")
+	b := newBench(t, burst.Config{}, "fifo")
 	b.repeat(70, light("steady", 27), light("a", 5), light("b", 5), dear(5))
 	expectLimits(t, b.step(light("steady", 27), light("a", 90), light("b", 200), dear(50)), "a:10 b:10")
 }
@@ -196,8 +199,8 @@ func TestBurstingFlowsDivideTheRestByCostSaved(t *testing.T) {
 func TestOnlyWorkThatRunsAheadCounts(t *testing.T) {
 	bulk := waiting(oneStage("bulk", qos.Linear(1), 70, 10*time.Millisecond), 1024)
 	bulk.Held = true
-	for policy, want := range map[string]Action{"lookahead": RideOut, "edf": RideOut, "sharing": RideOut, "fifo": Limit} {
-		b := newBench(t, Config{}, policy)
+	for policy, want := range map[string]burst.Action{"lookahead": burst.RideOut, "edf": burst.RideOut, "sharing": burst.RideOut, "fifo": burst.Limit} {
+		b := newBench(t, burst.Config{}, policy)
 		b.repeat(70, light("alerts", 10), bulk)
 		out := b.step(light("alerts", 45), bulk)
 		expect(t, out, want, "alerts is at 45/s")
@@ -208,11 +211,11 @@ func TestOnlyWorkThatRunsAheadCounts(t *testing.T) {
 }
 
 func TestAVictimWithAFullQueueIsNotLimited(t *testing.T) {
-	b := newBench(t, Config{}, "fifo")
+	b := newBench(t, burst.Config{}, "fifo")
 	victim := late(waiting(light("victim", 10), 300))
 	victim.Held = true
 	out := b.step(victim)
-	expect(t, out, RideOut, "a limit would not help")
+	expect(t, out, burst.RideOut, "a limit would not help")
 	expectLimits(t, out, "")
 }
 
@@ -226,22 +229,22 @@ func TestCheckFollowsSelectivityAcrossNodes(t *testing.T) {
 			{Inputs: []int{2}, Server: "cpu", In: 3 * n, Busy: time.Duration(3*n) * 10 * time.Millisecond},
 		}}
 	}
-	b := newBench(t, Config{}, "fifo")
+	b := newBench(t, burst.Config{}, "fifo")
 	b.servers = append(b.servers, Server{"a/cpu", 1, "fifo"}, Server{"a>b", 1, "fifo"})
 	b.repeat(70, near(2), light("far", 37))
 	out := b.step(near(50), light("far", 37))
-	expect(t, out, Limit, "backlog on cpu would break the 2 s deadline of far")
+	expect(t, out, burst.Limit, "backlog on cpu would break the 2 s deadline of far")
 	expectLimits(t, out, "near:20")
 }
 
 func TestLinkDelayLeavesLessRoomForBacklog(t *testing.T) {
-	for delay, want := range map[time.Duration]Action{0: RideOut, 1500 * time.Millisecond: Limit} {
+	for delay, want := range map[time.Duration]burst.Action{0: burst.RideOut, 1500 * time.Millisecond: burst.Limit} {
 		linked := func(n int) Flow {
 			f := light("linked", n)
 			f.Stages = append(f.Stages, Stage{Inputs: []int{1}, In: n, Out: n, Delay: delay})
 			return f
 		}
-		b := newBench(t, Config{}, "fifo")
+		b := newBench(t, burst.Config{}, "fifo")
 		b.repeat(70, linked(10))
 		expect(t, b.step(linked(105)), want, "backlog on cpu")
 	}
@@ -253,14 +256,14 @@ func TestAStageCannotUseMoreWorkersThanReplicas(t *testing.T) {
 		f.Stages[1].Replicas = 1
 		return f
 	}
-	b := newBench(t, Config{}, "lookahead")
+	b := newBench(t, burst.Config{}, "lookahead")
 	b.servers[0].Workers = 8
 	b.repeat(70, single(10))
 	expectLimits(t, b.step(single(200)), "single:97")
 }
 
 func TestLimitFitsWhatAServerReallyGetsDone(t *testing.T) {
-	b := newBench(t, Config{}, "fifo")
+	b := newBench(t, burst.Config{}, "fifo")
 	b.repeat(70, light("f", 10))
 	// With a long queue throughout, it still does only 0.6 s of work a second.
 	f := waiting(light("f", 60), 300)
@@ -273,18 +276,23 @@ func TestLimitFitsWhatAServerReallyGetsDone(t *testing.T) {
 }
 
 func TestALastingRiseBecomesOrdinary(t *testing.T) {
-	b := newBench(t, Config{}, "fifo")
+	b := newBench(t, burst.Config{}, "fifo")
 	b.repeat(100, light("risen", 10))
-	expect(t, b.step(light("risen", 50)), RideOut, "load on cpu peaks at 50%")
+	expect(t, b.step(light("risen", 50)), burst.RideOut, "load on cpu peaks at 50%")
 	b.repeat(300, light("risen", 50))
 	if tr := b.trackers["risen"]; tr.surging || math.Abs(tr.expected-50) > 5 {
 		t.Errorf("surging is %v, and the forecast is %v", tr.surging, tr.expected)
 	}
 }
 
+type countingMiner struct{ added *int }
+
+func (m countingMiner) Add(burst.Sequence)          { *m.added++ }
+func (m countingMiner) Maximal(int) []burst.Pattern { return nil }
+
 func TestNothingIsMinedDuringABurst(t *testing.T) {
 	added := 0
-	b := newBench(t, Config{Period: 12 * time.Second, NewMiner: func(int) Miner { return silentMiner{&added} }}, "fifo")
+	b := newBench(t, burst.Config{Period: 12 * time.Second, NewMiner: func(int) burst.Miner { return countingMiner{&added} }}, "fifo")
 	b.repeat(36, light("f", 10))
 	for range 36 {
 		b.step(light("f", 50))
@@ -312,7 +320,7 @@ func TestALimitDoesNotTeachTheHistory(t *testing.T) {
 		// Birth times from long ago say nothing of these slots.
 		"[{f 0 7}]": {slot(false, 7, map[int]int{900: 7}), slot(true, 10, map[int]int{800: 10}), slot(true, 10, map[int]int{700: 10})},
 	} {
-		b := newBench(t, Config{}, "fifo")
+		b := newBench(t, burst.Config{}, "fifo")
 		for _, f := range slots {
 			b.step(f)
 		}
@@ -323,7 +331,7 @@ func TestALimitDoesNotTeachTheHistory(t *testing.T) {
 }
 
 func TestRestoredHistoryKeepsItsPlaceInThePeriod(t *testing.T) {
-	for _, config := range []Config{{Period: time.Minute}, {}} {
+	for _, config := range []burst.Config{{Period: time.Minute}, {}} {
 		for _, downtime := range []int{0, 3600, 90 * 86400, -600} {
 			before := newBench(t, config, "fifo")
 			before.learnWave(640)
@@ -332,13 +340,13 @@ func TestRestoredHistoryKeepsItsPlaceInThePeriod(t *testing.T) {
 				b.Restore(r)
 			}
 			b.now = 654 + downtime
-			expect(t, b.step(light("steady", 60), waiting(light("bursty", 60), 20)), RideOut, "peaks at 1.2 s")
+			expect(t, b.step(light("steady", 60), waiting(light("bursty", 60), 20)), burst.RideOut, "peaks at 1.2 s")
 		}
 	}
 }
 
 func TestStoppedFlowsAreForgottenInTheEnd(t *testing.T) {
-	b := newBench(t, Config{}, "fifo")
+	b := newBench(t, burst.Config{}, "fifo")
 	for i := range 2 * maxAbsent {
 		b.step(light(fmt.Sprint(i), 1))
 	}
@@ -356,7 +364,7 @@ func TestMalformedMeasurementIsRefused(t *testing.T) {
 		"after its inputs": {Flows: []Flow{{Stages: []Stage{{Inputs: []int{0}}}}}},
 		"negative":         {Servers: cpu, Flows: []Flow{waiting(light("f", 1), -1)}},
 	} {
-		if _, err := newBench(t, Config{}, "").Step(m); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := newBench(t, burst.Config{}, "").Step(m); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -370,7 +378,7 @@ func TestNamesCannotActOnATerminal(t *testing.T) {
 
 func TestLimitedRatesFitEveryServer(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
-		b := newBench(t, Config{}, "fifo")
+		b := newBench(t, burst.Config{}, "fifo")
 		b.t, b.servers = rt, append(b.servers, Server{"db", 2, "fifo"})
 		flows := make([]Flow, rapid.IntRange(1, 6).Draw(rt, "flows"))
 		for i := range flows {
@@ -416,11 +424,11 @@ func TestLimitedRatesFitEveryServer(t *testing.T) {
 // stages of which one bursts.
 func BenchmarkDecision(b *testing.B) {
 	for _, count := range []int{4, 64} {
-		bench := newBench(b, Config{Period: time.Minute}, "fifo")
+		bench := newBench(b, burst.Config{Period: time.Minute}, "fifo")
 		flows := make([]Flow, count)
 		for bench.now < 655 {
 			for i := range flows {
-				n := int(squareWave(bench.now))
+				n := squareWave(bench.now)
 				if i == 0 && bench.now == 654 {
 					n = 60
 				}

@@ -1,4 +1,4 @@
-package burst
+package burstcontrol
 
 import (
 	"cmp"
@@ -40,7 +40,7 @@ func (g *group) check() verdict {
 	if len(unknown) > 0 {
 		return verdict{false, "too little history of " + list(unknown)}
 	}
-	c := checker{g.config.Slot.Seconds(), g.config.horizonSlots(), map[laneKey]*lane{}}
+	c := checker{g.config.Slot.Seconds(), horizonSlots(g.config), map[laneKey]*lane{}}
 	if g.config.Literal {
 		return c.literal(g.flows)
 	}

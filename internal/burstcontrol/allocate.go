@@ -1,10 +1,12 @@
-package burst
+package burstcontrol
 
 import (
 	"cmp"
 	"math"
 	"slices"
 	"time"
+
+	"github.com/actord/actord/burst"
 )
 
 // Parts of a server's capacity.
@@ -86,9 +88,9 @@ func (g *group) budgetOf(s *serverModel) [2]float64 {
 		}
 	}
 	switch part := backlog / s.capacity / deadline; {
-	case part > pressingBacklog && g.config.Mode == Predict:
+	case part > pressingBacklog && g.config.Mode == burst.Predict:
 		return [2]float64{clearingFill * s.capacity, clearingFill * s.capacity}
-	case part > clearedBacklog || g.config.Mode == React:
+	case part > clearedBacklog || g.config.Mode == burst.React:
 		return [2]float64{s.capacity, clearingFill * s.capacity}
 	}
 	return [2]float64{s.capacity, clearedFill * s.capacity}

@@ -1,9 +1,11 @@
-package burst
+package burstcontrol
 
 import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/actord/actord/burst"
 )
 
 // A rate is a surge when it is both a large ratio above its forecast, and
@@ -27,7 +29,8 @@ const (
 // tracker is all that is known of one flow.
 type tracker struct {
 	name       string
-	forecaster *Forecaster
+	forecaster *burst.Forecaster
+	horizon    int       // in slots
 	next       int64     // the first slot that the forecaster has not seen
 	pending    []float64 // counts from next on, which a held source may yet add to
 	stages     []stageMeans
@@ -52,11 +55,11 @@ type tracker struct {
 
 func (t *tracker) bursting() bool { return t.surging || t.late }
 
-func (t *tracker) status(slot time.Duration) Status {
-	s := Status{Name: t.name, Rate: t.present / slot.Seconds(), HasForecast: t.sure, Bursting: t.bursting(), Limit: t.limit}
+func (t *tracker) status(slot time.Duration) burst.Status {
+	s := burst.Status{Name: t.name, Rate: t.present / slot.Seconds(), HasForecast: t.sure, Bursting: t.bursting(), Limit: t.limit}
 	if t.sure {
 		s.Forecast = t.expected / slot.Seconds()
-		s.Ahead = make([]float64, min(t.forecaster.correction.horizon, maxAhead))
+		s.Ahead = make([]float64, min(t.horizon, maxAhead))
 		for k := range s.Ahead {
 			count, _ := t.forecast(t.slot + 1 + int64(k))
 			s.Ahead[k] = count / slot.Seconds()
@@ -66,7 +69,7 @@ func (t *tracker) status(slot time.Duration) Status {
 }
 
 func (t *tracker) settled() bool {
-	return t.burstAge > settlingHorizons*t.forecaster.correction.horizon
+	return t.burstAge > settlingHorizons*t.horizon
 }
 
 // forecast returns the messages expected in a slot.
@@ -91,9 +94,7 @@ func (t *tracker) measure(f *Flow, slot int64, length float64, records []Record)
 }
 
 func (t *tracker) moveTo(slot int64) {
-	if t.forecaster.history.end() > 0 {
-		t.forecaster.skip(slot - t.next)
-	}
+	t.forecaster.Skip(slot - t.next)
 	t.next = slot
 }
 
@@ -121,7 +122,7 @@ func (t *tracker) detect() {
 	if !t.bursting() || t.limit > 0 {
 		t.burstAge = 0
 	}
-	if t.onset || t.calmFor > t.forecaster.correction.horizon {
+	if t.onset || t.calmFor > t.horizon {
 		t.decided = false
 	}
 }
@@ -168,11 +169,11 @@ func isPositive(count float64) bool { return count > 0 }
 // flush moves the first n pending slots to the history.
 func (t *tracker) flush(n int, records []Record) []Record {
 	for _, count := range t.pending[:n] {
-		present := count
 		if t.surging && !t.settled() {
-			present = math.NaN() // a forecast that chased the burst would hide it
+			t.forecaster.ObserveBurst(count)
+		} else {
+			t.forecaster.Observe(count)
 		}
-		t.forecaster.observe(count, present)
 		if !math.IsNaN(count) {
 			records = append(records, Record{t.name, t.next, count})
 		}
