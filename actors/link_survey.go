@@ -29,6 +29,9 @@ type Board interface {
 	Publish(topic string, data []byte)
 	// Read returns what each other live node last published, by its name.
 	Read(topic string) map[string][]byte
+	// Active is called some ten times a second while the engine has work, and
+	// when a job comes or goes.
+	Active()
 }
 
 // Part says how a job on this engine fits into one on several nodes.
@@ -110,6 +113,7 @@ func (e *Engine) Join(board Board) (changed func(topic string)) {
 func (s *surveyor) Receive(ctx actor.Context) {
 	switch m := ctx.Message().(type) {
 	case nodeActive:
+		s.board.Active()
 		s.publishSoon()
 	case surveyDue:
 		s.waiting = false

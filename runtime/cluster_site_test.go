@@ -40,6 +40,7 @@ type site struct {
 	loss      float64
 	random    *rand.Rand
 	log       strings.Builder
+	ticks     int // of all nodes: each asks for the members
 }
 
 // atSite runs a test whose nodes all register the flow that build returns.
@@ -210,6 +211,7 @@ func (*port) Forget(netip.AddrPort)     {}
 
 func (p *port) Members() (members []membership.Member) {
 	p.site.set(func() {
+		p.site.ticks++
 		for _, other := range p.site.ports {
 			if other != p {
 				members = append(members, other.self)

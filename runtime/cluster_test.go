@@ -287,6 +287,38 @@ func TestClusterBulkEdgeIsBoundedAndHoldsNothingUp(t *testing.T) {
 	})
 }
 
+func TestClusterRestsWhileIdleAndWakesAtOnce(t *testing.T) {
+	var in chan int
+	atSite(t, func(string) *flow.Flow {
+		f := newFlow("idle")
+		flow.Sink(flow.FromChan(f, "in", in), "out", discard, flow.On("b"))
+		return f
+	}, func(s *site) {
+		in = make(chan int) // in virtual time
+		s.start("a", "b")
+		job := s.deploy()
+		for sent := range int64(4) {
+			time.Sleep(10 * time.Second)
+			s.set(func() { s.ticks = 0 })
+			time.Sleep(10 * time.Second)
+			s.set(func() {
+				if s.ticks > 12 {
+					s.t.Errorf("two idle nodes ticked %d times in 10 s", s.ticks)
+				}
+			})
+			in <- 1
+			if time.Sleep(510 * time.Millisecond); job.Report().Delivered != sent+1 {
+				s.t.Errorf("the owner has not heard of message %d", sent)
+			}
+		}
+		time.Sleep(10 * time.Second)
+		s.kill("b")
+		if time.Sleep(13 * time.Second); len(s.nodes["a"].Members()) != 1 {
+			s.t.Error("a resting node has not noticed a death")
+		}
+	})
+}
+
 func TestClusterSpreadsOperatorsAndReplicas(t *testing.T) {
 	var out collected[tallied]
 	build := tallyFlow(200, &out, nil, []flow.Option{flow.Parallel(7)}, flow.Spread())

@@ -10,9 +10,6 @@ import (
 	"github.com/actord/actord/internal/link"
 )
 
-// reportTicks is how often a part's figures go to its owner.
-const reportTicks = 3
-
 // A guest is a job that has parts on this node, which may also be its owner.
 // It is under Node.state.
 type guest struct {
@@ -165,8 +162,8 @@ func (g *guest) connect() {
 	})
 }
 
-// tick sends what is due of feedback, idleness and figures.
-func (g *guest) tick() {
+// tick sends feedback and idleness, and the figures if they are due.
+func (g *guest) tick(figuresDue bool) {
 	news := map[*peer]*edgeNews{}
 	newsFor := func(p *peer) *edgeNews {
 		if news[p] == nil {
@@ -193,7 +190,7 @@ func (g *guest) tick() {
 				}
 			}
 		}
-		if g.node.ticks%reportTicks == 0 && !g.owner.congested() {
+		if figuresDue && !g.owner.congested() {
 			p.reportProgress()
 		}
 	}

@@ -80,7 +80,7 @@ func (n *Node) awaitFlush(ctx context.Context, chosen func(*peer) bool) error {
 func (n *Node) stop() {
 	n.now(func() {
 		n.closed = true
-		n.ticker.Stop()
+		n.pace.timer.Stop()
 		for _, g := range n.guests {
 			g.end()
 		}

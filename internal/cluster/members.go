@@ -11,7 +11,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/link"
 	"github.com/actord/actord/internal/membership"
 )
@@ -20,8 +19,7 @@ const (
 	// linger keeps the link to a node that has left, to acknowledge its goodbye.
 	linger = time.Second
 	// never is the next epoch with an incarnation that is over.
-	never     = math.MaxUint64
-	loadTicks = 5
+	never = math.MaxUint64
 )
 
 // A Member is a live node, as this one sees it.
@@ -125,8 +123,11 @@ func (n *Node) review() {
 	}
 }
 
+// redialInterval is how long a link is quiet before its connection is made anew.
+func (n *Node) redialInterval() time.Duration { return max(n.config.FailAfter/5, 250*time.Millisecond) }
+
 func (n *Node) redialIfQuiet(p *peer, now time.Duration) {
-	interval := max(n.config.FailAfter/5, 250*time.Millisecond)
+	interval := n.redialInterval()
 	if now-p.redialed < interval {
 		return
 	}
@@ -213,26 +214,5 @@ func (n *Node) lose(p *peer, clean bool) {
 func (n *Node) tellStatus() {
 	for _, p := range n.others() {
 		p.send(message{Status: &n.self.status})
-	}
-}
-
-// A meter is the CPU server's busy time when the load was last measured.
-type meter struct {
-	at, busy time.Duration
-	told     float64
-}
-
-func (n *Node) measureLoad() {
-	servers := n.engine.ServerStats()
-	cpu := servers[slices.IndexFunc(servers, func(s graph.ServerStats) bool { return s.Name == graph.CPU })]
-	m, own, now := &n.meter, &n.self.status, n.clock.Now()
-	own.Workers = cpu.Workers
-	if elapsed := now - m.at; elapsed >= tickInterval {
-		own.Load += (min(float64(cpu.Busy-m.busy)/float64(elapsed)/float64(cpu.Workers), 1) - own.Load) / 2
-	}
-	m.at, m.busy = now, cpu.Busy
-	if math.Abs(own.Load-m.told) > 0.02 {
-		m.told = own.Load
-		n.tellStatus()
 	}
 }

@@ -98,6 +98,11 @@ func (s sockets) Send(to netip.AddrPort, frame []byte) {
 	_ = s.Transport.Send(to, frame) // a refusal is one more way to lose a frame
 }
 
+func (s sockets) Redial(to netip.AddrPort) {
+	s.Transport.Redial(to)
+	s.Greet(to) // the node may have been restarted, and have no address to join
+}
+
 func (s sockets) Close() {
 	s.List.Close()
 	s.Transport.Close()

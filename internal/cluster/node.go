@@ -16,13 +16,6 @@ import (
 	"github.com/actord/actord/internal/graph"
 )
 
-const (
-	// tickInterval paces feedback and the watch on links.
-	tickInterval = 100 * time.Millisecond
-	// A tick visits every job, so a node that has been idle this long takes fewer.
-	idleAfter = 3 * time.Second
-)
-
 // ErrStopped refuses work for a node that is shutting down.
 var ErrStopped = errors.New("the node is shutting down")
 
@@ -49,9 +42,7 @@ type Node struct {
 
 	state      sync.Mutex
 	changed    chan struct{} // closed and replaced after each step of the coordinator
-	ticker     *time.Timer
-	ticks      int
-	heard      time.Duration        // when the last message came
+	pace       pace
 	former     map[uuid.UUID]uint64 // the next epoch with each forgotten peer
 	registered map[string]*graph.Graph
 	jobs       []*Job // those that this node owns
@@ -81,7 +72,7 @@ func Start(ctx context.Context, config Config, engine *actors.Engine, open Opene
 	n.self.up = true
 	n.posted = engine.Join(n)
 	n.measureLoad()
-	n.ticker = time.AfterFunc(tickInterval, func() { n.later(n.tick) })
+	n.pace.timer = time.AfterFunc(tickInterval, func() { engine.Root().Send(n.coordinator, tickDue{}) })
 	n.logger.Info("listening for other nodes", "node", config.Node, "address", n.Addr())
 	return n, nil
 }
@@ -96,15 +87,26 @@ type coordinator struct{ node *Node }
 type step func()
 
 func (c coordinator) Receive(ctx actor.Context) {
-	if run, ok := ctx.Message().(step); ok {
-		c.node.now(run)
+	switch m := ctx.Message().(type) {
+	case step:
+		c.node.now(m)
+	case tickDue:
+		c.node.apply(c.node.tick)
 	}
 }
 
 func (n *Node) later(run step) { n.engine.Root().Send(n.coordinator, run) }
 
-// now runs a step, and then brings every job into line with what it changed.
+// now runs a step that is not a tick, and so is news to a resting node.
 func (n *Node) now(run step) {
+	n.apply(func() {
+		n.rouse()
+		run()
+	})
+}
+
+// apply runs a step, and then brings every job into line with what it changed.
+func (n *Node) apply(run step) {
 	n.state.Lock()
 	defer n.state.Unlock()
 	if n.closed {
@@ -138,41 +140,7 @@ func (n *Node) await(ctx context.Context, done func() bool) error {
 	}
 }
 
-// idle reports whether there has lately been no work and no news, and no job
-// needs to be told so.
-func (n *Node) idle() bool {
-	if n.config.FailAfter < defaultFailAfter/2 { // a quiet link must be redialled in time
-		return false
-	}
-	for _, g := range n.guests {
-		if g.heedsIdleness {
-			return false
-		}
-	}
-	return n.clock.Now()-max(n.heard, n.engine.LastActive()) > idleAfter
-}
-
-func (n *Node) tick() {
-	stride := 1
-	if n.ticks%loadTicks == 0 && n.idle() {
-		stride = loadTicks
-	}
-	n.ticker.Reset(time.Duration(stride) * tickInterval)
-	n.ticks += stride
-	n.review()
-	if n.ticks%loadTicks == 0 {
-		n.measureLoad()
-	}
-	for _, g := range n.guests {
-		g.tick()
-	}
-	if n.ticks%balanceTicks == 0 {
-		n.balance()
-	}
-}
-
 func (n *Node) handle(from *peer, m stamped) {
-	n.heard = n.clock.Now()
 	switch {
 	case m.Status != nil:
 		for _, j := range n.jobs {

@@ -15,11 +15,11 @@ const (
 	// drain comes within it, and the part can finish where it is.
 	lastChance = 500 * time.Millisecond
 
-	// Spread parts are looked at every five seconds, and one is moved off a node
+	// Spread parts are looked at every balanceInterval, and one is moved off a node
 	// that is more than busyLoad busy if that lowers the higher load by minGain.
-	balanceTicks = 50
-	busyLoad     = 0.6
-	minGain      = 0.15
+	balanceInterval = 5 * time.Second
+	busyLoad        = 0.6
+	minGain         = 0.15
 
 	// A part that has not been measured counts as this much load, and a
 	// neighbour on the same node as that much less.

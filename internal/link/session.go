@@ -110,7 +110,12 @@ func (s *Session) Epoch() uint64 { return s.number }
 // Flushed reports whether the peer has everything that there is to send.
 func (s *Session) Flushed() bool { return len(s.unacked) == 0 && len(s.turns) == 0 }
 
-func (s *Session) heartbeat() time.Duration { return min(s.failAfter/20, 500*time.Millisecond) }
+func (s *Session) heartbeat() time.Duration {
+	if s.peer == s.self { // no frame of it is lost, and nobody waits to hear that it lives
+		return s.failAfter / 20
+	}
+	return min(s.failAfter/20, 500*time.Millisecond)
+}
 
 // patience is failAfter and some grace: an outage starts up to two heartbeats
 // after the last proof of life, and a connection must be made after it ends.
@@ -189,6 +194,8 @@ func (s *Session) accept(now time.Duration, h header, body []byte, ev *Events) e
 		s.answer = s.answer || !s.gap
 		s.gap = true
 	}
+	// Heartbeats fall into step, so that an idle node wakes once for both directions.
+	s.answer = s.answer || len(body) == 0 && now-s.lastSent >= s.heartbeat()/2
 	if h.seq != s.expected || len(body) == 0 {
 		return nil
 	}

@@ -30,6 +30,16 @@ func TestSilenceEndsAnEpochOnlyAfterFailAfter(t *testing.T) {
 	}
 }
 
+func TestHeartbeatsFallIntoStep(t *testing.T) {
+	w := newWorld(t, 1)
+	w.run(time.Second + 30*time.Millisecond)
+	w.nodes[0].session.answer = true // a frame out of turn
+	w.run(time.Second)
+	if apart := w.nodes[0].session.lastSent + w.nodes[1].skew - w.nodes[1].session.lastSent; apart.Abs() > w.latency {
+		t.Errorf("they are %v apart", apart)
+	}
+}
+
 func TestANodeThoughtDeadHasItsOldEpochRefused(t *testing.T) {
 	w := newWorld(t, 1)
 	w.run(time.Second)

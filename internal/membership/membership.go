@@ -1,11 +1,11 @@
 package membership
 
 import (
-	"context"
 	"fmt"
 	"log"
 	"log/slog"
 	"maps"
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -16,16 +16,11 @@ import (
 	"github.com/hashicorp/memberlist"
 )
 
+// Probes only clear the dead from the list, so they can be few. Close has to
+// outwait one, so each is brief.
 const (
-	// Seeds are tried often while a node is alone, so that the order in which
-	// nodes start matters little, and now and then for good, to heal partitions.
-	firstRetry = 50 * time.Millisecond
-	lastRetry  = time.Second
-	// remember is how long the address of a node that has gone is still tried.
-	remember     = 24 * time.Hour
-	maxRemembers = 256
-
-	probeInterval = 500 * time.Millisecond
+	probeInterval = 2 * time.Second
+	probeLength   = 500 * time.Millisecond
 )
 
 // A Member is one run of one node.
@@ -34,6 +29,10 @@ type Member struct {
 	Incarnation uuid.UUID
 	Addr        netip.AddrPort
 }
+
+// gossipName makes each incarnation a node of its own to memberlist. So one that
+// restarts at another address is not refused while its old self is still listed.
+func (m Member) gossipName() string { return m.Name + "/" + m.Incarnation.String() }
 
 // Config configures a list.
 type Config struct {
@@ -51,6 +50,8 @@ type List struct {
 	network *Network
 	gossip  *memberlist.Memberlist
 	joiners sync.WaitGroup
+	greet   chan netip.AddrPort
+	missing chan struct{} // a seed or a former member is not among the members
 
 	mu      sync.Mutex
 	members map[uuid.UUID]Member
@@ -64,33 +65,38 @@ type List struct {
 // the background, whenever they come up.
 func Start(network *Network, config Config) (*List, error) {
 	l := &List{
-		config: config, network: network,
+		config: config, network: network, greet: make(chan netip.AddrPort, maxGreetings), missing: make(chan struct{}, 1),
 		members: map[uuid.UUID]Member{}, gone: map[netip.AddrPort]time.Time{},
 		joining: map[string]bool{}, warned: map[string]bool{},
 	}
 	network.advertise = config.Self.Addr
 	c := memberlist.DefaultLANConfig()
-	// To gossip, each incarnation is a node of its own. So one that restarts at
-	// another address is not refused while its old self is still listed.
-	c.Name = config.Self.Name + "/" + config.Self.Incarnation.String()
+	c.Name = config.Self.gossipName()
 	c.Label = "actord"
-	c.Transport = carrier{network}
+	configured := make(chan struct{})
+	defer close(configured)
+	c.Transport = carrier{network, configured}
 	c.SecretKey = config.Key
 	c.Events = events{l}
 	c.Logger = log.New(debugLog{config.Logger}, "", 0)
-	c.ProbeInterval, c.ProbeTimeout = probeInterval, probeInterval/2
-	c.AwarenessMaxMultiplier = 1 // so that no probe outlasts the interval
+	c.ProbeInterval, c.ProbeTimeout = probeInterval, probeLength/2
+	c.AwarenessMaxMultiplier = 1 // so that no probe outlasts probeLength
 	c.SuspicionMult = 8
 	c.TCPTimeout = 2 * time.Second
-	c.PushPullInterval = 5 * time.Second
-	c.GossipInterval = 100 * time.Millisecond
+	// Rounds of gossip would wake an idle node more than all else together. A node
+	// tells the others itself when it comes and goes, and other news rides on probes.
+	c.GossipInterval = 0
 	c.EnableCompression = false // messages are small
 	var err error
 	if l.gossip, err = memberlist.Create(c); err != nil {
 		network.Close()
 		return nil, fmt.Errorf("starting gossip: %w", err)
 	}
+	// memberlist has one setting for both times. It has set its ticker by now, and
+	// reads this again for each probe, of which there is none until it has a peer.
+	c.ProbeInterval = probeLength
 	l.joiners.Go(l.keepJoined)
+	l.joiners.Go(l.sendGreetings)
 	return l, nil
 }
 
@@ -103,69 +109,23 @@ func (l *List) Members() []Member {
 
 // Close says goodbye to whoever is listening, and stops.
 func (l *List) Close() {
-	_ = l.gossip.Leave(150 * time.Millisecond) // one round is enough: the others pass it on
-	_ = l.gossip.Shutdown()                    // it always returns nil
+	_ = l.gossip.Leave(time.Nanosecond) // this only queues the goodbye, for the pings to carry
+	var pings sync.WaitGroup
+	for _, m := range l.Members() {
+		pings.Go(func() { _, _ = l.gossip.Ping(m.gossipName(), net.UDPAddrFromAddrPort(m.Addr)) })
+	}
+	pings.Wait()
+	_ = l.gossip.Shutdown() // it always returns nil
 	l.joiners.Wait()
 
-	// memberlist does not wait for a probe under way, and has no way to ask.
+	// A probe that gets no answer, as of a node that has died, holds its goroutine
+	// for all of probeLength. memberlist neither ends it nor says if there is one.
 	l.mu.Lock()
-	probing := len(l.members) > 0 || time.Since(l.changed) < probeInterval
+	probing := len(l.members) > 0 || time.Since(l.changed) < probeLength
 	l.mu.Unlock()
 	if probing {
-		time.Sleep(probeInterval)
+		time.Sleep(probeLength)
 	}
-}
-
-func (l *List) keepJoined() {
-	ctx := l.network.ctx
-	began := time.Now()
-	for delay := firstRetry; ; delay = min(delay*3/2, lastRetry) {
-		for _, address := range l.absent() {
-			l.joiners.Go(func() { l.join(ctx, address, time.Since(began) > 3*time.Second) })
-		}
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-// absent claims the seeds and former members that nobody is trying yet.
-func (l *List) absent() []string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	maps.DeleteFunc(l.gone, func(_ netip.AddrPort, since time.Time) bool { return time.Since(since) > remember })
-	all := slices.Clone(l.config.Seeds)
-	for address := range l.gone {
-		all = append(all, address.String())
-	}
-	return slices.DeleteFunc(all, func(address string) bool {
-		taken := l.joining[address]
-		l.joining[address] = true
-		return taken
-	})
-}
-
-func (l *List) join(ctx context.Context, seed string, warn bool) {
-	addresses, err := Resolve(ctx, seed)
-	for _, address := range addresses {
-		if !l.present(address) {
-			_, err = l.gossip.Join([]string{address.String()})
-		}
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.joining, seed)
-	if err != nil && warn && len(l.members) == 0 && ctx.Err() == nil && !l.warned[seed] && slices.Contains(l.config.Seeds, seed) {
-		l.warned[seed] = true
-		l.config.Logger.Warn("cannot join yet, and will keep trying; is that node up, with the same gossip key?",
-			"address", seed, "error", strings.Join(strings.Fields(err.Error()), " "))
-	}
-}
-
-func (l *List) present(address netip.AddrPort) bool {
-	return address == l.config.Self.Addr || slices.ContainsFunc(l.Members(), func(m Member) bool { return m.Addr == address })
 }
 
 // events follows memberlist's view.
@@ -189,11 +149,13 @@ func (e events) note(node *memberlist.Node, present bool) {
 	if present {
 		l.members[incarnation] = m
 		delete(l.gone, m.Addr)
+		l.Greet(m.Addr) // it may not have heard of this node
 	} else {
 		delete(l.members, incarnation)
-		if len(l.gone) < maxRemembers {
+		if len(l.gone) < maxRemembered {
 			l.gone[m.Addr] = time.Now()
 		}
+		l.miss()
 	}
 	l.mu.Unlock()
 	l.config.OnChange()

@@ -5,6 +5,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"go.uber.org/goleak"
 )
 
 // A port is a bound address on which gossip may start later.
@@ -56,7 +58,11 @@ func (p port) start(t *testing.T, name string, key []byte, seeds ...string) runn
 	if err != nil {
 		t.Fatal(err)
 	}
-	stop := sync.OnceFunc(list.Close)
+	stop := sync.OnceFunc(func() {
+		if p.network.ctx.Err() == nil {
+			list.Close()
+		}
+	})
 	t.Cleanup(stop)
 	return running{list, stop}
 }
@@ -92,6 +98,21 @@ func TestNodesMeetWhateverTheOrderOfStarting(t *testing.T) {
 	b.stop()
 	a.await(t, "c")
 	newPort(t).start(t, "b", nil, portA.String()).await(t, "a c")
+}
+
+func TestCloseOutwaitsAnUnansweredProbe(t *testing.T) {
+	before, portA, portB := goleak.IgnoreCurrent(), newPort(t), newPort(t)
+	a, b := portA.start(t, "a", nil), portB.start(t, "b", nil, portA.String())
+	a.await(t, "b")
+	_ = b.gossip.Shutdown() // with no goodbye
+	b.joiners.Wait()
+	stacks := make([]byte, 1<<20)
+	for a.names() == "b" && !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("probeNode")) {
+		time.Sleep(10 * time.Millisecond)
+	}
+	a.stop()
+	_, _ = portA.listener.Close(), portB.listener.Close()
+	goleak.VerifyNone(t, before)
 }
 
 func TestOnlyHoldersOfTheKeyJoin(t *testing.T) {

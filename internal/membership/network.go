@@ -82,11 +82,14 @@ func (n *Network) Close() {
 	n.reader.Wait()
 }
 
-// carrier is a Network as memberlist sees it.
-type carrier struct{ *Network }
+// carrier is a Network as memberlist sees it. Nothing comes in until configured is closed.
+type carrier struct {
+	*Network
+	configured <-chan struct{}
+}
 
-func (c carrier) PacketCh() <-chan *memberlist.Packet { return c.packets }
-func (c carrier) StreamCh() <-chan net.Conn           { return c.streams }
+func (c carrier) PacketCh() <-chan *memberlist.Packet { <-c.configured; return c.packets }
+func (c carrier) StreamCh() <-chan net.Conn           { <-c.configured; return c.streams }
 func (c carrier) Shutdown() error                     { c.Close(); return nil }
 
 func (c carrier) FinalAdvertiseAddr(string, int) (net.IP, int, error) {
