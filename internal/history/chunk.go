@@ -46,21 +46,34 @@ func (c *chunk) value() []byte {
 	for _, count := range c.counts {
 		value = binary.BigEndian.AppendUint32(value, math.Float32bits(count))
 	}
-	value = append(value, c.flow...)
-	return binary.BigEndian.AppendUint32(value, checksum(c.key(), value))
+	return seal(c.key(), append(value, c.flow...))
 }
 
 func checksum(key, body []byte) uint32 {
 	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, body)
 }
 
-func decodeChunk(key, value []byte) (*chunk, error) {
-	if len(key) != keyBytes || len(value) < countsBytes+crc32.Size {
+func seal(key, body []byte) []byte { return binary.BigEndian.AppendUint32(body, checksum(key, body)) }
+
+// unseal returns the body of a value, which must have at least the given length.
+func unseal(key, value []byte, least int) ([]byte, error) {
+	if len(value) < least+crc32.Size {
 		return nil, errors.New("a record has the wrong length")
 	}
 	body, sum := value[:len(value)-crc32.Size], value[len(value)-crc32.Size:]
 	if checksum(key, body) != binary.BigEndian.Uint32(sum) {
 		return nil, errors.New("a record fails its checksum")
+	}
+	return body, nil
+}
+
+func decodeChunk(key, value []byte) (*chunk, error) {
+	if len(key) != keyBytes {
+		return nil, errors.New("a key has the wrong length")
+	}
+	body, err := unseal(key, value, countsBytes)
+	if err != nil {
+		return nil, err
 	}
 	c := &chunk{slot: time.Duration(binary.BigEndian.Uint64(key)), flow: string(body[countsBytes:]), number: chunkNumber(key)}
 	for i := range c.counts {

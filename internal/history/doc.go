@@ -12,6 +12,13 @@
 //	key    slot length in ns (8 bytes), SHA-256 of the flow's name (first 16), chunk number (8)
 //	value  256 float32 counts, NaN for a gap; the flow's name; CRC-32C of the key and all that
 //
+// A save goes first to the journal, which follows the chunks in the same bucket.
+// When that would pass 16,384 rates, they all move to their chunks.
+//
+//	key    the byte 0xff, the save's number from 0 (8 bytes)
+//	value  slot length in ns (8); for each rate its slot (8), float32 count, the length
+//	       of its flow's name (4) and that name; CRC-32C of the key and all that
+//
 // Slots count from the Unix epoch. Histories with other slot lengths stay in
 // the file, and count towards its limit on flows.
 package history

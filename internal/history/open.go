@@ -40,10 +40,10 @@ func (d damage) Error() string {
 }
 
 // Open opens or creates the history in dir, and locks it. It passes restore
-// each record with that slot length, each flow's in order. If it fails, what
-// restore was given must be discarded.
+// each record with that slot length, each flow's in order unless the clock was
+// set back. If it fails, what restore was given must be discarded.
 func Open(dir string, slot time.Duration, restore func(burstcontrol.Record)) (*Store, error) {
-	s := &Store{path: filepath.Join(dir, FileName), slot: slot, index: index{}, maxChunks: maxChunks, maxFlows: maxFlows}
+	s := &Store{path: filepath.Join(dir, FileName), slot: slot, index: index{}, maxChunks: maxChunks, maxFlows: maxFlows, maxJournal: maxJournal}
 	if err := s.open(dir, restore); err != nil {
 		return nil, s.explain(err)
 	}
@@ -193,20 +193,45 @@ func (s *Store) readRates(rates *bolt.Bucket, restore func(burstcontrol.Record))
 	}
 	var previous []byte
 	return rates.ForEach(func(key, value []byte) error {
-		c, err := decodeChunk(key, value)
-		if err != nil {
-			return damage{err}
-		}
 		if bytes.Compare(previous, key) >= 0 {
 			return damage{errors.New("its records are out of order")}
 		}
 		previous = key
-		s.index.add(c, key)
-		for i, count := range c.counts {
-			if c.slot == s.slot && !math.IsNaN(float64(count)) {
-				restore(burstcontrol.Record{Flow: c.flow, Slot: c.number*chunkSlots + int64(i), Messages: float64(count)})
-			}
+		read := s.readChunk
+		if bytes.Equal(key, entryKey(s.entries)) {
+			read = s.readEntry
+		}
+		if err := read(key, value, restore); err != nil {
+			return damage{err}
 		}
 		return nil
 	})
+}
+
+func (s *Store) readChunk(key, value []byte, restore func(burstcontrol.Record)) error {
+	c, err := decodeChunk(key, value)
+	if err != nil {
+		return err
+	}
+	s.index.add(c, key)
+	for i, count := range c.counts {
+		if c.slot == s.slot && !math.IsNaN(float64(count)) {
+			restore(burstcontrol.Record{Flow: c.flow, Slot: c.number*chunkSlots + int64(i), Messages: float64(count)})
+		}
+	}
+	return nil
+}
+
+func (s *Store) readEntry(key, value []byte, restore func(burstcontrol.Record)) error {
+	e, err := decodeEntry(key, value)
+	if err != nil {
+		return err
+	}
+	s.entries, s.journaled = s.entries+1, s.journaled+len(e.records)
+	if e.slot == s.slot {
+		for _, r := range e.records {
+			restore(r)
+		}
+	}
+	return nil
 }

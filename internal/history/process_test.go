@@ -44,6 +44,7 @@ func writeUntilStopped(dir string) error {
 	next := int64(0)
 	s, err := Open(dir, time.Second, func(r burstcontrol.Record) { next = r.Slot + 1 })
 	for ; err == nil && next < burst.HistorySlots/2; next += batchSlots {
+		s.maxJournal = 2 * batchSlots // so that every third save empties it
 		if err = s.Save(records("a", next, next+batchSlots)); err == nil {
 			fmt.Println(next + batchSlots)
 		}

@@ -3,6 +3,7 @@ package history
 import (
 	"bytes"
 	"maps"
+	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -16,64 +17,93 @@ const (
 	maxChunks = burst.HistorySlots / chunkSlots
 	// maxFlows bounds the file. The flow that has been silent longest goes first.
 	maxFlows = 1024
+	// maxJournal is how many records the journal holds before they move to chunks.
+	maxJournal = 1 << 14
 )
 
 // Store is an open history. It is not safe for concurrent use.
 type Store struct {
-	db                  *bolt.DB
-	path                string
-	slot                time.Duration
-	index               index
-	maxChunks, maxFlows int
+	db    *bolt.DB
+	path  string
+	slot  time.Duration
+	index index
+	// The journal has this many entries, with this many records in all.
+	entries, journaled int
+
+	maxChunks, maxFlows, maxJournal int
 }
 
 // Save adds records, all or none, and returns when they are on the disk.
 func (s *Store) Save(records []burstcontrol.Record) error {
+	records = slices.DeleteFunc(slices.Clone(records), func(r burstcontrol.Record) bool {
+		return r.Slot < 0 // a clock that has not been set
+	})
 	if len(records) == 0 {
 		return nil
 	}
-	updated := maps.Clone(s.index)
+	latest, next := entry{s.slot, records}, *s
 	err := guarded(func() error {
 		return s.db.Update(func(tx *bolt.Tx) error {
 			rates := tx.Bucket(ratesBucket)
-			rates.FillPercent = 1 // chunks are added in order
-			if err := s.put(rates, records, updated); err != nil {
-				return err
+			rates.FillPercent = 1 // keys are added in order
+			if s.journaled+len(records) <= s.maxJournal {
+				next.entries, next.journaled = s.entries+1, s.journaled+len(records)
+				key := entryKey(s.entries)
+				return rates.Put(key, latest.value(key))
 			}
-			return s.trim(rates, updated)
+			next.entries, next.journaled, next.index = 0, 0, maps.Clone(s.index)
+			return s.emptyJournal(rates, latest, next.index)
 		})
 	})
 	if err != nil {
 		return s.explain(err)
 	}
-	s.index = updated
+	*s = next
 	return nil
 }
 
-func (s *Store) put(rates *bolt.Bucket, records []burstcontrol.Record, updated index) error {
+// emptyJournal moves the journal's records, and then the latest, to their chunks.
+func (s *Store) emptyJournal(rates *bolt.Bucket, latest entry, updated index) error {
+	entries := make([]entry, s.entries)
+	for i := range entries {
+		var err error
+		if entries[i], err = decodeEntry(entryKey(i), rates.Get(entryKey(i))); err != nil {
+			return damage{err}
+		}
+	}
+	if err := deleteOldest(rates, journalPrefix, s.entries); err != nil {
+		return err
+	}
+	if err := putInChunks(rates, append(entries, latest), updated); err != nil {
+		return err
+	}
+	return s.trim(rates, updated)
+}
+
+func putInChunks(rates *bolt.Bucket, entries []entry, updated index) error {
 	type place struct {
+		slot   time.Duration
 		flow   string
 		number int64
 	}
 	changed := map[place]*chunk{}
-	for _, r := range records {
-		if r.Slot < 0 { // a clock that has not been set
-			continue
-		}
-		at := place{r.Flow, r.Slot / chunkSlots}
-		if changed[at] == nil {
-			c := emptyChunk(s.slot, at.flow, at.number)
-			key := c.key()
-			if value := rates.Get(key); value == nil {
-				updated.add(c, key)
-			} else if saved, err := decodeChunk(key, value); err != nil {
-				return damage{err}
-			} else {
-				c = saved
+	for _, e := range entries {
+		for _, r := range e.records {
+			at := place{e.slot, r.Flow, r.Slot / chunkSlots}
+			if changed[at] == nil {
+				c := emptyChunk(at.slot, at.flow, at.number)
+				key := c.key()
+				if value := rates.Get(key); value == nil {
+					updated.add(c, key)
+				} else if saved, err := decodeChunk(key, value); err != nil {
+					return damage{err}
+				} else {
+					c = saved
+				}
+				changed[at] = c
 			}
-			changed[at] = c
+			changed[at].counts[r.Slot%chunkSlots] = float32(r.Messages)
 		}
-		changed[at].counts[r.Slot%chunkSlots] = float32(r.Messages)
 	}
 	for _, c := range changed {
 		if err := rates.Put(c.key(), c.value()); err != nil {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -58,6 +59,7 @@ func save(t *testing.T, dir string, slot time.Duration, batches ...[]burstcontro
 	t.Helper()
 	s, err := Open(dir, slot, ignore)
 	must(t, err)
+	s.maxJournal = 100
 	for _, batch := range batches {
 		must(t, s.Save(batch))
 	}
@@ -88,13 +90,34 @@ func TestRecordsComeBackForTheirSlotLength(t *testing.T) {
 	save(t, dir, time.Minute, records("a", 1, 3))
 	expectRecords(t, dir, time.Second, slices.Concat(records("a", 250, 300), records("a", 310, 600), records("b", 5, 9)))
 	expectRecords(t, dir, time.Minute, records("a", 1, 3))
+
+	save(t, dir, time.Second, records("b", 9, 200)) // which empties the journal
+	expectRecords(t, dir, time.Second, slices.Concat(records("a", 250, 300), records("a", 310, 600), records("b", 5, 200)))
+	expectRecords(t, dir, time.Minute, records("a", 1, 3))
+}
+
+func TestASaveWritesFewPagesHoweverManyFlowsThereAre(t *testing.T) {
+	s, err := Open(t.TempDir(), time.Second, ignore)
+	must(t, err)
+	const saves = 20
+	for slot := range int64(saves) {
+		var batch []burstcontrol.Record
+		for flow := range 100 {
+			batch = append(batch, records(strconv.Itoa(flow), slot, slot+1)...)
+		}
+		must(t, s.Save(batch))
+	}
+	if stats := s.db.Stats(); stats.TxStats.GetPageCount() > 6*saves {
+		t.Errorf("%d saves wrote %d pages", saves, stats.TxStats.GetPageCount())
+	}
+	must(t, s.Close())
 }
 
 func TestHistoryIsBounded(t *testing.T) {
 	dir := t.TempDir()
 	s, err := Open(dir, time.Second, ignore)
 	must(t, err)
-	s.maxChunks, s.maxFlows = 2, 2
+	s.maxChunks, s.maxFlows, s.maxJournal = 2, 2, 100
 	must(t, s.Save(records("stale", 0, 10)))
 	must(t, s.Save(records("a", 0, 9*chunkSlots)))
 	must(t, s.Save(slices.Concat(records("a", 9*chunkSlots, 10*chunkSlots), records("b", 300, 310))))
@@ -102,15 +125,38 @@ func TestHistoryIsBounded(t *testing.T) {
 	expectRecords(t, dir, time.Second, slices.Concat(records("a", 8*chunkSlots, 10*chunkSlots), records("b", 300, 310)))
 }
 
-var fixtureRecords = slices.Concat(records("alerts", 1_700_000_000, 1_700_000_600), records("ördérs", 1_700_000_100, 1_700_000_110))
+// keysAndValues returns all that the file holds.
+func keysAndValues(t *testing.T, dir string) map[string][]byte {
+	t.Helper()
+	db, err := bolt.Open(filepath.Join(dir, FileName), 0o600, &bolt.Options{ReadOnly: true})
+	must(t, err)
+	all := map[string][]byte{}
+	must(t, db.View(func(tx *bolt.Tx) error {
+		return tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
+			return bucket.ForEach(func(key, value []byte) error {
+				all[string(name)+"/"+string(key)] = bytes.Clone(value)
+				return nil
+			})
+		})
+	}))
+	must(t, db.Close())
+	return all
+}
 
-func TestVersion1FileIsRead(t *testing.T) {
+// The fixture has chunks and a journal. It is never made again: a change of
+// format needs a new version, with a fixture of its own.
+func TestVersion1IsReadAndWrittenAsInTheFixture(t *testing.T) {
 	if binary.NativeEndian.Uint16([]byte{1, 0}) != 1 {
 		t.Skip("the fixture is from a little-endian machine")
 	}
-	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS("testdata/version1")))
-	expectRecords(t, dir, time.Second, fixtureRecords)
+	fixture, fresh := t.TempDir(), t.TempDir()
+	batches := [][]burstcontrol.Record{records("alerts", 1_700_000_000, 1_700_000_600), records("ördérs", 1_700_000_100, 1_700_000_110)}
+	must(t, os.CopyFS(fixture, os.DirFS("testdata/version1")))
+	expectRecords(t, fixture, time.Second, slices.Concat(batches...))
+	save(t, fresh, time.Second, batches...)
+	if diff := cmp.Diff(keysAndValues(t, fixture), keysAndValues(t, fresh)); diff != "" {
+		t.Errorf("the format has changed, but not its version:\n%s", diff)
+	}
 }
 
 func TestNewerFormatIsRefused(t *testing.T) {
@@ -134,17 +180,16 @@ func TestSecondNodeIsRefused(t *testing.T) {
 
 func TestDamagedFileIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	save(t, dir, time.Second, records("a", 0, 5000))
+	save(t, dir, time.Second, records("a", 0, 5000), records("journaled", 0, 1))
 	good := contents(t, dir)
-	flipped := slices.Clone(good)
-	flipped[bytes.Index(good, []byte{0x44, 0x79, 0xc0, 0})] ^= 1 // in a count of 999
 	for name, data := range map[string][]byte{
 		"empty":       {},
 		"text":        []byte("timestamp,value\n"),
 		"zeros":       make([]byte, len(good)),
 		"cut short":   good[:5*os.Getpagesize()],
 		"zeroed tail": append(slices.Clone(good[:2*os.Getpagesize()]), make([]byte, len(good))...),
-		"one bit":     flipped,
+		"one bit":     bytes.ReplaceAll(good, []byte{0x44, 0x79, 0xc0, 0}, []byte{0x45, 0x79, 0xc0, 0}), // in counts of 999
+		"journal":     bytes.ReplaceAll(good, []byte("journaled"), []byte("Journaled")),
 	} {
 		t.Run(name, func(t *testing.T) {
 			must(t, os.WriteFile(filepath.Join(dir, FileName), data, 0o600))
@@ -157,7 +202,7 @@ func TestDamagedFileIsRefused(t *testing.T) {
 func TestDamagedPagesNeverGiveWrongRates(t *testing.T) {
 	dir := t.TempDir()
 	want := records("a", 0, 5000)
-	save(t, dir, time.Second, want)
+	save(t, dir, time.Second, want[:4950], want[4950:4990], want[4990:])
 	good := contents(t, dir)
 	random := rand.New(rand.NewPCG(1, 2))
 	refused := 0
