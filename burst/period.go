@@ -24,6 +24,9 @@ const (
 // findPeriod returns the period in slots that would have given the best
 // forecasts of the latest third of history, or 0 if none beats having none.
 func findPeriod(history *series, slot time.Duration, horizon, present int) int {
+	if !slices.ContainsFunc(history.rates[replayStart(history)-history.first:], func(rate float64) bool { return rate > 0 }) {
+		return 0 // silence is forecast exactly with none
+	}
 	candidates := append(repeats(history.rates[max(0, len(history.rates)-correlatedSlots):]), present)
 	// The calendar's periods need not be discovered, so they are tried as soon
 	// as the latest third of the history has one before it.
@@ -56,7 +59,7 @@ func findPeriod(history *series, slot time.Duration, horizon, present int) int {
 // profile is its median in earlier periods, as it would have been at the time.
 func replay(history *series, period, horizon int) *correction {
 	const margin = 2 // slots that smoothing looks at on each side
-	start := history.end() - min(replayedSlots, (len(history.rates)+2)/3)
+	start := replayStart(history)
 	medians := series{first: start - margin}
 	at := func(int) usual { return unknown }
 	if period > 0 {
@@ -73,6 +76,10 @@ func replay(history *series, period, horizon int) *correction {
 		c.observe(slot, history.at(slot), at(slot), at(slot+horizon))
 	}
 	return c
+}
+
+func replayStart(history *series) int {
+	return history.end() - min(replayedSlots, (len(history.rates)+2)/3)
 }
 
 // wholePeriods rounds slots up to a multiple of period.
