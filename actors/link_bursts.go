@@ -118,11 +118,7 @@ func (p *Predictor) widen(m *burstcontrol.Measurement, limiters map[string][]*li
 	return portions
 }
 
-func isStill(flows []burstcontrol.Flow) bool {
-	return !slices.ContainsFunc(flows, func(f burstcontrol.Flow) bool {
-		return f.Offered > 0 || f.Held || slices.ContainsFunc(f.Stages, func(s burstcontrol.Stage) bool { return s.In > 0 || s.Waiting > 0 })
-	})
-}
+func isStill(flows []burstcontrol.Flow) bool { return !slices.ContainsFunc(flows, moved) }
 
 func (h horizon) hasSeen(others []survey) bool {
 	others = slices.DeleteFunc(others, func(s survey) bool { return !s.Shared })

@@ -13,6 +13,7 @@ import (
 type watch struct {
 	cost   qos.Func
 	totals graph.JobStats
+	latest burstcontrol.Flow // from the job's first whole slot on
 }
 
 // tightestCost returns the cost of the sink with the shortest deadline.
@@ -35,15 +36,19 @@ func (p *Predictor) measure() (burstcontrol.Measurement, map[string][]*limiter) 
 	e := p.engine
 	e.lock()
 	now, jobs := e.now, slices.Clone(e.jobs)
+	// Work sets a round of feedback, and a round moves listeners.next.
+	idle := e.listeners.next == p.active && !slices.ContainsFunc(jobs, func(j *Job) bool { return j.rounds.set })
+	p.active = e.listeners.next
 	e.mu.Unlock()
 	next := p.slots.of(now)
 	m := burstcontrol.Measurement{End: time.Unix(0, next*int64(p.config.Slot)), Length: now - p.measured}
+	m.Flows = make([]burstcontrol.Flow, 0, len(jobs))
 	p.measured = now
 	for name, s := range e.servers {
 		m.Servers = append(m.Servers, burstcontrol.Server{Name: name, Workers: s.workers, Policy: e.config.Policy.Name()})
 	}
 
-	limiters, watched := map[string][]*limiter{}, map[*Job]*watch{}
+	limiters, watched := make(map[string][]*limiter, len(jobs)), make(map[*Job]*watch, len(jobs))
 	for _, job := range jobs {
 		l, ok := job.gate.(*limiter)
 		if !ok || !slices.ContainsFunc(job.stages, func(s *stage) bool { return s.Kind == graph.Source }) {
@@ -53,19 +58,29 @@ func (p *Predictor) measure() (burstcontrol.Measurement, map[string][]*limiter) 
 			l.take()
 			continue
 		}
-		seen, totals, w := l.take(), job.Stats(false), p.watched[job]
+		seen, w := l.take(), p.watched[job]
 		if w == nil {
-			w = &watch{cost: tightestCost(job.graph)}
-		} else {
-			f := measureFlow(job, w.totals, totals)
-			f.Cost = w.cost
-			seen.addTo(&f, next-1)
-			m.Flows = append(m.Flows, f)
+			watched[job] = &watch{cost: tightestCost(job.graph), totals: job.Stats(false)}
+			continue
 		}
-		w.totals, watched[job] = totals, w
+		// On an idle node a slot of nothing stands, and the counters need not be read.
+		if !idle || !seen.isEmpty() || w.latest.Stages == nil || moved(w.latest) {
+			totals := job.Stats(false)
+			w.latest = measureFlow(job, w.totals, totals)
+			w.latest.Cost, w.totals = w.cost, totals
+			seen.addTo(&w.latest, next-1)
+		}
+		m.Flows, watched[job] = append(m.Flows, w.latest), w
 	}
 	p.watched = watched
 	return m, limiters
+}
+
+// moved reports whether anything happened or waited in a flow's slot.
+func moved(f burstcontrol.Flow) bool {
+	return f.Offered > 0 || f.Held || f.Late > 0 || slices.ContainsFunc(f.Stages, func(s burstcontrol.Stage) bool {
+		return s.In > 0 || s.Out > 0 || s.Busy > 0 || s.Waiting > 0
+	})
 }
 
 func measureFlow(job *Job, before, after graph.JobStats) burstcontrol.Flow {
@@ -91,6 +106,8 @@ func measureFlow(job *Job, before, after graph.JobStats) burstcontrol.Flow {
 	}
 	return f
 }
+
+func (s sighting) isEmpty() bool { return len(s.born) == 0 && !s.unstamped && !s.held }
 
 // addTo adds what a limiter saw in a slot.
 func (s sighting) addTo(f *burstcontrol.Flow, slot int64) {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -110,6 +111,35 @@ func TestBurstLimitDoesNotTeachTheHistory(t *testing.T) {
 				t.Errorf("stamped %v: second %d has %v, want %v", stamped, second, saved[second], want)
 			}
 		}
+	}
+}
+
+func TestIdleSlotsAreRecordedAndWhatEndsThem(t *testing.T) {
+	dir, want := t.TempDir(), []float64{3, 0, 0, 0, 0, 0, 2, 0, 0, 0, 1, 0}
+	synctest.Test(t, func(t *testing.T) {
+		f := flow.New("sparse", qos.Deadline(time.Second, 1))
+		sinkOnServerA(flow.Source(f, "in", func(ctx context.Context, e *flow.Emitter[int]) (err error) {
+			time.Sleep(1999 * time.Millisecond) // so that a slot ends before its messages are served
+			for _, n := range want {
+				for i := 0; i < int(n) && err == nil; i++ {
+					err = e.Emit(ctx, i)
+				}
+				time.Sleep(time.Second)
+			}
+			return err
+		}), 10*time.Millisecond)
+		if _, err := runtime.Run(t.Context(), []*flow.Flow{f},
+			runtime.WithServer("a", 1), runtime.WithBurstControl(burst.Config{}), runtime.WithDataDir(dir)); err != nil {
+			t.Fatal(err)
+		}
+	})
+	var saved []float64
+	store, err := history.Open(dir, time.Second, func(r burstcontrol.Record) { saved = append(saved, r.Messages) })
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := store.Close(); err != nil || !slices.Equal(saved, want) {
+		t.Errorf("saved %v (%v), want %v", saved, err, want)
 	}
 }
 

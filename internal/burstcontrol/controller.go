@@ -69,7 +69,7 @@ func (c *Controller) Step(m Measurement) (Outcome, error) {
 	if err != nil || c.config.Mode == burst.Off {
 		return Outcome{}, err
 	}
-	var out Outcome
+	out := Outcome{Flows: make([]burst.Status, 0, len(m.Flows)), Records: make([]Record, 0, len(m.Flows))}
 	slot := int64(m.End.Add(c.config.Slot/2).Sub(time.Unix(0, 0))/c.config.Slot) - 1
 	length := float64(cmp.Or(m.Length, c.config.Slot)) / float64(c.config.Slot)
 	flows := make([]*flowModel, len(m.Flows))

@@ -47,7 +47,7 @@ type use struct {
 func (u *use) counts() bool { return u.server.order != byDeadline || u.flow.deadline > 0 }
 
 type stageModel struct {
-	Stage
+	*Stage
 	use        *use // nil if it has no server
 	neverEmpty bool
 	service    float64
@@ -91,7 +91,7 @@ func newFlowModel(t *tracker, measured *Flow, servers map[string]*serverModel) *
 	outputs := make([]output, len(f.stages))
 	for i, s := range measured.Stages {
 		stage, means := &f.stages[i], t.stages[i]
-		stage.Stage, stage.neverEmpty = s, means.neverEmpty
+		stage.Stage, stage.neverEmpty = &measured.Stages[i], means.neverEmpty
 		in, selectivity := output{waiting: float64(s.Waiting)}, 1.0
 		if means.in > 0 {
 			stage.service, selectivity = means.busy/means.in, means.out/means.in
@@ -135,7 +135,7 @@ type group struct {
 
 func groupsOf(config burst.Config, flows []*flowModel) []*group {
 	var groups []*group
-	hasFlow, hasServer := map[*flowModel]bool{}, map[*serverModel]bool{}
+	hasFlow, hasServer := make(map[*flowModel]bool, len(flows)), map[*serverModel]bool{}
 	for _, first := range flows {
 		if hasFlow[first] {
 			continue
