@@ -77,3 +77,30 @@ func (j *Job) Busy(of *graph.Stage) bool {
 	defer j.engine.mu.Unlock()
 	return s.busy() || s.busyAbove()
 }
+
+// Unsent returns, for each stage, how many messages the stages above have emitted
+// for it that it has yet to take. They are in no count of Stats. Those of an inlet
+// are left out, since its link knows of them.
+func (j *Job) Unsent() []int64 {
+	unsent := make([]int64, len(j.stages))
+	count := func(l lane) { unsent[slices.Index(j.stages, l.to.stage)] += int64(l.Pending()) }
+	j.engine.lock()
+	defer j.engine.mu.Unlock()
+	for _, s := range j.stages {
+		if s.Kind == graph.Source {
+			for _, l := range s.source.outbox.lanes {
+				if l.inLine { // the source has yet to count any others
+					count(l)
+				}
+			}
+		}
+		for _, q := range s.queues {
+			for _, t := range q.trains {
+				for _, l := range t.outbox.lanes {
+					count(l)
+				}
+			}
+		}
+	}
+	return unsent
+}

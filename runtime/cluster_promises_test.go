@@ -263,22 +263,25 @@ func TestClusterShutdownGivesUpOnAMissingNode(t *testing.T) {
 
 func TestClusterCountsWhatACancelledJobLeftOnADeadNode(t *testing.T) {
 	for _, wait := range []time.Duration{time.Second, 20 * time.Second} { // before it is given up, and after
-		atSite(t, func(string) *flow.Flow {
-			f := newFlow("stuck")
-			flow.Sink(flow.FromSlice(f, "numbers", upTo(100)), "slow", taking(100*time.Millisecond), flow.On("b"))
-			return f
-		}, func(s *site) {
-			s.start("a", "b")
-			job := s.deploy()
-			time.Sleep(time.Second)
-			s.kill("b")
-			time.Sleep(wait)
-			job.Cancel()
-			_ = job.Wait(s.patience())
-			if report := job.Report(); report.Delivered == 0 || report.Delivered+report.Dropped != 100 || report.Stages[1].Waiting != 0 {
-				s.t.Errorf("after %v:\n%v", wait, report)
-			}
-		})
+		for _, room := range []int{100, 8} { // with little, the stage above holds output that it cannot pass on
+			atSite(t, func(string) *flow.Flow {
+				f := newFlow("stuck")
+				quick := flow.Map(flow.FromSlice(f, "numbers", upTo(100)), "quick", identity, flow.On("b"))
+				flow.Sink(quick, "slow", taking(70*time.Millisecond), flow.On("b"), flow.Queue(room))
+				return f
+			}, func(s *site) {
+				s.start("a", "b")
+				job := s.deploy()
+				time.Sleep(time.Second)
+				s.kill("b")
+				time.Sleep(wait)
+				job.Cancel()
+				_ = job.Wait(s.patience())
+				if report := job.Report(); report.Delivered == 0 || report.Delivered+report.Dropped != 100 || report.Stages[2].Waiting != 0 {
+					s.t.Errorf("after %v, with room for %d:\n%v", wait, room, report)
+				}
+			})
+		}
 	}
 }
 

@@ -181,8 +181,10 @@ func emptyRow(s *graph.Stage, node string) graph.StageStats {
 // it. What an outlet dropped or failed to send counts at the stage it was for.
 func (p *part) figures(histograms bool) *figures {
 	f := &figures{Crossing: map[string]int64{}}
-	for i, s := range p.job.Stats(histograms).Stages {
+	stages, unsent := p.job.Stats(histograms).Stages, p.job.Unsent()
+	for i, s := range stages {
 		original := p.originals[i]
+		f.Crossing[original.Name] += unsent[i]
 		row := emptyRow(original, s.Node)
 		switch s.Kind {
 		case graph.Inlet:
