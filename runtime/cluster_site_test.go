@@ -36,6 +36,7 @@ type site struct {
 	ports     map[netip.AddrPort]*port
 	addresses map[string]netip.AddrPort
 	cutOff    map[string]bool
+	newer     map[string]bool // these nodes' frames have the next version
 	latency   time.Duration
 	loss      float64
 	random    *rand.Rand
@@ -225,6 +226,9 @@ func (p *port) Send(to netip.AddrPort, frame []byte) {
 	s := p.site
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.newer[p.self.Name] {
+		frame = append([]byte{frame[0] + 1}, frame[1:]...)
+	}
 	if far := s.ports[to]; far != nil && !s.cutOff[p.self.Name] && !s.cutOff[far.self.Name] && s.random.Float64() >= s.loss {
 		select {
 		case far.frames <- timedFrame{time.Now().Add(s.latency), frame}:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -50,6 +51,23 @@ func TestClusterRefusesADifferentGraph(t *testing.T) {
 		time.Sleep(time.Second)
 		if report := s.finish(s.deploy()); report.Delivered != 1 {
 			s.t.Errorf("delivered %d", report.Delivered)
+		}
+	})
+}
+
+func TestClusterNamesEachNodeOfAnotherVersion(t *testing.T) {
+	atSite(t, thereAndBack([]int{1}, &collected[int]{}), func(s *site) {
+		s.newer = map[string]bool{"b": true, "c": true}
+		s.start("a", "b", "c")
+		time.Sleep(5 * time.Second)
+		for node := range s.newer {
+			refusal := regexp.MustCompile(`at=a peer=` + node + ` .*speaks version 2 .* this node version 1`)
+			if n := len(refusal.FindAllString(s.logged(), -1)); n != 1 {
+				s.t.Errorf("%s was named %d times", node, n)
+			}
+		}
+		if members := s.nodes["a"].Members(); len(members) != 1 {
+			s.t.Errorf("members = %+v", members)
 		}
 	})
 }

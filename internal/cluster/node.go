@@ -30,7 +30,6 @@ type Node struct {
 	coordinator *actor.PID
 	watchers    sync.WaitGroup     // one for each running part
 	posted      func(topic string) // tells the engine of another node's post
-	badFrame    sync.Once
 
 	// wire guards sessions, senders and receivers. Nothing under it blocks, or
 	// calls the engine or a ticket.

@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"math"
+	"sync"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -17,8 +18,9 @@ import (
 // which spares them a hop.
 type peer struct {
 	membership.Member
-	node *Node
-	pid  *actor.PID
+	node      *Node
+	pid       *actor.PID
+	complaint sync.Once // of a bad frame
 
 	// Under Node.wire.
 	session *link.Session
@@ -85,18 +87,19 @@ func (p *peer) poll() (frame []byte) {
 
 // receive takes in a frame. One from a node that gossip has yet to name is lost.
 func (n *Node) receive(frame []byte) {
-	from, err := link.From(frame)
-	if err == nil {
-		n.withWire(func(ev *link.Events) {
-			if p := n.peers[from]; p != nil && !p.closed {
-				err = p.session.Receive(n.clock.Now(), frame, ev)
-				p.announce(ev)
-				p.kick()
-			}
-		})
-	}
+	var p *peer
+	var err error
+	n.withWire(func(ev *link.Events) {
+		if p = n.peers[link.From(frame)]; p != nil && !p.closed {
+			err = p.session.Receive(n.clock.Now(), frame, ev)
+			p.announce(ev)
+			p.kick()
+		}
+	})
 	if err != nil && !errors.Is(err, link.ErrStale) {
-		n.badFrame.Do(func() { n.logger.Warn("refused a frame; any more will not be logged", "error", err) })
+		p.complaint.Do(func() {
+			n.logger.Warn("refused a node's frame; any more will not be logged", "peer", p.Name, "address", p.Addr.String(), "error", err)
+		})
 	}
 }
 

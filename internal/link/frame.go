@@ -17,8 +17,13 @@ const (
 	// MaxControl is the most bytes in a control message.
 	MaxControl = 1 << 30
 
+	// version covers all that nodes say to each other: frames, control messages,
+	// records, saved state and the hash of keys. In every version a frame starts
+	// with it, a byte of flags and the sender, so that any release can name a peer
+	// that it cannot understand, or answer it in its own version.
 	version    = 1
-	headerSize = 2 + 2*16 + 6*8
+	prefixSize = 2 + 16
+	headerSize = prefixSize + 16 + 6*8
 )
 
 const (
@@ -49,11 +54,12 @@ func (h header) append(b []byte) []byte {
 }
 
 func parseHeader(frame []byte) (header, error) {
+	if len(frame) > 0 && frame[0] != version {
+		return header{}, fmt.Errorf("it speaks version %d of the protocol between nodes, and this node version %d; "+
+			"run the same release of actord on both", frame[0], version)
+	}
 	if len(frame) < headerSize || len(frame) > MaxFrame {
 		return header{}, fmt.Errorf("a frame of %d bytes is outside %d to %d", len(frame), headerSize, MaxFrame)
-	}
-	if frame[0] != version {
-		return header{}, fmt.Errorf("a frame has protocol version %d, and this node speaks %d", frame[0], version)
 	}
 	word := func(i int) uint64 { return binary.LittleEndian.Uint64(frame[34+8*i:]) }
 	return header{
@@ -63,10 +69,12 @@ func parseHeader(frame []byte) (header, error) {
 	}, nil
 }
 
-// From returns the incarnation that sent a frame.
-func From(frame []byte) (uuid.UUID, error) {
-	h, err := parseHeader(frame)
-	return h.from, err
+// From returns the incarnation that sent a frame of any version, or uuid.Nil.
+func From(frame []byte) uuid.UUID {
+	if len(frame) < prefixSize {
+		return uuid.Nil
+	}
+	return uuid.UUID(frame[2:prefixSize])
 }
 
 var errMalformed = errors.New("malformed message")
