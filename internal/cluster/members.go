@@ -20,7 +20,15 @@ const (
 	linger = time.Second
 	// never is the next epoch with an incarnation that is over.
 	never = math.MaxUint64
+	// remember is how long a parting is kept: far longer than gossip lists the dead.
+	remember = 24 * time.Hour
 )
+
+// A parting is what is kept of a forgotten peer, in case gossip names it again.
+type parting struct {
+	nextEpoch uint64
+	at        time.Duration
+}
 
 // A Member is a live node, as this one sees it.
 type Member struct {
@@ -83,14 +91,14 @@ func (n *Node) others() []*peer {
 
 // addPeer starts a link. The first is that of the node with itself.
 func (n *Node) addPeer(m membership.Member) {
-	p := &peer{Member: m, node: n, posts: map[string][]byte{}, due: atOnce, redialed: n.clock.Now()}
+	p := &peer{Member: m, node: n, posts: map[string][]byte{}, unposted: map[string]bool{}, due: atOnce, redialed: n.clock.Now()}
 	self, failAfter := m.Incarnation, maxFailAfter
 	if n.self != nil {
 		self, failAfter = n.self.Incarnation, n.config.FailAfter
 	} else {
 		n.self = p
 	}
-	p.session = link.NewSession(self, m.Incarnation, n.former[m.Incarnation], failAfter)
+	p.session = link.NewSession(self, m.Incarnation, n.former[m.Incarnation].nextEpoch, failAfter)
 	p.pid = n.engine.Spawn("link", p)
 	n.wire.Lock()
 	defer n.wire.Unlock()
@@ -104,7 +112,7 @@ func (n *Node) review() {
 	listed := map[uuid.UUID]bool{}
 	for _, m := range n.network.Members() {
 		listed[m.Incarnation] = true
-		if n.peers[m.Incarnation] == nil && n.former[m.Incarnation] != never {
+		if n.peers[m.Incarnation] == nil && n.former[m.Incarnation].nextEpoch != never {
 			n.addPeer(m)
 			for _, g := range n.guests {
 				g.connect()
@@ -144,11 +152,13 @@ func (n *Node) forget(p *peer) {
 	p.close()
 	n.wire.Lock()
 	delete(n.peers, p.Incarnation)
-	n.former[p.Incarnation] = p.session.Epoch() + 1
+	last := parting{p.session.Epoch() + 1, n.clock.Now()}
 	n.wire.Unlock()
 	if p.left {
-		n.former[p.Incarnation] = never
+		last.nextEpoch = never
 	}
+	maps.DeleteFunc(n.former, func(_ uuid.UUID, old parting) bool { return last.at-old.at > remember })
+	n.former[p.Incarnation] = last
 	for _, other := range n.peers {
 		if other.Addr == p.Addr {
 			return
@@ -175,9 +185,10 @@ func (n *Node) meet(p *peer, epoch uint64) {
 	p.up, p.epoch = true, epoch
 	n.logger.Info("a node joined", "peer", p.Name, "address", p.Addr.String())
 	p.send(message{Status: &n.self.status})
-	for topic, data := range n.self.posts {
-		p.send(message{Post: &post{topic, data}})
+	for topic := range n.self.posts {
+		p.unposted[topic] = true
 	}
+	p.post()
 }
 
 // retire gives up on an incarnation for good.

@@ -42,7 +42,7 @@ type Node struct {
 	state      sync.Mutex
 	changed    chan struct{} // closed and replaced after each step of the coordinator
 	pace       pace
-	former     map[uuid.UUID]uint64 // the next epoch with each forgotten peer
+	former     map[uuid.UUID]parting // of the peers that were lately forgotten
 	registered map[string]*graph.Graph
 	jobs       []*Job // those that this node owns
 	guests     map[uint64]*guest
@@ -55,7 +55,7 @@ type Node struct {
 func Start(ctx context.Context, config Config, engine *actors.Engine, open Opener) (*Node, error) {
 	n := &Node{
 		config: config, engine: engine, clock: engine.Clock(), logger: engine.Logger(),
-		peers: map[uuid.UUID]*peer{}, changed: make(chan struct{}), former: map[uuid.UUID]uint64{},
+		peers: map[uuid.UUID]*peer{}, changed: make(chan struct{}), former: map[uuid.UUID]parting{},
 		registered: map[string]*graph.Graph{}, guests: map[uint64]*guest{}, farServers: map[string]Servers{},
 	}
 	n.state.Lock()
@@ -197,28 +197,3 @@ func (n *Node) Register(graphs ...*graph.Graph) error {
 
 // CheckGraph returns what is wrong with a flow wherever it runs.
 func CheckGraph(g *graph.Graph) error { return g.Check(func(string) bool { return true }) }
-
-// Publish replaces what this node says to all others on a topic.
-func (n *Node) Publish(topic string, data []byte) {
-	n.later(func() {
-		n.self.posts[topic] = data
-		for _, p := range n.others() {
-			if !p.congested() {
-				p.send(message{Post: &post{topic, data}})
-			}
-		}
-	})
-}
-
-// Read returns what each other live node last published on a topic, by name.
-func (n *Node) Read(topic string) map[string][]byte {
-	n.state.Lock()
-	defer n.state.Unlock()
-	all := map[string][]byte{}
-	for _, p := range n.others() {
-		if data, ok := p.posts[topic]; ok {
-			all[p.Name] = data
-		}
-	}
-	return all
-}

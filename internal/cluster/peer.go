@@ -33,9 +33,10 @@ type peer struct {
 	epoch    uint64 // in which it came up
 	status   status
 	posts    map[string][]byte
-	left     bool          // it has said goodbye, or another has taken its address
-	leftAt   time.Duration // when
-	awaited  bool          // it is owed the state of a part
+	unposted map[string]bool // topics of this node's that it has yet to be sent
+	left     bool            // it has said goodbye, or another has taken its address
+	leftAt   time.Duration   // when
+	awaited  bool            // it is owed the state of a part
 	redialed time.Duration
 }
 

@@ -62,6 +62,9 @@ func (n *Node) tick() {
 	n.pace.timer.Reset(next)
 
 	n.review()
+	for _, p := range n.peers {
+		p.post()
+	}
 	if due(loadInterval) {
 		n.measureLoad()
 	}
