@@ -181,7 +181,9 @@ func TestHashSpreadsStridedKeys(t *testing.T) {
 func TestShapeSeesInsideNamedTypes(t *testing.T) {
 	a := func() string { type v struct{ N int }; return Shape[[]v]() }()
 	b := func() string { type v struct{ N string }; return Shape[[]v]() }()
-	if a == b {
-		t.Errorf("both have shape %s", a)
+	short := func() string { type id [8]byte; return Shape[id]() }()
+	long := func() string { type id [16]byte; return Shape[id]() }()
+	if a == b || short == long {
+		t.Errorf("shapes are %s and %s, and %s and %s", a, b, short, long)
 	}
 }
