@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
-	"math"
 	"slices"
-	"time"
 
 	"github.com/actord/actord/internal/codec"
 	"github.com/actord/actord/qos"
@@ -103,56 +101,6 @@ func (w *wholeJob) add(part jobSurvey) {
 			w.Rows = append(w.Rows, r)
 			continue
 		}
-		have := &w.Rows[i]
-		have.Add(r.Counts)
-		have.Outcome.Add(r.Outcome)
-		have.Replicas, have.Waiting = have.Replicas+r.Replicas, have.Waiting+r.Waiting
+		MergeStage(&w.Rows[i].StageStats, r.StageStats)
 	}
-}
-
-// A costTable is a cost function for a node that lacks its code.
-type costTable struct {
-	Delays []time.Duration
-	Costs  []float64
-}
-
-// tabulate samples a cost four times a doubling, and on both sides of its knee.
-func tabulate(cost qos.Func) (t costTable) {
-	delays := []time.Duration{0}
-	for d := float64(10 * time.Microsecond); d < float64(time.Hour); d *= math.Sqrt(math.Sqrt2) {
-		delays = append(delays, time.Duration(d))
-	}
-	if knee, ok := cost.Knee(); ok {
-		delays = append(delays, knee, knee+1)
-	}
-	slices.Sort(delays)
-	for _, d := range slices.Compact(delays) {
-		t.extend(d, cost.Cost(d))
-	}
-	return t
-}
-
-// extend adds a sample, in place of the last if that lies on the line to it.
-// Every survey carries the tables, and most costs are straight lines.
-func (t *costTable) extend(delay time.Duration, cost float64) {
-	if last := len(t.Delays) - 1; last > 0 {
-		slope := (cost - t.Costs[last-1]) / float64(delay-t.Delays[last-1])
-		if onLine := t.Costs[last-1] + slope*float64(t.Delays[last]-t.Delays[last-1]); math.Abs(onLine-t.Costs[last]) <= 1e-12*math.Abs(onLine) {
-			t.Delays, t.Costs = t.Delays[:last], t.Costs[:last]
-		}
-	}
-	t.Delays, t.Costs = append(t.Delays, delay), append(t.Costs, cost)
-}
-
-// curve joins the samples with straight lines, and carries the last one on.
-func (t costTable) curve() qos.Func {
-	curve := qos.Custom(func(d time.Duration) float64 {
-		i, _ := slices.BinarySearch(t.Delays, d)
-		i = min(max(i, 1), len(t.Delays)-1)
-		return t.Costs[i-1] + (t.Costs[i]-t.Costs[i-1])*float64(d-t.Delays[i-1])/float64(t.Delays[i]-t.Delays[i-1])
-	})
-	if curve.Validate() != nil {
-		return qos.Linear(0)
-	}
-	return curve
 }

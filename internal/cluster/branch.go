@@ -101,8 +101,8 @@ func (b *branch) add(t *graph.Train, v graph.Outgoing) error {
 	}
 	b.buffer.Write(head)
 	err := v.Encode(&b.buffer)
-	if size := b.buffer.Len() - start - len(head); size > MaxRecord {
-		err = fmt.Errorf("a record takes %d bytes, and the most that can pass between nodes is %d (%d MiB)", size, MaxRecord, MaxRecord>>20)
+	if size := b.buffer.Len() - start - len(head); size > maxRecord {
+		err = fmt.Errorf("a record takes %d bytes, and the most that can pass between nodes is %d (%d MiB)", size, maxRecord, maxRecord>>20)
 	}
 	if err != nil {
 		b.buffer = *bytes.NewBuffer(bytes.Clone(b.buffer.Bytes()[:start]))

@@ -80,7 +80,7 @@ func (n *Node) hasServer(name string) bool {
 func (n *Node) Deploy(ctx context.Context, g *graph.Graph) (*Job, error) {
 	j := &Job{node: n, hosts: map[*peer]bool{}, done: make(chan struct{})}
 	j.plan = plan{Job: rand.Uint64N(1 << 56), ID: uuid.NewString(), Flow: g.Name, Fingerprint: fingerprint(g)}
-	err := ErrStopped
+	err := errStopped
 	n.now(func() {
 		if n.self.status.Leaving {
 			return

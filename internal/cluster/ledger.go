@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/actord/actord/actors"
 	"github.com/actord/actord/internal/graph"
 )
 
@@ -117,15 +118,7 @@ func (f *figures) addStage(s graph.StageStats) {
 		f.Stages = append(f.Stages, s)
 		return
 	}
-	row := &f.Stages[i]
-	row.Add(s.Counts)
-	row.Outcome.Add(s.Outcome)
-	row.Replicas += s.Replicas
-	row.Capacity += s.Capacity
-	row.Waiting += s.Waiting
-	if s.LastError != "" {
-		row.LastError = s.LastError
-	}
+	actors.MergeStage(&f.Stages[i], s)
 }
 
 // Stats returns a row for each stage on each node where it has run. Those of

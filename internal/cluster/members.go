@@ -35,7 +35,6 @@ type Member struct {
 	Name    string
 	Addr    string
 	Self    bool
-	Flows   []string
 	Leaving bool
 	Load    float64
 	Link    link.Health // zero for this node
@@ -46,10 +45,7 @@ func (n *Node) Members() (members []Member) {
 	n.state.Lock()
 	defer n.state.Unlock()
 	for _, p := range n.live() {
-		m := Member{
-			Name: p.Name, Addr: p.Addr.String(), Self: p == n.self, Flows: slices.Sorted(maps.Keys(p.status.Flows)),
-			Leaving: p.status.Leaving, Load: p.status.Load,
-		}
+		m := Member{Name: p.Name, Addr: p.Addr.String(), Self: p == n.self, Leaving: p.status.Leaving, Load: p.status.Load}
 		if p != n.self {
 			m.Link = p.health()
 		}

@@ -16,8 +16,8 @@ import (
 	"github.com/actord/actord/internal/graph"
 )
 
-// ErrStopped refuses work for a node that is shutting down.
-var ErrStopped = errors.New("the node is shutting down")
+// errStopped refuses work for a node that is shutting down.
+var errStopped = errors.New("the node is shutting down")
 
 // A Node is one process's place in a cluster.
 type Node struct {
@@ -129,7 +129,7 @@ func (n *Node) await(ctx context.Context, done func() bool) error {
 			return nil
 		}
 		if closed {
-			return ErrStopped
+			return errStopped
 		}
 		select {
 		case <-changed:
@@ -180,7 +180,7 @@ func (n *Node) Register(graphs ...*graph.Graph) error {
 	for _, g := range graphs {
 		added[g.Name], fingerprints[g.Name] = g, fingerprint(g)
 	}
-	err := ErrStopped
+	err := errStopped
 	n.now(func() {
 		maps.Copy(n.registered, added)
 		for name, earlier := range n.self.status.Flows {

@@ -11,8 +11,8 @@ import (
 	"github.com/actord/actord/internal/link"
 )
 
-// MaxRecord is the most bytes that one value may take between nodes.
-const MaxRecord = 64 << 20
+// maxRecord is the most bytes that one value may take between nodes.
+const maxRecord = 64 << 20
 
 // An entry's payload is a run of items. Each starts with a byte of flags, which
 // says what comes next, in this order.

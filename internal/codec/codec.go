@@ -10,8 +10,8 @@ import (
 	"github.com/fxamacker/cbor/v2"
 )
 
-// MaxDepth is how deeply a value of a recursive type may nest.
-const MaxDepth = 10_000
+// maxDepth is how deeply a value of a recursive type may nest.
+const maxDepth = 10_000
 
 var (
 	encoding = must(cbor.EncOptions{
@@ -56,8 +56,8 @@ func For[T any]() (Codec[T], error) {
 func (c Codec[T]) Encode(buf *bytes.Buffer, v *T) (err error) {
 	// The encoder would follow a cycle until the stack overflows, which no
 	// recover catches.
-	if c.recursive && tooDeep(reflect.ValueOf(v), MaxDepth) {
-		return fmt.Errorf("encoding %T: it contains itself, or nests more than %d deep", *v, MaxDepth)
+	if c.recursive && tooDeep(reflect.ValueOf(v), maxDepth) {
+		return fmt.Errorf("encoding %T: it contains itself, or nests more than %d deep", *v, maxDepth)
 	}
 	start := buf.Len()
 	defer func() {

@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// MaxFrame is the most bytes in a frame.
-	MaxFrame = 32 << 10
-	// MaxEntry is the most bytes in an entry's payload.
-	MaxEntry = 65 << 20
+	// maxFrame is the most bytes in a frame.
+	maxFrame = 32 << 10
+	// maxEntry is the most bytes in an entry's payload.
+	maxEntry = 65 << 20
 	// MaxControl is the most bytes in a control message.
 	MaxControl = 1 << 30
 
@@ -58,8 +58,8 @@ func parseHeader(frame []byte) (header, error) {
 		return header{}, fmt.Errorf("it speaks version %d of the protocol between nodes, and this node version %d; "+
 			"run the same release of actord on both", frame[0], version)
 	}
-	if len(frame) < headerSize || len(frame) > MaxFrame {
-		return header{}, fmt.Errorf("a frame of %d bytes is outside %d to %d", len(frame), headerSize, MaxFrame)
+	if len(frame) < headerSize || len(frame) > maxFrame {
+		return header{}, fmt.Errorf("a frame of %d bytes is outside %d to %d", len(frame), headerSize, maxFrame)
 	}
 	word := func(i int) uint64 { return binary.LittleEndian.Uint64(frame[34+8*i:]) }
 	return header{

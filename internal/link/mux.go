@@ -105,7 +105,7 @@ func (m *mux) restart() {
 // pack returns a frame of whatever is waiting, with room for a header.
 func (m *mux) pack(ev *Events) []byte {
 	frame := append(m.buffer[:0], make([]byte, headerSize)...)
-	for len(m.turns) > 0 && MaxFrame-len(frame) >= maxPieceHeader+minPiece {
+	for len(m.turns) > 0 && maxFrame-len(frame) >= maxPieceHeader+minPiece {
 		l := m.turns[0]
 		m.turns, l.waiting = m.turns[1:], false
 		frame = l.fill(frame, ev)
@@ -118,7 +118,7 @@ func (m *mux) pack(ev *Events) []byte {
 // case the lane goes to the back of the line.
 func (l *lane) fill(frame []byte, ev *Events) []byte {
 	for {
-		room := MaxFrame - len(frame) - maxPieceHeader
+		room := maxFrame - len(frame) - maxPieceHeader
 		if room < minPiece {
 			l.wake()
 			return frame
@@ -152,7 +152,7 @@ func (m *mux) unpack(body []byte, clock *peerClock, ev *Events) error {
 			continue // for an end that has gone, or that will greet when it comes
 		}
 		if more || l.partial != nil {
-			if limit := [...]int{laneControl: MaxControl, laneEntries: MaxEntry, laneAcks: MaxControl}[kind]; len(l.partial) > limit+minPiece {
+			if limit := [...]int{laneControl: MaxControl, laneEntries: maxEntry, laneAcks: MaxControl}[kind]; len(l.partial) > limit+minPiece {
 				return fmt.Errorf("a message is over %d bytes", limit)
 			}
 			if l.partial = append(l.partial, piece...); more {

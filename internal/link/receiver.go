@@ -170,7 +170,7 @@ func (r *Receiver) consume(message *reader, clock *peerClock, ev *Events) {
 		e := Entry{Records: int(message.uint()), Tracked: message.uint() != 0}
 		e.Stamp = clock.local(time.Duration(message.int()))
 		e.Payload, r.roundTrip = message.data, clock.roundTrip
-		if message.err != nil || seq < r.next || e.Records < 0 || e.Records > MaxEntry {
+		if message.err != nil || seq < r.next || e.Records < 0 || e.Records > maxEntry {
 			message.fail()
 			return
 		}

@@ -74,7 +74,7 @@ func (s *Sender) Backlog() (records int) {
 	return records
 }
 
-// Push queues an entry of up to [MaxEntry] bytes, whether or not there is
+// Push queues an entry of up to 65 MiB, whether or not there is
 // room. The receipt may be nil.
 func (s *Sender) Push(e Entry, receipt Receipt, ev *Events) {
 	k := &kept{Kept{Seq: s.next, Entry: e}, receipt}

@@ -46,11 +46,9 @@ type Health struct {
 	Up        bool
 	RoundTrip time.Duration
 	Silence   time.Duration // since the last proof that frames pass both ways
-	InFlight  int           // bytes
 	Sent      uint64        // bytes
 	Received  uint64        // bytes
 	Resent    uint64        // frames
-	Refused   uint64        // frames of old epochs
 }
 
 // A Session is one node's end of its link with one incarnation of another.
@@ -100,7 +98,7 @@ func NewSession(self, peer uuid.UUID, first uint64, failAfter time.Duration) *Se
 // Health returns the session's figures.
 func (s *Session) Health() Health {
 	h := s.health
-	h.Up, h.RoundTrip, h.Silence, h.InFlight = s.up, s.clock.roundTrip, s.silence, s.inFlight
+	h.Up, h.RoundTrip, h.Silence = s.up, s.clock.roundTrip, s.silence
 	return h
 }
 
@@ -137,7 +135,6 @@ func (s *Session) Receive(now time.Duration, frame []byte, ev *Events) error {
 		return err
 	}
 	if h.from != s.peer || h.to != s.self || h.epoch < s.number {
-		s.health.Refused++
 		s.answer = s.answer || h.to == s.self
 		return ErrStale
 	}

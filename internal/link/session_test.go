@@ -80,7 +80,7 @@ func TestAFrozenPeerCostsBoundedMemory(t *testing.T) {
 	for _, f := range w.flights {
 		queued += len(f.frame)
 	}
-	if queued > maxInFlight+2*MaxFrame || len(e.results)*1000 > window+maxUnsent+2000 {
+	if queued > maxInFlight+2*maxFrame || len(e.results)*1000 > window+maxUnsent+2000 {
 		t.Errorf("%d bytes are in the pipe, and %d entries were taken on", queued, len(e.results))
 	}
 	w.nodes[1].frozen = false

@@ -99,7 +99,7 @@ func (w *world) step(d time.Duration) {
 			var ev Events
 			frame := n.session.Poll(w.clock(i), &ev)
 			n.act(&ev)
-			if len(frame) > MaxFrame {
+			if len(frame) > maxFrame {
 				w.t.Fatalf("a frame has %d bytes", len(frame))
 			}
 			for again := frame != nil; again; again = w.random.Float64() < w.repeats {

@@ -23,9 +23,9 @@ import (
 )
 
 const (
-	// MaxFrame is the most bytes in a frame. A batch of them stays well under
+	// maxFrame is the most bytes in a frame. A batch of them stays well under
 	// gRPC's 4 MiB, past which the whole batch would be lost.
-	MaxFrame  = 64 << 10
+	maxFrame  = 64 << 10
 	batchSize = 16
 
 	// maxQueued bounds the bytes that wait for one peer.
@@ -176,25 +176,25 @@ func (t *Transport) Addr() netip.AddrPort { return t.config.Advertise }
 
 // Errors of [Transport.Send].
 var (
-	ErrClosed    = errors.New("the transport is closed")
-	ErrCongested = errors.New("too much is waiting for this peer")
+	errClosed    = errors.New("the transport is closed")
+	errCongested = errors.New("too much is waiting for this peer")
 )
 
 // Send queues a frame, which must not change afterwards. It does not wait for
 // the network. Without an error the frame may still be lost.
 func (t *Transport) Send(to netip.AddrPort, frame []byte) error {
-	if len(frame) > MaxFrame || !to.IsValid() {
-		return fmt.Errorf("cannot send %d bytes to %s: a frame needs an address, and at most %d bytes", len(frame), to, MaxFrame)
+	if len(frame) > maxFrame || !to.IsValid() {
+		return fmt.Errorf("cannot send %d bytes to %s: a frame needs an address, and at most %d bytes", len(frame), to, maxFrame)
 	}
 	t.sending.RLock()
 	defer t.sending.RUnlock()
 	if t.closing.Err() != nil {
-		return ErrClosed
+		return errClosed
 	}
 	p := t.pipeTo(to.String())
 	if cost := int64(len(frame) + frameCost); p.queued.Add(cost) > maxQueued {
 		p.queued.Add(-cost)
-		return ErrCongested
+		return errCongested
 	}
 	t.remote.SendMessage(p.inbox, nil, &wrapperspb.BytesValue{Value: frame}, nil, 0)
 	return nil

@@ -158,16 +158,16 @@ func TestABurstOfFullFramesArrivesInOrder(t *testing.T) {
 	a, b := listen(t, Config{}), listen(t, Config{})
 	const count = 200 // three times what gRPC takes in one message
 	for i := 0; i < count; runtime.Gosched() {
-		if a.Send(b.Addr(), bytes.Repeat([]byte{byte(i)}, MaxFrame)) == nil {
+		if a.Send(b.Addr(), bytes.Repeat([]byte{byte(i)}, maxFrame)) == nil {
 			i++
 		}
 	}
 	for i := range count {
-		if frame := <-b.frames; len(frame) != MaxFrame || frame[0] != byte(i) {
+		if frame := <-b.frames; len(frame) != maxFrame || frame[0] != byte(i) {
 			t.Fatalf("frame %d is %d bytes of %d", i, len(frame), frame[0])
 		}
 	}
-	if err := a.Send(b.Addr(), make([]byte, MaxFrame+1)); err == nil {
+	if err := a.Send(b.Addr(), make([]byte, maxFrame+1)); err == nil {
 		t.Error("an oversized frame was taken")
 	}
 }
@@ -211,7 +211,7 @@ func TestAFrozenPeerCostsBoundedMemory(t *testing.T) {
 	for range 10_000 {
 		if err := a.Send(frozen, frame); err == nil {
 			taken++
-		} else if !errors.Is(err, ErrCongested) {
+		} else if !errors.Is(err, errCongested) {
 			t.Fatal(err)
 		}
 	}
@@ -262,7 +262,7 @@ func TestTwoBusyNodesStopTogether(t *testing.T) {
 		var all sync.WaitGroup
 		for i, e := range ends {
 			all.Go(func() {
-				for !errors.Is(e.Send(ends[1-i].Addr(), []byte("hello")), ErrClosed) {
+				for !errors.Is(e.Send(ends[1-i].Addr(), []byte("hello")), errClosed) {
 					runtime.Gosched()
 				}
 			})
