@@ -3,11 +3,13 @@ package runtime_test
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/flow"
 )
@@ -60,5 +62,40 @@ func TestLinkTimesAreThoseOfTheNetwork(t *testing.T) {
 			"the spans' sum": report.Max.Seconds(), "actord_link_peers a": 2,
 			"actord_link_round_trip_seconds a b": 0.006, "actord_link_resent_total a c": 0,
 		})
+	})
+}
+
+func TestWhatIsLostBeforeALinkIsShown(t *testing.T) {
+	build := func(string) *flow.Flow {
+		f := flow.New("orders", qos.Deadline(time.Second, 1))
+		in := flow.Source(f, "in", func(ctx context.Context, e *flow.Emitter[string]) error {
+			time.Sleep(time.Second) // for the links to open
+			for range 100 {
+				if err := e.EmitAt(ctx, strings.Repeat("x", 100<<10), time.Now().Add(-time.Hour)); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		flow.Sink(in, "store", discard[string], flow.On("b"), flow.Queue(1), flow.OnFull(flow.DropNewest))
+		return f
+	}
+	atSite(t, build, func(s *site) {
+		s.start("a", "b")
+		a, b := s.nodes["a"].Monitor(), s.nodes["b"].Monitor()
+		report := s.finish(s.deploy())
+		slowest := a.Slowest()
+		s.stop("a", "b")
+
+		here, there := scrapeMetrics(s.t, a), scrapeMetrics(s.t, b)
+		unsent := here["actord_stage_dropped_total orders a overflow in -> store"]
+		if dropped := unsent + there["actord_stage_dropped_total orders b overflow store"]; unsent == 0 || dropped != float64(report.Dropped) {
+			s.t.Errorf("the metrics count %v drops, %v of them before the link; the report counts %d", dropped, unsent, report.Dropped)
+		}
+		here.expect(s.t, readings{"actord_flow_cost_total orders a in -> store": unsent})
+		want := runtime.Step{Stage: "in -> store", Kind: "link", Node: "a", Start: time.Hour}
+		if diff := cmp.Diff(want, slowest[0].Steps[1]); diff != "" {
+			s.t.Error(diff)
+		}
 	})
 }

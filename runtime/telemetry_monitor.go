@@ -56,7 +56,9 @@ type Waterfall struct {
 
 // Step is a stage's attempt at a message, or its way between two nodes.
 type Step struct {
-	Stage string `json:"stage"` // of a link, its two nodes
+	// Stage is, for a link, its two nodes or, if the message was lost before it
+	// could leave, its two stages.
+	Stage string `json:"stage"`
 	// Kind is "source", "operator", "sink", "link", or "untraced" for the way of
 	// a message that was not followed, before it released a window's output.
 	Kind string `json:"kind"`

@@ -33,7 +33,7 @@ type stageTotals map[string]graph.StageStats
 
 func (t stageTotals) add(job graph.JobStats, running bool) {
 	for _, s := range job.Stages {
-		if s.Kind == graph.Inlet || s.Kind == graph.Outlet {
+		if s.Kind == graph.Inlet {
 			continue
 		}
 		total := t[s.Name]
@@ -124,13 +124,16 @@ func (a *accounts) points() (points Points) {
 
 func (p *Points) addStage(flow, stage string, s graph.StageStats) {
 	add := func(metric *Metric, value float64) { p.Add(metric, value, flow, stage) }
-	add(stageReceived, float64(s.In))
-	add(stageDone, float64(s.Done))
 	add(stageFailed, float64(s.Failed))
 	add(flowCost, s.Outcome.Cost)
 	for reason, n := range s.Dropped {
 		p.Add(stageDropped, float64(n), flow, stage, graph.DropReason(reason).Error())
 	}
+	if s.Kind == graph.Outlet {
+		return // what it did not lose is counted beyond the link
+	}
+	add(stageReceived, float64(s.In))
+	add(stageDone, float64(s.Done))
 	if s.Kind == graph.Source {
 		add(sourceHeldBack, float64(s.HeldBack))
 		return

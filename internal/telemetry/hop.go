@@ -79,6 +79,9 @@ func (j *journey) newHop(stage *graph.Stage, ready, begun time.Duration) *hop {
 	h := &hop{journey: j, stage: stage, leg: leg{Node: j.observer.config.Node, Ready: ready, Begun: begun}, handedOn: ready}
 	if stage != nil {
 		h.Kind, h.Stage = stage.Kind.String(), valid(stage.Name)
+		if stage.Kind == graph.Outlet { // seen only if the message is lost there
+			h.Kind = linkLeg
+		}
 	}
 	h.ended.Store(int64(graph.Never))
 	return h
