@@ -9,13 +9,12 @@ import (
 	"unicode"
 )
 
-// Kind says what a column holds.
+// Kind says what a column holds. The zero value is text.
 type Kind int
 
-// The kinds of column.
+// The kinds of column that are parsed.
 const (
-	Text Kind = iota
-	Number
+	Number Kind = iota + 1
 	Time
 )
 

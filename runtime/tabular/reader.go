@@ -11,7 +11,7 @@ import (
 // Options say what to read.
 type Options struct {
 	Columns []Column
-	// DateOrder says how to read 01/02/2024. Left unknown, the file must show it.
+	// DateOrder says how to read 01/02/2024. Left zero, the file must show it.
 	DateOrder DateOrder
 	// Live keeps the reader from waiting for later lines: a row is one line,
 	// and an ambiguous value must have been settled by the rows before it.
@@ -47,13 +47,10 @@ func NewReader(src io.Reader, opts Options) (*Reader, error) {
 	return r, nil
 }
 
-// Has reports whether the file has the column.
-func (r *Reader) Has(column int) bool { return r.header.places[column] != absent }
-
 // Heading returns the column's name as the file spells it, followed by its
-// entry in a row of units, if there is one. It is empty for an absent column.
+// entry in a row of units, if there is one. It is empty only for an absent column.
 func (r *Reader) Heading(column int) string {
-	if !r.Has(column) {
+	if r.header.places[column] == absent {
 		return ""
 	}
 	heading := r.header.headings[r.header.places[column]]
@@ -85,7 +82,7 @@ func (r *Reader) settle(row Row, column int) error {
 	text := row.cells[column]
 	switch r.opts.Columns[column].Kind {
 	case Time:
-		if r.order == UnknownOrder && isAmbiguousDate(text) && !r.readUntil(func() bool { return r.order != UnknownOrder }) {
+		if r.order == unknownOrder && isAmbiguousDate(text) && !r.readUntil(func() bool { return r.order != unknownOrder }) {
 			return r.unsettled(fmt.Errorf("line %d: %s %w", row.Line, quote(text), ErrAmbiguousDate))
 		}
 	case Number:
@@ -147,7 +144,7 @@ func (r *Reader) readAhead() bool {
 	}
 	for c, text := range row.cells {
 		switch kind := r.opts.Columns[c].Kind; {
-		case kind == Time && r.order == UnknownOrder:
+		case kind == Time && r.order == unknownOrder:
 			r.order = orderShownBy(text)
 		case kind == Number:
 			if mark, sure := decimalMark(text); sure && mark != r.marks[c] {
@@ -223,7 +220,7 @@ func (r *Reader) continueRow(text string) []string {
 func (r *Reader) holdsUnits(row Row) bool {
 	typed := false
 	for c, column := range r.opts.Columns {
-		if column.Kind != Text {
+		if column.Kind == Number || column.Kind == Time {
 			typed = true
 			if strings.ContainsFunc(row.cells[c], isDigit) {
 				return false

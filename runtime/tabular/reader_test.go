@@ -97,7 +97,7 @@ func TestEverySpellingGivesTheSameRows(t *testing.T) {
 		"date and time":    "date,time,n\n2024-02-01,10:00,1234\n2024-02-13,10:00:00,2.5",
 		"quoted linebreak": "time,note,value\n2024-02-01 10:00,\"a\n\"\"b\"\", c\",1234\n2024-02-13 10:00,caf\xe9,2.5,",
 	} {
-		got, err := readSeries(text, UnknownOrder)
+		got, err := readSeries(text, unknownOrder)
 		if want := "2024-02-01T10:00 1234 | 2024-02-13T10:00 2.5"; got != want || err != nil {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
@@ -118,14 +118,14 @@ func TestUnreadableFilesNameTheCause(t *testing.T) {
 		"could mark decimals or thousa": "time;value\n2024-01-01;1.234\n2024-01-02;12\n",
 		`"\x1b[2J"`:                     "\x1b[2J\n",
 	} {
-		if _, err := readSeries(text, UnknownOrder); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := readSeries(text, unknownOrder); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }
 
 func TestABadRowCostsOnlyItself(t *testing.T) {
-	got, err := readSeries("time,value\r\n2024-01-01,\"1\r\n\r\n2024-01-02,2,5\r\n2024-01-03,NaN\r\n2024-01-04\r\n2024-01-05,\"5\"\r\n", UnknownOrder)
+	got, err := readSeries("time,value\r\n2024-01-01,\"1\r\n\r\n2024-01-02,2,5\r\n2024-01-03,NaN\r\n2024-01-04\r\n2024-01-05,\"5\"\r\n", unknownOrder)
 	want := `line 2: a quote is never closed | line 4: 3 fields under a header of 2; a value that contains ',' needs quotes | ` +
 		`line 5: value "NaN" is not a number | line 6: value is empty | 2024-01-05T00:00 5`
 	if got != want || err != nil {
@@ -175,12 +175,12 @@ func TestTimes(t *testing.T) {
 		"Fri, 16 Dec 2016 23:34:00 GMT", "20161216233400", "20161216T233400Z",
 		"1481931240", "1481931240.0", "1481931240000", "1481931240000000000", "1.48193124e9",
 	} {
-		if got, err := parseTime(text, DayFirst); !got.Equal(want) || err != nil {
+		if got, err := parseTime(text, dayFirst); !got.Equal(want) || err != nil {
 			t.Errorf("%s: got %v, %v", text, got, err)
 		}
 	}
 	for _, text := range []string{"42720.98", "2016-02-30", "16-12-16", "23:34", "2016-12-16 25:00", "2016-12-16 17:34 CST", "1.48193E+12", "1 Foo 2016"} {
-		if got, err := parseTime(text, DayFirst); err == nil {
+		if got, err := parseTime(text, dayFirst); err == nil {
 			t.Errorf("%s: got %v, want an error", text, got)
 		}
 	}
@@ -233,7 +233,7 @@ func FuzzReader(f *testing.F) {
 	f.Add(plain)
 	f.Add("date;time;n\n1/2/24;1:00 pm;\"1.234\n\";\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		got, err := readSeries(text, UnknownOrder)
+		got, err := readSeries(text, unknownOrder)
 		if message := fmt.Sprint(got, err); strings.ContainsAny(message, "\x1b\n\r\x00") {
 			t.Errorf("a control character reached a message: %q", message)
 		}

@@ -10,25 +10,25 @@ import (
 	"time"
 )
 
-// DateOrder says which comes first in a date such as 01/02/2024.
+// DateOrder says which comes first in a date such as 01/02/2024. It is the
+// user's to give, as text; the zero value leaves it to the file.
 type DateOrder int
 
-// The orders of a date that ends with its year.
 const (
-	UnknownOrder DateOrder = iota
-	DayFirst
-	MonthFirst
+	unknownOrder DateOrder = iota
+	dayFirst
+	monthFirst
 )
 
 // UnmarshalText reads "dmy", "mdy" or "auto", for use as a flag.
 func (o *DateOrder) UnmarshalText(text []byte) error {
 	switch strings.ToLower(string(text)) {
 	case "auto":
-		*o = UnknownOrder
+		*o = unknownOrder
 	case "dmy":
-		*o = DayFirst
+		*o = dayFirst
 	case "mdy":
-		*o = MonthFirst
+		*o = monthFirst
 	default:
 		return fmt.Errorf("%q is not a date order; use dmy, mdy or auto", text)
 	}
@@ -77,7 +77,7 @@ func parseTime(text string, order DateOrder) (time.Time, error) {
 	if !ok {
 		return time.Time{}, errNotTime
 	}
-	if d.eitherOrder && order == MonthFirst {
+	if d.eitherOrder && order == monthFirst {
 		d.day, d.month = d.month, d.day
 	}
 	return d.at()
@@ -182,17 +182,17 @@ func isAmbiguousDate(text string) bool {
 // orderShownBy returns the only order in which text is a date, if there is one.
 func orderShownBy(text string) DateOrder {
 	if _, ok := yearLastDate(text); !ok {
-		return UnknownOrder
+		return unknownOrder
 	}
-	_, dayErr := parseTime(text, DayFirst)
-	_, monthErr := parseTime(text, MonthFirst)
+	_, dayErr := parseTime(text, dayFirst)
+	_, monthErr := parseTime(text, monthFirst)
 	switch {
 	case dayErr == nil && monthErr != nil:
-		return DayFirst
+		return dayFirst
 	case monthErr == nil && dayErr != nil:
-		return MonthFirst
+		return monthFirst
 	}
-	return UnknownOrder
+	return unknownOrder
 }
 
 // monthNumber reads digits or an English name, and returns 0 for anything else.

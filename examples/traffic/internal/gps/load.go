@@ -182,14 +182,14 @@ const (
 	mobileCenturyNote = "speeds are in mph, since the header is that of a Mobile Century log; --speed-unit overrides"
 )
 
-func (t *table) lacksUnit() bool { return t.hasSpeed() && t.unit == 0 }
+func (t *table) lacksUnit() bool { return t.hasSpeed && t.unit == 0 }
 
 func (t *table) assumptions() []string {
 	var notes []string
-	if !t.hasSpeed() {
+	if !t.hasSpeed {
 		notes = append(notes, "there is no speed column, so speeds are derived from each vehicle's last fix")
 	}
-	if !t.rows.Has(vehicleColumn) {
+	if !t.hasVehicle {
 		notes = append(notes, "there is no vehicle column, so each file is taken as one vehicle")
 	}
 	return notes
@@ -198,7 +198,7 @@ func (t *table) assumptions() []string {
 // checkOneVehicle refuses a file of many vehicles whose column for them has a
 // name we do not know, which would otherwise give a wrong map.
 func (t *table) checkOneVehicle(fixes []Fix) error {
-	if t.rows.Has(vehicleColumn) {
+	if t.hasVehicle {
 		return nil
 	}
 	sortByTime(fixes)

@@ -89,6 +89,8 @@ type table struct {
 	skips   *skips
 	usable  int
 	refusal error // of the first row skipped
+
+	hasSpeed, hasVehicle bool
 }
 
 func openTable(src io.Reader, name string, live bool, opts Options, skipped *skips) (*table, error) {
@@ -97,13 +99,12 @@ func openTable(src io.Reader, name string, live bool, opts Options, skipped *ski
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	t := &table{rows: rows, name: name, vehicle: vehicleNamedBy(name), unit: opts.Unit, skips: skipped}
+	t.hasSpeed, t.hasVehicle = rows.Heading(speedColumn) != "", rows.Heading(vehicleColumn) != ""
 	if t.unit == 0 {
 		t.unit = unitInHeading(rows.Heading(speedColumn))
 	}
 	return t, nil
 }
-
-func (t *table) hasSpeed() bool { return t.rows.Has(speedColumn) }
 
 // isMobileCentury reports whether the header is one of that data set's two.
 func (t *table) isMobileCentury() bool {
@@ -159,7 +160,7 @@ func (t *table) parse(row tabular.Row) (fix Fix, err error) {
 	if fix.Lon, err = coordinate(row, lonColumn, "longitude", 180); err != nil {
 		return fix, err
 	}
-	if t.hasSpeed() {
+	if t.hasSpeed {
 		if fix.Speed, err = row.Number(speedColumn); err != nil {
 			return fix, err
 		}
@@ -167,7 +168,7 @@ func (t *table) parse(row tabular.Row) (fix Fix, err error) {
 			return fix, fmt.Errorf("speed %v is outside 0 to %d km/h", fix.Speed, MaxSpeed)
 		}
 	}
-	if t.rows.Has(vehicleColumn) {
+	if t.hasVehicle {
 		name := row.Text(vehicleColumn)
 		if name == "" {
 			return fix, errors.New("the vehicle is empty")
@@ -196,7 +197,7 @@ func coordinate(row tabular.Row, column int, name string, limit float64) (float6
 // none, and reports whether the result is believable. The unit must be known.
 func (t *table) inKilometresPerHour(fix Fix, last *lastFixes) (Fix, bool) {
 	how := "reported"
-	if t.hasSpeed() {
+	if t.hasSpeed {
 		fix.Speed *= float64(t.unit)
 	} else if before, ok := last.advance(fix); ok {
 		fix.Speed, how = fix.speedSince(before), "since the vehicle's last fix"
