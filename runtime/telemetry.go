@@ -43,6 +43,9 @@ func WithTraceSampling(ratio float64) Option {
 // Counters are exact. Histograms get every message of a stage up to about 1,000
 // a second and a sample beyond that, since recording a value costs more than a
 // fast stage does. Those of [Monitor.Metrics] count every message.
+//
+// Counters are brought up to date when the gauges are collected, so the provider's
+// views must keep at least one gauge.
 func WithMeterProvider(provider metric.MeterProvider) Option {
 	return Option{func(c *config) error {
 		c.instruments().config.Meters = provider

@@ -11,16 +11,11 @@ import (
 	"go.opentelemetry.io/otel/metric"
 )
 
-// HistogramReader is a meter provider that takes histograms whole, which the
-// OpenTelemetry API has no call for. It is given no samples.
-type HistogramReader interface {
-	ReadHistograms(read func() []Histogram)
-}
-
 // meter passes an observer's metrics to a meter provider.
 //
 // Its counters are ordinary ones, topped up at each collection and on closing.
 // Observable ones would vanish with the node, before the provider's last export.
+// Only the gauges' callback tells of a collection.
 type meter struct {
 	observer *Observer
 	api      metric.Meter

@@ -65,7 +65,7 @@ var (
 var (
 	ServerWorkers     = define(gaugeKind, "server.workers", "{worker}", "server", "Workers of the server.")
 	ServerBusy        = define(counterKind, "server.busy_time", "s", "server", "Time that the server's workers spent in functions.")
-	ServerUtilization = define(gaugeKind, "server.utilization", "1", "server", "Part of the workers' time that was busy, between the last two readings.")
+	ServerUtilization = define(gaugeKind, "server.utilization", "1", "server", "Part of the workers' time that was busy, since a collection at least a second ago.")
 	ServerShare       = define(gaugeKind, "server.share", "{weight}", "server flow", "Weight of the flow on the server, under a sharing policy.")
 
 	BurstDecisions = define(counterKind, "burst.decisions", "{decision}", "action", "Decisions of burst control.")
@@ -81,8 +81,8 @@ var (
 	LinkResent    = define(counterKind, "link.resent", "{frame}", byPeer, "Frames sent to the peer again.")
 )
 
-// Point is the value of a counter or a gauge.
-type Point struct {
+// point is the value of a counter or a gauge.
+type point struct {
 	series
 	value float64
 }
@@ -94,11 +94,11 @@ type series struct {
 }
 
 // Points is one reading of the counters and gauges.
-type Points []Point
+type Points []point
 
 // Add appends a value, with the metric's labels in their order.
 func (p *Points) Add(metric *Metric, value float64, labels ...string) {
-	*p = append(*p, Point{newSeries(metric, labels...), value})
+	*p = append(*p, point{newSeries(metric, labels...), value})
 }
 
 func newSeries(metric *Metric, labels ...string) series {
