@@ -19,8 +19,14 @@ import (
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // the first Ctrl-C drains the flows, and a second one kills
+	letLaterSignalsKill(ctx, stop)
 	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+// letLaterSignalsKill stops catching signals a second after the first. Tools such
+// as timeout send each twice, and the repeat must not cost the results.
+func letLaterSignalsKill(signalled context.Context, stopCatching func()) {
+	context.AfterFunc(signalled, func() { time.AfterFunc(time.Second, stopCatching) })
 }
 
 var errInterrupted = errors.New("interrupted before the end of the input")

@@ -10,7 +10,10 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/actord/actord/examples/traffic/internal/grid"
 )
@@ -198,4 +201,18 @@ func TestInterruptWhileReading(t *testing.T) {
 	if code, _, stderr := traffic(ctx, open, "--input", "-"); code != 1 || !strings.Contains(stderr, "interrupted") {
 		t.Errorf("exit %d: %s", code, stderr)
 	}
+}
+
+func TestTheEchoOfASignalDoesNotKill(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		signalled, signal := context.WithCancel(t.Context())
+		var kills atomic.Bool
+		letLaterSignalsKill(signalled, func() { kills.Store(true) })
+		signal()
+		time.Sleep(50 * time.Millisecond)
+		echo := kills.Load()
+		if time.Sleep(time.Second); echo || !kills.Load() {
+			t.Errorf("an echo would kill: %v; a later signal would: %v", echo, kills.Load())
+		}
+	})
 }
