@@ -51,7 +51,8 @@ func WithOutput(stdout, stderr io.Writer) Option {
 }
 
 // UntilDone is for finite input. The command ends once setup has returned and
-// every job has ended. A failed job is not restarted, and makes the status 1.
+// every job that this node owns has ended. A failed job is not restarted, and
+// makes the status 1.
 //
 // Burst control is off unless it is asked for: input that comes as fast as it is
 // taken is always late, and a sheddable flow would drop nearly all of it.
