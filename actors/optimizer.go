@@ -70,7 +70,7 @@ type optimizer struct {
 	engine *Engine
 	realm  realm
 
-	history  history
+	readings readings
 	nextRead time.Duration
 	basis    traffic // what the latest search was given
 
@@ -118,7 +118,7 @@ func (o *optimizer) review(self *actor.PID) {
 	}
 	o.nextRead = now + readingInterval
 	jobs, servers := o.realm.read()
-	recent := o.history.add(now, jobs)
+	recent := o.readings.add(now, jobs)
 
 	sameFlows := recent.sameJobs(o.basis)
 	rest := restOnNewFlows * o.took

@@ -152,7 +152,7 @@ func TestStoppingCancelsTheSearch(t *testing.T) {
 }
 
 func TestSparseFlowKeepsItsRate(t *testing.T) {
-	var h history
+	var h readings
 	for second := range int64(1000) {
 		job := graph.JobStats{Stages: []graph.StageStats{{Kind: graph.Source, Counts: graph.Counts{In: second / 10}}}}
 		recent := h.add(time.Duration(second)*time.Second, []jobReading{{JobStats: job}})
@@ -185,7 +185,7 @@ func TestPlanFollowsTheCounters(t *testing.T) {
 	for i := range start.Stages {
 		start.Stages[i].Counts = graph.Counts{}
 	}
-	var h history
+	var h readings
 	h.add(0, []jobReading{start})
 	plan := newSharePlan(h.add(time.Second, []jobReading{job}), []graph.ServerStats{{Name: graph.CPU, Workers: 1}})
 

@@ -17,8 +17,8 @@ const (
 	fewestMessages = 20
 )
 
-// history holds each job's latest readings, oldest first, by job ID.
-type history map[string][]datedReading
+// readings holds each job's latest readings, oldest first, by job ID.
+type readings map[string][]datedReading
 
 type datedReading struct {
 	jobReading
@@ -35,8 +35,8 @@ type jobTraffic struct {
 }
 
 // add records a reading, forgets the jobs that have gone, and returns the recent traffic.
-func (h *history) add(now time.Duration, jobs []jobReading) (recent traffic) {
-	kept := history{}
+func (h *readings) add(now time.Duration, jobs []jobReading) (recent traffic) {
+	kept := readings{}
 	for _, job := range jobs {
 		past := (*h)[job.ID]
 		if len(past) > 0 && !continues(past[len(past)-1].Stages, job.Stages) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/actord/actord/burst"
 	"github.com/actord/actord/internal/burstcontrol"
-	ondisk "github.com/actord/actord/internal/history"
+	"github.com/actord/actord/internal/history"
 	"github.com/actord/actord/internal/ratelimit"
 )
 
@@ -91,7 +91,7 @@ func (c *Config) AddPredictor(config burst.Config) (*Predictor, error) {
 func (p *Predictor) Start(e *Engine, dataDir string) error {
 	p.engine, p.slots = e, slotClock{e.clock.Time(0).UnixNano(), p.config.Slot}
 	if dataDir != "" {
-		store, err := ondisk.Open(dataDir, p.config.Slot, p.controller.Restore)
+		store, err := history.Open(dataDir, p.config.Slot, p.controller.Restore)
 		if err != nil {
 			return err
 		}

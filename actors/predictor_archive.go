@@ -10,7 +10,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/actord/actord/internal/burstcontrol"
-	ondisk "github.com/actord/actord/internal/history"
+	"github.com/actord/actord/internal/history"
 )
 
 const (
@@ -25,8 +25,8 @@ type archive struct {
 	logger *slog.Logger
 	wake   func()
 
-	saving sync.Mutex    // taken before mu
-	store  *ondisk.Store // nil once closed
+	saving sync.Mutex     // taken before mu
+	store  *history.Store // nil once closed
 
 	mu      sync.Mutex
 	unsaved []burstcontrol.Record
@@ -37,7 +37,7 @@ type archive struct {
 
 type saveHistory struct{}
 
-func startArchive(e *Engine, store *ondisk.Store) *archive {
+func startArchive(e *Engine, store *history.Store) *archive {
 	a := &archive{logger: e.config.Logger, store: store}
 	pid := e.spawn("rate-history", func() actor.Actor { return a })
 	a.wake = func() { e.system.Root.Send(pid, saveHistory{}) }

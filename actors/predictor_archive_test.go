@@ -9,14 +9,14 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/burstcontrol"
-	ondisk "github.com/actord/actord/internal/history"
+	"github.com/actord/actord/internal/history"
 )
 
 func TestArchiveKeepsWhatItCouldNotSave(t *testing.T) {
 	dir := t.TempDir()
 	var restored []burstcontrol.Record
-	open := func() *ondisk.Store {
-		store, err := ondisk.Open(dir, time.Second, func(r burstcontrol.Record) { restored = append(restored, r) })
+	open := func() *history.Store {
+		store, err := history.Open(dir, time.Second, func(r burstcontrol.Record) { restored = append(restored, r) })
 		if err != nil {
 			t.Fatal(err)
 		}
