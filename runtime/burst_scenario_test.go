@@ -20,9 +20,9 @@ import (
 
 // waveModel has three flows that double for the last third of each minute, to
 // a load of 0.7 in all, and a fourth that bursts once.
-func waveModel(t *testing.T, length time.Duration, surge sim.Burst) sim.Model {
+func waveModel(t *testing.T, length time.Duration, surge sim.Burst) scenario.Scenario {
 	t.Helper()
-	model := sim.Model{For: length, Burst: sim.BurstTiming{Period: time.Minute, Slot: time.Second, Horizon: 20 * time.Second}}
+	model := sim.Model{For: length}
 	for i := range 4 {
 		f := sim.Flow{
 			Name: fmt.Sprint("steady-", i), Cost: qos.Deadline(2*time.Second, 1), Sheddable: true,
@@ -40,7 +40,7 @@ func waveModel(t *testing.T, length time.Duration, surge sim.Burst) sim.Model {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return model
+	return scenario.Scenario{Model: model, Burst: burst.Config{Period: time.Minute, Slot: time.Second, Horizon: 20 * time.Second}}
 }
 
 // A burstRun is a simulated or a live run, in the same terms. Its last flow bursts.
@@ -50,29 +50,31 @@ type burstRun struct {
 	start     time.Time
 }
 
-type burstRunner func(*testing.T, sim.Model, burst.Mode) burstRun
+type burstRunner func(*testing.T, scenario.Scenario, burst.Mode) burstRun
 
-func simulateBurst(t *testing.T, model sim.Model, mode burst.Mode) burstRun {
+func simulateBurst(t *testing.T, model scenario.Scenario, mode burst.Mode) burstRun {
 	t.Helper()
-	result, err := sim.Run(t.Context(), model, sim.Config{Policy: policies.FIFO(), Burst: &burst.Config{Mode: mode}})
+	model.Burst.Mode = mode
+	result, err := sim.Run(t.Context(), model.Model, sim.Config{Policy: policies.FIFO(), Burst: &model.Burst})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return burstRun{result.Flows, result.Decisions, time.Unix(0, 0)}
 }
 
-func liveBurst(t *testing.T, model sim.Model, mode burst.Mode) burstRun {
+func liveBurst(t *testing.T, model scenario.Scenario, mode burst.Mode) burstRun {
 	return liveBurstAfter(t, 0, model, mode)
 }
 
-func liveBurstAfter(t *testing.T, wait time.Duration, model sim.Model, mode burst.Mode, more ...runtime.Option) (run burstRun) {
+func liveBurstAfter(t *testing.T, wait time.Duration, model scenario.Scenario, mode burst.Mode, more ...runtime.Option) (run burstRun) {
 	t.Helper()
+	model.Burst.Mode = mode
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(wait)
 		run.start = time.Now()
-		live := scenario.Live{Model: model, Work: func(_ context.Context, d time.Duration) error { time.Sleep(d); return nil }}
+		live := scenario.Live{Model: model.Model, Work: func(_ context.Context, d time.Duration) error { time.Sleep(d); return nil }}
 		report, err := runtime.Run(t.Context(), live.Flows(), slices.Concat(live.Options(), more, []runtime.Option{
-			runtime.WithPolicy(policies.FIFO()), runtime.WithBurstControl(model.Burst.Fill(burst.Config{Mode: mode})),
+			runtime.WithPolicy(policies.FIFO()), runtime.WithBurstControl(model.Burst),
 		})...)
 		if err != nil {
 			t.Fatal(err)
@@ -110,7 +112,7 @@ func (r burstRun) expectSteadyOnTime(t *testing.T, part float64) {
 	}
 }
 
-func checkTransient(t *testing.T, run burstRunner, model sim.Model) {
+func checkTransient(t *testing.T, run burstRunner, model scenario.Scenario) {
 	predicted := run(t, model, burst.Predict)
 	predicted.expectActions(t, burst.RideOut)
 	predicted.expectSteadyOnTime(t, 1)
@@ -124,7 +126,7 @@ func checkTransient(t *testing.T, run burstRunner, model sim.Model) {
 	}
 }
 
-func checkSustained(t *testing.T, run burstRunner, model sim.Model) {
+func checkSustained(t *testing.T, run burstRunner, model scenario.Scenario) {
 	predicted := run(t, model, burst.Predict)
 	predicted.expectActions(t, burst.Limit, burst.Lift)
 	predicted.expectSteadyOnTime(t, 0.99)
@@ -148,7 +150,7 @@ func TestBurstThatWillNotPassIsContained(t *testing.T) {
 }
 
 func TestBurstReferenceScenarios(t *testing.T) {
-	for name, check := range map[string]func(*testing.T, burstRunner, sim.Model){"transient": checkTransient, "sustained": checkSustained} {
+	for name, check := range map[string]func(*testing.T, burstRunner, scenario.Scenario){"transient": checkTransient, "sustained": checkSustained} {
 		path := "../../shared/scenarios/burst-" + name + ".json"
 		if _, err := os.Stat(path); err != nil {
 			t.Skip("the reference scenarios are not in ../shared")

@@ -49,7 +49,10 @@ func (c *optimizeCommand) Run(ctx context.Context, con *console) error {
 	if err != nil {
 		return err
 	}
-	problem, current := model.Problem()
+	problem, current, err := model.Problem()
+	if err != nil {
+		return err
+	}
 	bar := con.progress("optimizing")
 	found, err := smbs.Optimize(ctx, problem, smbs.Options{
 		Current: current, Evaluator: evaluators[c.Evaluator], Visits: c.Visits, Seed: c.Seed, Progress: bar.set,

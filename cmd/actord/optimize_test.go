@@ -48,7 +48,7 @@ func TestOptimizeReachesTheBestFixedShares(t *testing.T) {
 				t.Fatal(err)
 			}
 			const messages = 4_000_000
-			ratio := simulateAtLength(t, model, messages, policies.SMBS()).MeanCost / simulateAtLength(t, model, messages, policies.FIFO()).MeanCost
+			ratio := simulateAtLength(t, model.Model, messages, policies.SMBS()).MeanCost / simulateAtLength(t, model.Model, messages, policies.FIFO()).MeanCost
 			t.Logf("%.3f of FIFO's cost, reference %.3f (%+.1f%%)", ratio, c.best, 100*(ratio/c.best-1))
 			if ratio > c.best*(1+c.allowed) {
 				t.Errorf("more than %.0f%% above the reference", 100*c.allowed)
@@ -71,13 +71,15 @@ func TestPredictMatchesALongSimulationOf64Flows(t *testing.T) {
 					Stages:   []sim.Stage{{Server: "a", Service: time.Duration(1e6 * draw())}},
 				})
 			}
-			model, err := model.Resolve()
+			model, err := model.AtLoad(0.9)
 			if err != nil {
 				t.Fatal(err)
 			}
-			model = model.AtLoad(0.9)
 			simulated := simulateAtLength(t, model, 50_000_000, policies.Sharing())
-			problem, shares := model.Problem()
+			problem, shares, err := model.Problem()
+			if err != nil {
+				t.Fatal(err)
+			}
 			predicted, err := smbs.Predict(t.Context(), problem, shares, markovpredict.Options{Seed: 1})
 			if err != nil {
 				t.Fatal(err)

@@ -51,7 +51,10 @@ func (c *predictCommand) Run(ctx context.Context, con *console) error {
 	if err != nil {
 		return err
 	}
-	problem, shares := model.Problem()
+	problem, shares, err := model.Problem()
+	if err != nil {
+		return err
+	}
 	options := markovpredict.Options{Seed: c.Seed}
 	if c.Method != "auto" {
 		options.Method = markovpredict.Method(c.Method)
@@ -60,7 +63,7 @@ func (c *predictCommand) Run(ctx context.Context, con *console) error {
 	if err != nil {
 		return err
 	}
-	if ignored := beyondMarkov(model); len(ignored) > 0 {
+	if ignored := beyondMarkov(model.Model); len(ignored) > 0 {
 		con.notef(`the model takes arrivals as Poisson and service as exponential, and so ignores this scenario's %s; "actord sim --policy sharing" does not`,
 			strings.Join(ignored, ", "))
 	}

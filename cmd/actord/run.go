@@ -35,22 +35,27 @@ func (c *runCommand) Run(ctx context.Context, con *console) error {
 	if c.For != nil && *c.For <= 0 {
 		return usageError{errors.New("--for must be above zero")}
 	}
-	model, err := c.model()
+	s, err := c.load()
 	if err != nil {
 		return err
 	}
+	loads, err := s.Loads()
+	if err != nil {
+		return err
+	}
+	model := s.Model
 	if c.For != nil {
 		model.Messages, model.For = 0, *c.For
 	} else if model.For == 0 {
 		model.For = defaultRunLength
 	}
-	overloaded := warnOfLoad(con, model)
+	overloaded := warnOfLoad(con, model.Servers, loads)
 
 	var outcomes []outcome
 	for i, policy := range chosen {
 		stop := showTime(con.progress(fmt.Sprintf("%s (%d of %d)", policy.Name(), i+1, len(chosen))), model.For)
 		start := time.Now()
-		report, runErr := c.runLive(ctx, model, policy)
+		report, runErr := c.runLive(ctx, model, s.Burst, policy)
 		stop()
 		if runErr != nil {
 			err = fmt.Errorf("%s under %s: %w", c.File, policy.Name(), runErr)
@@ -71,18 +76,18 @@ func (c *runCommand) Run(ctx context.Context, con *console) error {
 	return errors.Join(c.show(con, outcomes), err)
 }
 
-func (c *runCommand) runLive(ctx context.Context, model sim.Model, policy policies.Policy) (runtime.Report, error) {
+func (c *runCommand) runLive(ctx context.Context, model sim.Model, control burst.Config, policy policies.Policy) (runtime.Report, error) {
 	live := scenario.Live{Model: model, Seed: c.Seed}
 	options := append(live.Options(), runtime.WithPolicy(policy), runtime.WithFeedback(c.feedback()), runtime.WithDrainTimeout(100*time.Millisecond))
-	options = append(options, runtime.WithBurstControl(model.Burst.Fill(burst.Config{Mode: c.Burst})))
+	options = append(options, runtime.WithBurstControl(control))
 	return runtime.Run(ctx, live.Flows(), options...)
 }
 
 // warnOfLoad says before a run what will distort it, and reports whether a server is overloaded.
-func warnOfLoad(con *console, model sim.Model) (overloaded bool) {
+func warnOfLoad(con *console, servers []sim.Server, loads map[string]float64) (overloaded bool) {
 	workers := 0
-	for i, load := range model.Loads() {
-		server := model.Servers[i]
+	for _, server := range servers {
+		load := loads[server.Name]
 		if load > 0 {
 			workers += server.Workers
 		}

@@ -3,11 +3,9 @@ package main
 import (
 	"context"
 
-	"github.com/actord/actord/burst"
 	"github.com/actord/actord/internal/scenario"
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/daemon"
-	"github.com/actord/actord/runtime/flow"
 )
 
 func init() {
@@ -34,18 +32,18 @@ func (c *serveCommand) load() ([]runtime.Option, error) {
 	if c.file == "" {
 		return nil, nil
 	}
-	model, err := scenario.Load(c.file)
+	s, err := scenario.Load(c.file)
 	if err != nil {
 		return nil, err
 	}
-	model.Messages, model.For = 0, 0
-	c.live = scenario.Live{Model: model, Seed: 1}
-	return append(c.live.Options(), runtime.WithBurstControl(model.Burst.Fill(burst.Config{}))), nil
+	s.Messages, s.For = 0, 0
+	c.live = scenario.Live{Model: s.Model, Nodes: s.Nodes, Seed: 1}
+	return append(c.live.Options(), runtime.WithBurstControl(s.Burst)), nil
 }
 
 func (c *serveCommand) setup(ctx context.Context, node *runtime.Node) error {
-	if node.Addr() != "" { // alone, the node stands for all that the scenario names
-		c.live.Place = func(name string) flow.Option { return flow.On(name) }
+	if node.Addr() == "" { // alone, the node stands for all that the scenario names
+		c.live.Nodes = nil
 	}
 	return daemon.Deploy(ctx, node, c.live.Flows()...)
 }

@@ -43,18 +43,23 @@ func (c *simCommand) Run(ctx context.Context, con *console) error {
 	if c.Messages != nil && *c.Messages < 1 {
 		return usageError{errors.New("--messages must be 1 or more")}
 	}
-	model, err := c.model()
+	s, err := c.load()
 	if err != nil {
 		return err
 	}
+	model := s.Model
 	if c.Messages != nil {
 		model.Messages, model.For = *c.Messages, 0
 	}
 
 	var runs []simRun
 	for _, load := range c.Sweep.loads {
+		scaled, err := model.AtLoad(load)
+		if err != nil {
+			return fmt.Errorf("%s: %w", c.File, err)
+		}
 		for _, policy := range chosen {
-			runs = append(runs, simRun{model: model.AtLoad(load), policy: policy, load: load})
+			runs = append(runs, simRun{model: scaled, policy: policy, load: load})
 		}
 	}
 	if len(runs) == 0 {
@@ -62,7 +67,7 @@ func (c *simCommand) Run(ctx context.Context, con *console) error {
 			runs = append(runs, simRun{model: model, policy: policy})
 		}
 	}
-	if err := c.simulate(ctx, con, runs); err != nil {
+	if err := c.simulate(ctx, con, s.Burst, runs); err != nil {
 		return err
 	}
 
@@ -84,7 +89,7 @@ func simPolicies() []policies.Policy {
 }
 
 // simulate fills in the results, on all cores.
-func (c *simCommand) simulate(ctx context.Context, con *console, runs []simRun) error {
+func (c *simCommand) simulate(ctx context.Context, con *console, control burst.Config, runs []simRun) error {
 	bar := con.progress("simulating")
 	defer bar.finish()
 	var mu sync.Mutex
@@ -94,7 +99,7 @@ func (c *simCommand) simulate(ctx context.Context, con *console, runs []simRun) 
 	for i := range runs {
 		group.Go(func() (err error) {
 			run, counted := &runs[i], 0.0
-			config := sim.Config{Policy: run.policy, Feedback: c.feedback(), Seed: c.Seed, Burst: &burst.Config{Mode: c.Burst}}
+			config := sim.Config{Policy: run.policy, Feedback: c.feedback(), Seed: c.Seed, Burst: &control}
 			config.Progress = func(part float64) {
 				mu.Lock()
 				defer mu.Unlock()

@@ -25,15 +25,17 @@ type trialFlags struct {
 	JSON      bool       `help:"Print JSON instead of tables."`
 }
 
-func (f trialFlags) model() (sim.Model, error) {
+// load returns the scenario as the flags amend it.
+func (f trialFlags) load() (scenario.Scenario, error) {
 	if sameFile(f.Plot, f.File) {
-		return sim.Model{}, usageError{errors.New("--plot would overwrite the scenario")}
+		return scenario.Scenario{}, usageError{errors.New("--plot would overwrite the scenario")}
 	}
-	model, err := scenario.Load(f.File)
-	for i := range model.Flows {
-		model.Flows[i].Unordered = model.Flows[i].Unordered || f.Unordered
+	s, err := scenario.Load(f.File)
+	for i := range s.Flows {
+		s.Flows[i].Unordered = s.Flows[i].Unordered || f.Unordered
 	}
-	return model, err
+	s.Burst.Mode = f.Burst
+	return s, err
 }
 
 func (f trialFlags) feedback() feedback.Mode {

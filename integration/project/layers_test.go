@@ -15,7 +15,7 @@ const (
 // layers lists the library's packages from the bottom up. Each may import only
 // those in earlier rows. Programs, and what only tests use, stand above them all.
 var layers = [][]string{
-	{"qos", "internal/waterfill"},
+	{"qos", "internal/waterfill", "internal/chance"},
 	{"feedback", "markovpredict", "internal/ratelimit"},
 	{"policies", "policies/smbs", "burst"},
 	{"internal/burstcontrol"},

@@ -14,49 +14,52 @@ import (
 // sourceName stands for the flow's source in "after", unless a stage has that name.
 const sourceName = "source"
 
-func (d *decoder) model(root *node) sim.Model {
+func (d *decoder) scenario(root *node) Scenario {
 	v := d.at("", root.line, root)
 	v.allow("flows", "messages", "for", "slice", "servers", "burst")
-	model := sim.Model{
+	s := Scenario{Model: sim.Model{
 		Messages: v.get("messages").count(),
 		For:      v.get("for").positiveDuration(),
 		Slice:    v.get("slice").positiveDuration(),
-		Servers:  decodeServers(v.get("servers")),
-		Burst:    decodeBurst(v.get("burst")),
-	}
+	}}
+	s.Servers, s.Nodes = decodeServers(v.get("servers"))
+	s.Burst = decodeBurst(v.get("burst"))
 	for _, flow := range v.need("flows").list() {
-		model.Flows = append(model.Flows, decodeFlow(flow))
+		s.Flows = append(s.Flows, decodeFlow(flow))
 	}
-	return model
+	return s
 }
 
-func decodeBurst(v value) sim.BurstTiming {
+func decodeBurst(v value) burst.Config {
 	v.allow("period", "slot", "horizon")
-	timing := sim.BurstTiming{
+	timing := burst.Config{
 		Period:  v.get("period").positiveDuration(),
 		Slot:    v.get("slot").positiveDuration(),
 		Horizon: v.get("horizon").positiveDuration(),
 	}
-	if _, err := timing.Fill(burst.Config{}).Resolve(); err != nil {
+	if _, err := timing.Resolve(); err != nil {
 		v.fail("%s", strings.TrimPrefix(err.Error(), "burst: "))
 	}
 	return timing
 }
 
-func decodeServers(v value) []sim.Server {
+func decodeServers(v value) (servers []sim.Server, nodes map[string]string) {
 	if !v.is(mapping, "a mapping from each server's name to its settings") {
-		return nil
+		return nil, nil
 	}
-	var servers []sim.Server
+	nodes = map[string]string{}
 	for _, f := range v.fields {
 		server := sim.Server{Name: f.key}
 		if settings := v.d.at(v.path+"."+f.key, f.line, f.value); settings.kind != null {
 			settings.allow("workers", "node")
-			server.Workers, server.Node = settings.get("workers").smallCount(), settings.get("node").name()
+			server.Workers = settings.get("workers").smallCount()
+			if node := settings.get("node").name(); node != "" {
+				nodes[f.key] = node
+			}
 		}
 		servers = append(servers, server)
 	}
-	return servers
+	return servers, nodes
 }
 
 func decodeFlow(v value) sim.Flow {

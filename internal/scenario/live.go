@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/actord/actord/internal/chance"
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/flow"
 	"github.com/actord/actord/runtime/sim"
@@ -22,8 +23,8 @@ type Live struct {
 	// first. With both at zero they never end.
 	Model sim.Model
 	Seed  uint64
-	// Place, if set, pins a stage to the node that its server names.
-	Place func(node string) flow.Option
+	// Nodes pins the stages of these servers to these nodes.
+	Nodes map[string]string
 	// Work stands for one message's service. The default is [Burn], which never
 	// ends under a virtual clock: there, give a function that sleeps.
 	Work func(context.Context, time.Duration) error
@@ -76,7 +77,7 @@ func (l Live) Flows() []*flow.Flow {
 	quotas := l.quotas()
 	flows := make([]*flow.Flow, len(l.Model.Flows))
 	for i := range flows {
-		flows[i] = l.flow(i, &pacer{births: l.Model.Flows[i].Births(l.Seed), start: start, length: l.Model.For, quota: quotas[i]})
+		flows[i] = l.flow(i, &pacer{births: l.births(i), start: start, length: l.Model.For, quota: quotas[i]})
 	}
 	return flows
 }
@@ -134,31 +135,35 @@ func (l Live) flow(index int, pacer *pacer) *flow.Flow {
 }
 
 func (l Live) placement(stage sim.Stage) []flow.Option {
-	for _, server := range l.Model.Servers {
-		if server.Name == stage.Server && server.Node != "" && l.Place != nil {
-			return []flow.Option{l.Place(server.Node)}
-		}
+	if node, ok := l.Nodes[stage.Server]; ok {
+		return []flow.Option{flow.On(node)}
 	}
 	return nil
 }
 
+func drawsOf(s sim.Stage) chance.Stage {
+	return chance.NewStage(s.Name, s.Service, int(s.Distribution), s.Selectivity)
+}
+
 func (l Live) operator(stage sim.Stage) func(context.Context, message, func(message)) error {
+	draws := drawsOf(stage)
 	return func(ctx context.Context, m message, emit func(message)) error {
-		service, outputs := stage.Serve(m.ID)
+		service, dice := draws.Service(m.ID)
 		if err := l.Work(ctx, service); err != nil {
 			return err
 		}
 		sent := time.Now().UnixNano()
-		for id := range outputs {
-			emit(message{id, sent})
+		for range draws.Outputs(&dice) {
+			emit(message{dice.Next(), sent})
 		}
 		return nil
 	}
 }
 
 func (l Live) sink(stage sim.Stage) func(context.Context, message) error {
+	draws := drawsOf(stage)
 	return func(ctx context.Context, m message) error {
-		service, _ := stage.Serve(m.ID)
+		service, _ := draws.Service(m.ID)
 		return l.Work(ctx, service)
 	}
 }

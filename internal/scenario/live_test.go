@@ -71,7 +71,7 @@ func TestSchedulerAgreesWithSimulator(t *testing.T) {
 	}
 	model.Messages = 3000
 	for _, policy := range []policies.Policy{policies.FIFO(), policies.EDF(), policies.Lookahead()} {
-		simulated, live := runVirtually(t, model, policy)
+		simulated, live := runVirtually(t, model.Model, policy)
 		if math.Abs(live.MeanCost/simulated.MeanCost-1) > 0.1 {
 			t.Errorf("%s costs %.4g live, and %.4g simulated", policy.Name(), live.MeanCost, simulated.MeanCost)
 		}

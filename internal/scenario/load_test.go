@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/actord/actord/burst"
 	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime/sim"
 )
@@ -27,7 +28,7 @@ func mustParse(t *testing.T, text string) sim.Model {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return model
+	return model.Model
 }
 
 const everyKey = `
@@ -55,10 +56,9 @@ flows:
 `
 
 func TestEveryKey(t *testing.T) {
-	want := sim.Model{
+	model := sim.Model{
 		For: 90 * time.Second, Slice: 2 * ms,
-		Burst:   sim.BurstTiming{Period: time.Minute, Slot: time.Second, Horizon: 20 * time.Second},
-		Servers: []sim.Server{{Name: "db", Workers: 4, Node: "east"}, {Name: "idle", Workers: 1}, {Name: "app", Workers: 1}},
+		Servers: []sim.Server{{Name: "db", Workers: 4}, {Name: "idle", Workers: 1}, {Name: "app", Workers: 1}},
 		Flows: []sim.Flow{{
 			Name: "007", Share: 2.5, Unordered: true, Sheddable: true, Cost: qos.Deadline(20*ms, 7),
 			Arrivals: sim.Arrivals{
@@ -73,6 +73,7 @@ func TestEveryKey(t *testing.T) {
 			},
 		}},
 	}
+	want := Scenario{model, burst.Config{Period: time.Minute, Slot: time.Second, Horizon: 20 * time.Second}, map[string]string{"db": "east"}}
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(everyKey)
 	if err != nil {
 		t.Fatal(err)
@@ -81,8 +82,9 @@ func TestEveryKey(t *testing.T) {
 		"plain": everyKey, "BOM": "\uFEFF" + everyKey, "UTF-16": utf16,
 		"CRLF": strings.ReplaceAll(everyKey, "\n", "\r\n"), "markers": "%YAML 1.2\n---" + everyKey + "...\n",
 	} {
-		if diff := cmp.Diff(want, mustParse(t, text), sameCost); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", name, diff)
+		got, err := Parse(name, []byte(text))
+		if diff := cmp.Diff(want, got, sameCost); err != nil || diff != "" {
+			t.Errorf("%s: %v (-want +got):\n%s", name, err, diff)
 		}
 	}
 }
@@ -197,9 +199,13 @@ func TestLoad(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for i, load := range model.Loads() {
+		loads, err := model.Loads()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for server, load := range loads {
 			if load < 0.5 || load > 0.95 {
-				t.Errorf("%s: server %s has load %.2f", name, model.Servers[i].Name, load)
+				t.Errorf("%s: server %s has load %.2f", name, server, load)
 			}
 		}
 	}
@@ -230,7 +236,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		again, err := model.Resolve()
-		if err != nil || !cmp.Equal(model, again, sameCost) {
+		if err != nil || !cmp.Equal(model.Model, again, sameCost) {
 			t.Fatalf("the model was not resolved: %v", err)
 		}
 	})

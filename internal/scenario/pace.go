@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/actord/actord/internal/chance"
 	"github.com/actord/actord/runtime/flow"
 )
 
@@ -45,6 +46,14 @@ func (p *pacer) run(ctx context.Context, out *flow.Emitter[message]) error {
 	return nil
 }
 
+// births starts afresh each time that it is ranged over.
+func (l Live) births(index int) iter.Seq2[time.Duration, uint64] {
+	f := l.Model.Flows[index]
+	return func(yield func(time.Duration, uint64) bool) {
+		chance.NewBirths(f.Name, f.Arrivals, l.Seed).All()(yield)
+	}
+}
+
 // quotas returns how many of the model's messages fall to each flow.
 func (l Live) quotas() []int64 {
 	quotas := make([]int64, len(l.Model.Flows))
@@ -58,9 +67,9 @@ func (l Live) quotas() []int64 {
 			due[i] = math.MaxInt64
 		}
 	}
-	for i, f := range l.Model.Flows {
+	for i := range l.Model.Flows {
 		var stop func()
-		next[i], stop = iter.Pull2(f.Births(l.Seed))
+		next[i], stop = iter.Pull2(l.births(i))
 		defer stop()
 		advance(i)
 	}

@@ -110,11 +110,11 @@ func simulate(t *testing.T, name string, unordered bool, config sim.Config) (sim
 	for i := range model.Flows {
 		model.Flows[i].Unordered = unordered
 	}
-	result, err := sim.Run(t.Context(), model, config)
+	result, err := sim.Run(t.Context(), model.Model, config)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return model, result
+	return model.Model, result
 }
 
 func readRows(t *testing.T, name string) [][]string {

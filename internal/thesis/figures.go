@@ -133,7 +133,7 @@ func (l lab) costOfMean() figure {
 			if err != nil {
 				return nil, err
 			}
-			problem, shares, err := problemOf(model)
+			problem, shares, err := model.Problem()
 			if err != nil {
 				return nil, err
 			}

@@ -30,7 +30,7 @@ func (l lab) run(ctx context.Context, model sim.Model, s setting) (sim.Result, e
 	}
 	config := sim.Config{Policy: s.policy, Feedback: s.feedback, Seed: 1}
 	if s.evaluator != nil {
-		problem, _, err := problemOf(model)
+		problem, _, err := model.Problem()
 		if err != nil {
 			return sim.Result{}, err
 		}
@@ -42,15 +42,6 @@ func (l lab) run(ctx context.Context, model sim.Model, s setting) (sim.Result, e
 		config.Shares = best.Shares
 	}
 	return sim.Run(ctx, model, config)
-}
-
-func problemOf(model sim.Model) (smbs.Problem, smbs.Shares, error) {
-	model, err := model.Resolve()
-	if err != nil {
-		return smbs.Problem{}, nil, err
-	}
-	problem, shares := model.Problem()
-	return problem, shares, nil
 }
 
 // againstFIFO plots each setting's mean cost over FIFO's. Those that reorder are dashed.

@@ -8,20 +8,13 @@ import (
 
 	"github.com/actord/actord/burst"
 	"github.com/actord/actord/internal/burstcontrol"
+	"github.com/actord/actord/internal/chance"
 	"github.com/actord/actord/internal/ratelimit"
 	"github.com/actord/actord/policies"
 )
 
 // maxSlots keeps a run of a few messages over years from taking hours.
 const maxSlots = 10_000_000
-
-// Fill returns config with the time scales that it leaves at zero taken from t.
-func (t BurstTiming) Fill(config burst.Config) burst.Config {
-	config.Period = cmp.Or(config.Period, t.Period)
-	config.Slot = cmp.Or(config.Slot, t.Slot)
-	config.Horizon = cmp.Or(config.Horizon, t.Horizon)
-	return config
-}
 
 // A predictor measures each slot for the controller, and applies its limits.
 type predictor struct {
@@ -36,7 +29,7 @@ func (s *simulation) startBurstControl() error {
 	if s.config.Burst == nil || s.config.Burst.Mode == burst.Off {
 		return nil
 	}
-	config, err := s.model.Burst.Fill(*s.config.Burst).Resolve()
+	config, err := s.config.Burst.Resolve()
 	if err != nil {
 		return err
 	}
@@ -122,7 +115,7 @@ func (g *gate) pass(id uint64) bool {
 			}
 		}
 	} else if s.hold(f.first[0]) {
-		*g.held.push() = message{Message: policies.Message{Born: s.now}, dice: dice(id)}
+		*g.held.push() = message{Message: policies.Message{Born: s.now}, dice: chance.Dice(id)}
 		g.release()
 	}
 	return false

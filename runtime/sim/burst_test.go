@@ -32,15 +32,16 @@ func runUnder(t testing.TB, model sim.Model, config burst.Config) (result sim.Re
 
 func TestBurstPaperExperiments(t *testing.T) {
 	for _, name := range []string{"burst-square", "burst-pyramid"} {
-		model, err := scenario.Load(name)
+		file, err := scenario.Load(name)
 		if err != nil {
 			t.Fatal(err)
 		}
-		history := model
+		history := file.Model
 		history.For -= 5 * time.Minute
 		_, _, before, _ := runUnder(t, history, burst.Config{Mode: burst.Off})
 		count := func(config burst.Config) int64 {
-			_, _, onTime, _ := runUnder(t, model, config)
+			config.Period, config.Slot, config.Horizon = file.Burst.Period, file.Burst.Slot, file.Burst.Horizon
+			_, _, onTime, _ := runUnder(t, file.Model, config)
 			return onTime - before
 		}
 		off, react, predict := count(burst.Config{Mode: burst.Off}), count(burst.Config{Mode: burst.React}), count(burst.Config{})
@@ -55,7 +56,7 @@ func TestBurstPaperExperiments(t *testing.T) {
 // noisyModel has no burst: four Poisson flows, of which three double for a
 // third of each minute, and so take the server to the given load.
 func noisyModel(peak float64, length time.Duration) sim.Model {
-	model := sim.Model{For: length, Burst: sim.BurstTiming{Period: time.Minute}}
+	model := sim.Model{For: length}
 	for i := range 4 {
 		f := simple(fmt.Sprint(i), qos.Deadline(2*time.Second, 1), 100*ms, time.Duration(peak/70*float64(time.Second)))
 		f.Sheddable = true
@@ -68,7 +69,7 @@ func noisyModel(peak float64, length time.Duration) sim.Model {
 }
 
 func TestBurstFalseReactionsAreRare(t *testing.T) {
-	if result, reactions, _, dropped := runUnder(t, noisyModel(0.8, 30*time.Minute), burst.Config{}); reactions > 0 || dropped > 0 {
+	if result, reactions, _, dropped := runUnder(t, noisyModel(0.8, 30*time.Minute), burst.Config{Period: time.Minute}); reactions > 0 || dropped > 0 {
 		t.Errorf("%d were dropped: %+v", dropped, result.Decisions)
 	}
 }
@@ -77,7 +78,7 @@ func BenchmarkBurstFalseReactions(b *testing.B) {
 	for _, peak := range []float64{0.7, 0.85, 0.95} {
 		b.Run(fmt.Sprint(peak), func(b *testing.B) {
 			for b.Loop() {
-				result, reactions, _, dropped := runUnder(b, noisyModel(peak, 24*time.Hour), burst.Config{})
+				result, reactions, _, dropped := runUnder(b, noisyModel(peak, 24*time.Hour), burst.Config{Period: time.Minute})
 				b.ReportMetric(float64(len(result.Decisions)-2*reactions), "ridden-out/day")
 				b.ReportMetric(float64(reactions), "reactions/day")
 				b.ReportMetric(float64(dropped), "dropped/day")

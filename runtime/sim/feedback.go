@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/feedback"
+	"github.com/actord/actord/internal/chance"
 	"github.com/actord/actord/policies"
 )
 
@@ -83,7 +84,7 @@ func (st *stage) estimate(elapsed time.Duration) feedback.Stage {
 	}
 	g := &st.gauge
 	g.estimator.Observe(feedback.Sample{
-		Elapsed: duration(float64(elapsed) * g.pace),
+		Elapsed: chance.Duration(float64(elapsed) * g.pace),
 		Arrived: st.totals.Arrived - g.seen.Arrived,
 		Served:  st.totals.Served - g.seen.Served,
 		Service: st.totals.Service - g.seen.Service,

@@ -3,6 +3,7 @@ package sim
 import (
 	"time"
 
+	"github.com/actord/actord/internal/chance"
 	"github.com/actord/actord/policies"
 )
 
@@ -13,7 +14,7 @@ type flow struct {
 	first  []*stage // those that the source feeds
 	lanes  []*lane
 
-	births *births
+	births *chance.Births
 	timer  timer
 	factor float64 // on the rate, at the last birth
 
@@ -23,7 +24,7 @@ type flow struct {
 }
 
 func newFlow(s *simulation, spec *Flow, servers map[string]*server) *flow {
-	f := &flow{Flow: spec, sim: s, births: newBirths(spec, s.config.Seed), factor: -1, tally: newTally(spec.Cost)}
+	f := &flow{Flow: spec, sim: s, births: chance.NewBirths(spec.Name, spec.Arrivals, s.config.Seed), factor: -1, tally: newTally(spec.Cost)}
 	f.timer.fire = f.born
 	for i, visits := range spec.visits() {
 		st := newStage(f, &spec.Stages[i], servers[spec.Stages[i].Server], visits)
@@ -50,20 +51,20 @@ func (f *flow) start() {
 }
 
 func (f *flow) awaitBirth() {
-	if f.births.at <= f.sim.lastBirth {
-		f.sim.calendar.set(&f.timer, f.births.at)
+	if f.births.At <= f.sim.lastBirth {
+		f.sim.calendar.set(&f.timer, f.births.At)
 	}
 }
 
 // born brings one batch into being.
 func (f *flow) born() {
 	s := f.sim
-	batch := min(int64(f.births.Batch), s.unborn)
+	batch := min(int64(f.Arrivals.Batch), s.unborn)
 	if batch == 0 {
 		return
 	}
-	if f.factor != f.births.factor {
-		f.factor = f.births.factor
+	if f.factor != f.births.Factor {
+		f.factor = f.births.Factor
 		for _, lane := range f.lanes {
 			lane.server.notePeak()
 		}
@@ -71,11 +72,11 @@ func (f *flow) born() {
 	s.unborn -= batch
 	f.tally.born += batch
 	for range batch {
-		if id := f.births.dice.next(); f.gate == nil || f.gate.pass(id) {
+		if id := f.births.Dice.Next(); f.gate == nil || f.gate.pass(id) {
 			f.admit(s.now, id)
 		}
 	}
-	f.births.advance()
+	f.births.Advance()
 	f.awaitBirth()
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/actord/actord/internal/chance"
 	"github.com/actord/actord/internal/waterfill"
 )
 
@@ -102,7 +103,7 @@ func (f *fluid) decide() {
 			}
 		}
 	}
-	f.sim.calendar.set(&f.timer, f.sim.now+duration(max(math.Ceil(soonest), 0)))
+	f.sim.calendar.set(&f.timer, f.sim.now+chance.Duration(max(math.Ceil(soonest), 0)))
 }
 
 // divide works out how many workers each active lane gets.

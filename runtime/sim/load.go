@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -36,10 +37,22 @@ func (f Flow) visits() []float64 {
 	return visits
 }
 
-// Loads returns, for each of m.Servers, the mean work offered to it as a
-// fraction of its capacity. From 1 up, its queues grow without bound.
-// The model must be resolved.
-func (m Model) Loads() []float64 {
+// Loads returns the mean work offered to each server, by name, as a fraction of
+// its capacity. From 1 up, its queues grow without bound. It fails as Resolve does.
+func (m Model) Loads() (map[string]float64, error) {
+	m, err := m.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	byName := make(map[string]float64, len(m.Servers))
+	for i, load := range m.loads() {
+		byName[m.Servers[i].Name] = load
+	}
+	return byName, nil
+}
+
+// loads is in the order of a resolved model's servers.
+func (m Model) loads() []float64 {
 	loads := make([]float64, len(m.Servers))
 	index := m.serverIndex()
 	for _, flow := range m.Flows {
@@ -53,16 +66,22 @@ func (m Model) Loads() []float64 {
 	return loads
 }
 
-// AtLoad returns a copy of the model with all arrival rates scaled alike, so
-// that its busiest server has the given load. The model must be resolved.
-func (m Model) AtLoad(load float64) Model {
-	stretch := slices.Max(m.Loads()) / load
-	m.Flows = slices.Clone(m.Flows)
+// AtLoad returns a resolved copy of the model with all arrival rates scaled
+// alike, so that its busiest server has the given load.
+func (m Model) AtLoad(load float64) (Model, error) {
+	if !(load > 0) || math.IsInf(load, 0) {
+		return Model{}, fmt.Errorf("the load is %v; it must be a number above zero", load)
+	}
+	m, err := m.Resolve()
+	if err != nil {
+		return Model{}, err
+	}
+	stretch := slices.Max(m.loads()) / load
 	for i := range m.Flows {
 		every := &m.Flows[i].Arrivals.Every
 		*every = time.Duration(min(max(math.Round(float64(*every)*stretch), 1), float64(maxSpan)))
 	}
-	return m
+	return m, nil
 }
 
 func (m Model) serverIndex() map[string]int {

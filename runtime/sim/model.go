@@ -10,7 +10,7 @@ import (
 // Most zero values stand for a default, which [Model.Resolve] fills in.
 type Model struct {
 	Flows []Flow
-	// Servers need only list those with several workers or a node.
+	// Servers need only list those with several workers.
 	Servers []Server
 	// Messages is how many messages arrive in all, and For is for how long.
 	// Set at most one; the default is 100,000 messages.
@@ -19,22 +19,12 @@ type Model struct {
 	// Slice, if set, makes a server decide again after this much service, so
 	// that it can preempt. By default a message runs to completion.
 	Slice time.Duration
-	// Burst gives burst control its time scales.
-	Burst BurstTiming
-}
-
-// BurstTiming holds the time scales of burst control.
-type BurstTiming struct {
-	Period  time.Duration // after which the rates repeat
-	Slot    time.Duration // over which a rate is measured
-	Horizon time.Duration // how far ahead to look
 }
 
 // A Server is a pool of workers that queues compete for.
 type Server struct {
 	Name    string
-	Workers int    // default 1
-	Node    string // where it runs live; the simulator ignores it
+	Workers int // default 1
 }
 
 // A Flow is a source of messages, the stages they pass and what their delay costs.

@@ -4,6 +4,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/actord/actord/internal/chance"
 	"github.com/actord/actord/policies"
 )
 
@@ -12,7 +13,7 @@ type message struct {
 	queued    time.Duration // when it joined this stage's queue
 	service   time.Duration // what it needs at this stage
 	remaining float64       // of that, in nanoseconds
-	dice      dice
+	dice      chance.Dice
 }
 
 // A queue is a ring of messages, in the order they joined it.

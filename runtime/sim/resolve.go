@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/actord/actord/internal/chance"
 )
 
 const (
@@ -18,12 +20,11 @@ const (
 	maxWorkers = 4096
 	maxBatch   = 1_000_000
 	maxVisits  = 1_000_000 // to one stage, for one message born
-	maxFactor  = 1_000_000
 	maxName    = 100
 	maxBursts  = 10_000
 	maxSlices  = 10_000 // in a mean service time
 	// maxSpan keeps sums of times well inside a time.Duration.
-	maxSpan = 50 * 365 * 24 * time.Hour
+	maxSpan = chance.EndOfTime / 2
 )
 
 // A ModelError says which value of a [Model] is wrong.
@@ -46,9 +47,6 @@ func (m Model) Resolve() (Model, error) {
 	c.require(m.Messages == 0 || m.For == 0, "for", `give "messages" or "for", not both`)
 	c.duration("for", m.For, 0)
 	c.duration("slice", m.Slice, 0)
-	c.duration("burst.period", m.Burst.Period, 0)
-	c.duration("burst.slot", m.Burst.Slot, 0)
-	c.duration("burst.horizon", m.Burst.Horizon, 0)
 	if m.For == 0 {
 		m.Messages = cmp.Or(m.Messages, defaultMessages)
 	}
@@ -100,7 +98,7 @@ func (c *checker) duration(path string, d, least time.Duration) {
 }
 
 func (c *checker) factor(path string, factor float64) {
-	c.require(factor >= 0 && factor <= maxFactor, path, "must be from 0 to %d", maxFactor)
+	c.require(factor >= 0 && factor <= chance.MaxFactor, path, "must be from 0 to %d", chance.MaxFactor)
 }
 
 func (c *checker) name(path, name string) {
@@ -230,6 +228,6 @@ func (c *checker) span(m Model) {
 	if m.For == 0 {
 		path, seconds = "messages", float64(m.Messages)/rate
 	}
-	seconds *= max(1, slices.Max(m.Loads()))
+	seconds *= max(1, slices.Max(m.loads()))
 	c.require(seconds <= maxSpan.Seconds(), path, "the run would last %.3g simulated years; the limit is 50", seconds/(365*24*3600))
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/HdrHistogram/hdrhistogram-go"
 
 	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/chance"
 	"github.com/actord/actord/qos"
 )
 
@@ -39,8 +40,8 @@ type ServerResult struct {
 	// Load is the work offered as a fraction of capacity, as [Model.Loads] has
 	// it, and PeakLoad is the most that phases and bursts made it.
 	Load, PeakLoad float64
-	// Utilization is the fraction of its workers' time that was used.
-	Utilization float64
+	// Utilisation is the fraction of its workers' time that was used.
+	Utilisation float64
 	// Overloaded says that some queue grows without bound, so that delays and
 	// costs depend on the length of the run: the load is 1 or more or, under
 	// [StaticSharing], a flow needs all of its share or more.
@@ -63,9 +64,9 @@ type tally struct {
 func newTally(curve qos.Func) tally {
 	knee, ok := curve.Knee()
 	if !ok {
-		knee = endOfTime
+		knee = chance.EndOfTime
 	}
-	return tally{curve: curve, knee: knee, delays: hdrhistogram.New(1, int64(endOfTime), 2)}
+	return tally{curve: curve, knee: knee, delays: hdrhistogram.New(1, int64(chance.EndOfTime), 2)}
 }
 
 func (t *tally) deliver(delay time.Duration) {
@@ -91,14 +92,14 @@ func (s *simulation) result() Result {
 		t := &f.tally
 		result.Flows = append(result.Flows, FlowResult{
 			Name: f.Name, Emitted: t.born, Delivered: t.delivered, Dropped: t.dropped, OnTime: t.onTime,
-			Mean: duration(mean(t.delay, t.delivered)), P50: t.percentile(50), P99: t.percentile(99), Max: t.longest,
+			Mean: chance.Duration(mean(t.delay, t.delivered)), P50: t.percentile(50), P99: t.percentile(99), Max: t.longest,
 			MeanCost: mean(t.cost, t.delivered+t.dropped),
 		})
 		cost += t.cost
 		messages += t.delivered + t.dropped
 	}
 	result.MeanCost = mean(cost, messages)
-	for i, load := range s.model.Loads() {
+	for i, load := range s.model.loads() {
 		result.Servers = append(result.Servers, s.servers[i].result(load))
 	}
 	return result
@@ -109,7 +110,7 @@ func (s *server) result(load float64) ServerResult {
 	workers := float64(s.Workers)
 	result := ServerResult{
 		Name: s.Name, Load: load, PeakLoad: s.peakLoad, Overloaded: load >= full,
-		Utilization: mean(s.work/workers, int64(s.sim.now)),
+		Utilisation: mean(s.work/workers, int64(s.sim.now)),
 	}
 	if fluid, ok := s.scheduler.(*fluid); ok {
 		result.Shares = map[string]float64{}

@@ -9,13 +9,12 @@ import (
 
 	"github.com/actord/actord/burst"
 	"github.com/actord/actord/feedback"
+	"github.com/actord/actord/internal/chance"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/policies/smbs"
 )
 
 const (
-	// endOfTime leaves room to add to the clock without overflow.
-	endOfTime = 2 * maxSpan
 	// maxBacklog keeps the queues within about a gigabyte.
 	maxBacklog = 16_000_000
 	// eventsPerCheck is how often a run looks at its context and reports progress.
@@ -33,8 +32,7 @@ type Config struct {
 	// Shares, where it has an entry, replaces a flow's own share. If it is nil
 	// under [policies.SMBS], Run first searches for the best shares.
 	Shares smbs.Shares
-	// Burst, if set, turns burst control on. Time scales that it leaves at zero
-	// are the model's. A run may then last up to 10 million slots.
+	// Burst, if set, turns burst control on. A run may then last up to 10 million slots.
 	Burst *burst.Config
 	// Progress, if set, is told now and then what part of the run is done, from 0 to 1.
 	Progress func(done float64)
@@ -96,7 +94,7 @@ type simulation struct {
 }
 
 func newSimulation(model Model, config Config) *simulation {
-	s := &simulation{model: model, config: config, calendar: newCalendar(), lastBirth: endOfTime - 1, unborn: model.Messages}
+	s := &simulation{model: model, config: config, calendar: newCalendar(), lastBirth: chance.EndOfTime - 1, unborn: model.Messages}
 	if model.For > 0 {
 		s.lastBirth, s.unborn = model.For-1, math.MaxInt64
 	}
@@ -129,7 +127,7 @@ func (s *simulation) run(ctx context.Context) error {
 		if next == nil {
 			return nil
 		}
-		if next.at >= endOfTime {
+		if next.at >= chance.EndOfTime {
 			return errors.New("the queues have not drained after 100 simulated years: a server or a share is far too small")
 		}
 		if events%eventsPerCheck == 0 {

@@ -174,10 +174,10 @@ func TestAllPoliciesMeetTheSameMessages(t *testing.T) {
 				lines = append(lines, fmt.Sprint(f.Emitted, f.Delivered))
 			}
 			for _, s := range r.Servers {
-				if s.Utilization > 1+1e-9 {
-					rt.Errorf("server %s did more than it can: %v", s.Name, s.Utilization)
+				if s.Utilisation > 1+1e-9 {
+					rt.Errorf("server %s did more than it can: %v", s.Name, s.Utilisation)
 				}
-				lines = append(lines, time.Duration(s.Utilization*float64(r.Elapsed)+0.51).String())
+				lines = append(lines, time.Duration(s.Utilisation*float64(r.Elapsed)+0.51).String())
 			}
 			return lines
 		}
@@ -195,5 +195,27 @@ func TestCostOverflowIsAnError(t *testing.T) {
 	model := sim.Model{Messages: 10, Flows: []sim.Flow{simple("f", qos.Deadline(0, 1e308), 10*ms, ms)}}
 	if _, err := sim.Run(t.Context(), model, sim.Config{}); err == nil || !strings.Contains(err.Error(), "scale the cost functions down") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAModelsMethodsResolveIt(t *testing.T) {
+	model := sim.Model{Flows: []sim.Flow{simple("f", qos.Linear(1), 40*ms, 10*ms)}}
+	busier, err := model.AtLoad(0.5)
+	if err != nil || busier.Flows[0].Arrivals.Every != 20*ms {
+		t.Errorf("at a load of 0.5: %+v, %v", busier, err)
+	}
+	server := model.Flows[0].Stages[0].Server
+	if loads, err := model.Loads(); err != nil || loads[server] != 0.25 {
+		t.Errorf("the loads are %v, %v", loads, err)
+	}
+	if problem, _, err := model.Problem(); err != nil || len(problem.Flows[0].Sources[0].Next) != 1 {
+		t.Errorf("the problem is %+v, %v", problem, err)
+	}
+	_, loadsErr := sim.Model{}.Loads()
+	_, emptyErr := sim.Model{}.AtLoad(1)
+	_, zeroErr := model.AtLoad(0)
+	_, _, problemErr := sim.Model{}.Problem()
+	if loadsErr == nil || emptyErr == nil || zeroErr == nil || problemErr == nil {
+		t.Errorf("want four errors; got %v, %v, %v and %v", loadsErr, emptyErr, zeroErr, problemErr)
 	}
 }

@@ -75,7 +75,7 @@ func (s *server) wake() {
 func (s *server) notePeak() {
 	var load float64
 	for _, lane := range s.lanes {
-		factor, _ := lane.flow.births.factorAt(s.sim.now)
+		factor, _ := lane.flow.births.FactorAt(s.sim.now)
 		load += lane.work * factor / lane.flow.Arrivals.Every.Seconds()
 	}
 	s.peakLoad = max(s.peakLoad, load/float64(s.Workers))

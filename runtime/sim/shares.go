@@ -30,8 +30,14 @@ func (staticSharing) NewPicker(s policies.Server) policies.Picker {
 }
 
 // Problem returns the model as package smbs sees it, which is without its
-// bursts, and the flows' own shares. The model must be resolved.
-func (m Model) Problem() (smbs.Problem, smbs.Shares) {
+// bursts, and the flows' own shares. It fails as Resolve does.
+func (m Model) Problem() (smbs.Problem, smbs.Shares, error) {
+	m, err := m.Resolve()
+	problem, shares := m.problem()
+	return problem, shares, err
+}
+
+func (m Model) problem() (smbs.Problem, smbs.Shares) {
 	shapes := [...]float64{Exponential: 1, Constant: math.Inf(1), Erlang: 4, Hyperexponential: 0.25}
 	problem, shares := smbs.Problem{Workers: map[string]int{}}, smbs.Shares{}
 	for _, server := range m.Servers {
@@ -64,7 +70,7 @@ func (m Model) Problem() (smbs.Problem, smbs.Shares) {
 }
 
 func checkShares(model Model, shares smbs.Shares) error {
-	_, known := model.Problem()
+	_, known := model.problem()
 	for _, server := range slices.Sorted(maps.Keys(shares)) {
 		for _, flow := range slices.Sorted(maps.Keys(shares[server])) {
 			if _, ok := known[server][flow]; !ok {
@@ -82,7 +88,7 @@ func checkShares(model Model, shares smbs.Shares) error {
 func withBestShares(ctx context.Context, model Model, config Config) (Config, error) {
 	const searchPart = 0.8
 	report := config.Progress
-	problem, current := model.Problem()
+	problem, current := model.problem()
 	options := smbs.Options{Current: current, Seed: config.Seed, Progress: func(done float64) { report(searchPart * done) }}
 	if !slices.ContainsFunc(model.Servers, func(s Server) bool { return len(current[s.Name]) > 1 }) {
 		options.Visits = 1 // there is nothing to choose, and the predicted cost is not needed

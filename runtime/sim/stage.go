@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/feedback"
+	"github.com/actord/actord/internal/chance"
 	"github.com/actord/actord/policies"
 )
 
@@ -13,7 +14,7 @@ type stage struct {
 	server *server
 	lane   *lane
 	next   []*stage
-	salt   uint64
+	draws  chance.Stage
 	visits float64 // messages here for each one born
 
 	queue   queue
@@ -29,7 +30,8 @@ type stage struct {
 }
 
 func newStage(f *flow, spec *Stage, server *server, visits float64) *stage {
-	st := &stage{Stage: spec, flow: f, server: server, salt: salt(spec.Name), visits: visits}
+	st := &stage{Stage: spec, flow: f, server: server, visits: visits}
+	st.draws = chance.NewStage(spec.Name, spec.Service, int(spec.Distribution), spec.Selectivity)
 	st.linkTimer.fire = st.leaveLink
 	st.lane = server.join(st)
 	st.view = policies.Queue{Flow: &st.lane.view, Stage: spec.Name, Messages: st, Unordered: f.Unordered}
@@ -53,7 +55,7 @@ func (st *stage) send(m policies.Message, id uint64) {
 		return
 	}
 	m.Arrived = s.now + st.Link
-	*st.link.push() = message{Message: m, dice: dice(id)}
+	*st.link.push() = message{Message: m, dice: chance.Dice(id)}
 	if st.link.size == 1 {
 		s.calendar.set(&st.linkTimer, m.Arrived)
 	}
@@ -70,8 +72,8 @@ func (st *stage) leaveLink() {
 
 func (st *stage) enqueue(times policies.Message, id uint64) {
 	m := st.queue.push()
-	m.Message, m.queued, m.dice = times, st.flow.sim.now, dice(id^st.salt)
-	m.service = duration(st.service(&m.dice))
+	m.Message, m.queued = times, st.flow.sim.now
+	m.service, m.dice = st.draws.Service(id)
 	m.remaining = float64(m.service)
 	st.totals.Arrived++
 	st.flow.stir()
@@ -88,13 +90,13 @@ func (st *stage) finish(m *message) {
 	st.totals.Wait += now - m.queued - m.service
 	st.server.work += float64(m.service)
 	f.stir()
-	for range st.outputs(&m.dice) {
+	for range st.draws.Outputs(&m.dice) {
 		if len(st.next) == 0 {
 			f.tally.deliver(now - m.Born)
 			continue
 		}
 		st.emitted++
-		id := m.dice.next()
+		id := m.dice.Next()
 		for _, next := range st.next {
 			next.send(policies.Message{Born: m.Born, Arrived: st.arrivalAt(next, m)}, id)
 		}

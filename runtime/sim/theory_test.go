@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/actord/actord/internal/chance"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime/sim"
@@ -30,7 +31,7 @@ func TestMM1(t *testing.T) {
 		near(t, "p99", flow.P99, millis(20*math.Log(100)), 2*noise)
 		near(t, "late part", result.MeanCost, math.Exp(-2), 2*noise)
 		near(t, "on time", float64(flow.OnTime), enough*(1-result.MeanCost), 1e-9)
-		near(t, "utilization", result.Servers[0].Utilization, 0.5, noise)
+		near(t, "utilization", result.Servers[0].Utilisation, 0.5, noise)
 	}
 }
 
@@ -161,8 +162,10 @@ func costInOrder(model sim.Model, last bool) float64 {
 	type job struct{ born, service time.Duration }
 	var coming, waiting []job
 	flow := model.Flows[0]
-	for born, id := range flow.Births(1) {
-		service, _ := flow.Stages[0].Serve(id)
+	s := flow.Stages[0]
+	draws := chance.NewStage(s.Name, s.Service, int(s.Distribution), s.Selectivity)
+	for born, id := range chance.NewBirths(flow.Name, flow.Arrivals, 1).All() {
+		service, _ := draws.Service(id)
 		if coming = append(coming, job{born, service}); len(coming) == int(model.Messages) {
 			break
 		}

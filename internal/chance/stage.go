@@ -1,0 +1,63 @@
+package chance
+
+import (
+	"math"
+	"time"
+)
+
+// rareChance, (1 − √(3/5)) / 2, gives the hyperexponential its variance of 4.
+const rareChance = 0.1127016653792583
+
+// The distributions of service times, in the order of package sim's.
+const (
+	exponential = iota
+	constant
+	erlang
+	hyperexponential
+)
+
+// Stage is what a stage does to the messages that reach it.
+type Stage struct {
+	salt         uint64
+	mean         float64 // nanoseconds of service
+	distribution int
+	selectivity  float64
+}
+
+// NewStage takes the fields of a resolved sim.Stage.
+func NewStage(name string, service time.Duration, distribution int, selectivity float64) Stage {
+	return Stage{salt(name), float64(service), distribution, selectivity}
+}
+
+// Service returns how long the message of this id takes, and the dice for its outputs.
+func (s *Stage) Service(id uint64) (time.Duration, Dice) {
+	d := Dice(id ^ s.salt)
+	service := Duration(s.nanoseconds(&d))
+	return service, d
+}
+
+func (s *Stage) nanoseconds(d *Dice) float64 {
+	mean := s.mean
+	switch s.distribution {
+	case constant:
+		return mean
+	case erlang:
+		return -mean / 4 * math.Log(d.uniform()*d.uniform()*d.uniform()*d.uniform())
+	case hyperexponential:
+		if d.uniform() < rareChance {
+			return mean / (2 * rareChance) * d.exponential()
+		}
+		return mean / (2 * (1 - rareChance)) * d.exponential()
+	}
+	return mean * d.exponential()
+}
+
+// Outputs draws how many messages leave: the selectivity, rounded up or down.
+// Their ids are the next numbers of d.
+func (s *Stage) Outputs(d *Dice) int {
+	whole := int(s.selectivity)
+	if part := s.selectivity - float64(whole); part > 0 && d.uniform() < part {
+		whole++
+	}
+	return whole
+}
