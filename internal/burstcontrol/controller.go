@@ -18,6 +18,8 @@ const (
 	loadMemory = 64 // slots
 	// maxAbsent is how many flows are remembered that are not running.
 	maxAbsent = 256
+	// maxRestored is how many more are, from an earlier run, that have yet to start in this one.
+	maxRestored = 1024
 )
 
 // Controller decides what to do about bursts, one slot at a time. It is not
@@ -57,7 +59,7 @@ func (c *Controller) Restore(r Record) {
 	t := c.tracker(r.Flow)
 	t.moveTo(r.Slot)
 	t.forecaster.Observe(r.Messages)
-	t.slot, t.next = r.Slot, r.Slot+1
+	t.slot, t.next, t.restored = r.Slot, r.Slot+1, true
 }
 
 // Step takes the measurement of a slot, and returns the limits for the next.
@@ -75,8 +77,9 @@ func (c *Controller) Step(m Measurement) (Outcome, error) {
 	flows := make([]*flowModel, len(m.Flows))
 	for i := range m.Flows {
 		t := c.tracker(m.Flows[i].Name)
-		if c.steps == 0 {
-			t.forecaster.Mine() // what was restored is needed at once
+		if t.restored {
+			t.restored = false
+			t.forecaster.Mine() // this very slot may be a burst
 		}
 		out.Records = t.measure(&m.Flows[i], slot, length, out.Records)
 		flows[i] = newFlowModel(t, &m.Flows[i], servers)
@@ -166,9 +169,10 @@ func (c *Controller) forgetAbsent(slot int64, running int) {
 	}
 	absent := slices.DeleteFunc(slices.Collect(maps.Values(c.trackers)), func(t *tracker) bool { return t.slot == slot })
 	slices.SortFunc(absent, func(a, b *tracker) int { return cmp.Or(cmp.Compare(b.slot, a.slot), cmp.Compare(a.name, b.name)) })
-	for i, t := range absent {
+	room := map[bool]int{false: maxAbsent, true: maxRestored}
+	for _, t := range absent {
 		t.limit, t.surging, t.decided = 0, false, false
-		if i >= maxAbsent {
+		if room[t.restored]--; room[t.restored] < 0 {
 			delete(c.trackers, t.name)
 		}
 	}

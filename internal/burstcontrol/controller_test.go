@@ -339,9 +339,22 @@ func TestRestoredHistoryKeepsItsPlaceInThePeriod(t *testing.T) {
 			for _, r := range before.records {
 				b.Restore(r)
 			}
-			b.now = 654 + downtime
+			b.now = 653 + downtime
+			b.step() // a node's first slot has no flows
 			expect(t, b.step(light("steady", 60), waiting(light("bursty", 60), 20)), burst.RideOut, "peaks at 1.2 s")
 		}
+	}
+}
+
+func TestRestoredFlowsAreKeptUntilTheyReturn(t *testing.T) {
+	b := newBench(t, burst.Config{}, "fifo")
+	for i := range maxRestored + 10 {
+		b.Restore(Record{Flow: fmt.Sprint(i), Slot: 0, Messages: 1})
+	}
+	b.now = 5
+	b.step()
+	if len(b.trackers) != maxRestored {
+		t.Errorf("%d flows are remembered", len(b.trackers))
 	}
 }
 

@@ -34,6 +34,7 @@ type tracker struct {
 	next       int64     // the first slot that the forecaster has not seen
 	pending    []float64 // counts from next on, which a held source may yet add to
 	stages     []stageMeans
+	restored   bool // and not measured since
 	meanError  float64
 
 	slot     int64   // the latest measured
