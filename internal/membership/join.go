@@ -1,11 +1,12 @@
 package membership
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -25,7 +26,7 @@ const (
 // exchange has this node and the one at address tell each other whom they know.
 func (l *List) exchange(address netip.AddrPort) error {
 	_, err := l.gossip.Join([]string{address.String()})
-	return err
+	return cmp.Or(errors.Unwrap(err), err) // it comes in a list of one
 }
 
 // Greet has this node and whichever is at address learn of each other. It does
@@ -104,10 +105,11 @@ func (l *List) join(ctx context.Context, seed string, warn bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.joining, seed)
-	if err != nil && warn && len(l.members) == 0 && ctx.Err() == nil && !l.warned[seed] && slices.Contains(l.config.Seeds, seed) {
-		l.warned[seed] = true
-		l.config.Logger.Warn("cannot join yet, and will keep trying; is that node up, with the same gossip key?",
-			"address", seed, "error", strings.Join(strings.Fields(err.Error()), " "))
+	if err == nil {
+		delete(l.unheard, seed)
+	} else if warn && l.unheard[seed] && len(l.members) == 0 && ctx.Err() == nil {
+		delete(l.unheard, seed)
+		l.config.Logger.Warn("cannot join yet, and will keep trying; is that node up, with the same gossip key?", "address", seed, "error", err)
 	}
 }
 

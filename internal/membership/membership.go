@@ -57,8 +57,8 @@ type List struct {
 	members map[uuid.UUID]Member
 	gone    map[netip.AddrPort]time.Time
 	joining map[string]bool
-	warned  map[string]bool
-	changed time.Time // when members last did
+	unheard map[string]bool // seeds that have never answered, nor been warned of
+	changed time.Time       // when members last did
 }
 
 // Start begins to gossip on network, which it takes over. Seeds are joined in
@@ -67,7 +67,10 @@ func Start(network *Network, config Config) (*List, error) {
 	l := &List{
 		config: config, network: network, greet: make(chan netip.AddrPort, maxGreetings), missing: make(chan struct{}, 1),
 		members: map[uuid.UUID]Member{}, gone: map[netip.AddrPort]time.Time{},
-		joining: map[string]bool{}, warned: map[string]bool{},
+		joining: map[string]bool{}, unheard: map[string]bool{},
+	}
+	for _, seed := range config.Seeds {
+		l.unheard[seed] = true
 	}
 	network.advertise = config.Self.Addr
 	c := memberlist.DefaultLANConfig()
