@@ -248,6 +248,22 @@ func TestClusterJobEndsWithItsOwner(t *testing.T) {
 	}
 }
 
+func TestClusterStoppedAllAtOnceDrainsThoughItsOwnerHearsLast(t *testing.T) {
+	var out collected[tallied]
+	atSite(t, tallyFlow(100_000, &out, pinned("b", "c"), pinned("c", "b")), func(s *site) {
+		s.start("a", "b", "c")
+		job := s.deploy()
+		time.Sleep(time.Second)
+		var all sync.WaitGroup
+		for _, name := range []string{"c", "b", "a"} {
+			all.Go(func() { s.stop(name) })
+			time.Sleep(1500 * time.Microsecond) // b leaves while the stage of c could be on its way there
+		}
+		all.Wait()
+		wantExactly(s.t, out.all(), int(s.finish(job).Emitted))
+	})
+}
+
 func TestClusterShutdownGivesUpOnAMissingNode(t *testing.T) {
 	var out collected[tallied]
 	atSite(t, tallyFlow(100, &out, pinned("b"), nil), func(s *site) {

@@ -10,10 +10,11 @@ import (
 )
 
 const (
-	// lastChance is how long a part with nowhere else to go stays on a node that
-	// is leaving. When a whole cluster is stopped at once, the owner's order to
-	// drain comes within it, and the part can finish where it is.
-	lastChance = 500 * time.Millisecond
+	// A part stays on a node that is leaving for firstChance, or for lastChance if
+	// it has nowhere else to go. When a whole cluster is stopped at once, the owner's
+	// order to drain comes within that, and the part can finish where it is.
+	firstChance = 100 * time.Millisecond
+	lastChance  = 500 * time.Millisecond
 
 	// Spread parts are looked at every balanceInterval, and one is moved off a node
 	// that is more than busyLoad busy if that lowers the higher load by minGain.
@@ -163,7 +164,7 @@ func (j *Job) moveIfDue(part int, live []*peer) {
 	// waiting on one that has no node.
 	stranded := slices.ContainsFunc(j.seats, func(s seat) bool { return s.host == nil && !s.finished })
 	finishing := j.plan.Draining && !stranded && (j.node.self.status.Leaving || j.choose(part, live) == nil)
-	if !finishing && (j.choose(part, live) != nil || now-s.since >= lastChance) {
+	if waited := now - s.since; !finishing && (waited >= lastChance || waited >= firstChance && j.choose(part, live) != nil) {
 		j.suspend(part)
 	}
 }
