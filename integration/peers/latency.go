@@ -118,31 +118,33 @@ func alertsBesideBulk(source alertSource, alertStep work, bulkStep func(int64) i
 	}
 }
 
-// idleTrip measures the median time of one message through four trivial stages
-// that have been idle for a millisecond.
-func idleTrip(on peer, s scale) ([]float64, error) {
-	var trips []time.Duration
-	var sent time.Time
-	arrived := make(chan struct{}, 1)
-	err := on.run(pipeline{
-		feed: func(emit func(int64)) {
-			for range s.count(400) {
-				time.Sleep(time.Millisecond)
-				sent = time.Now()
-				emit(0)
-				<-arrived
-			}
-		},
-		steps: threeTrivialSteps,
-		sink: func(int64) {
-			trips = append(trips, time.Since(sent))
-			arrived <- struct{}{}
-		},
-	})
-	if err != nil {
-		return nil, err
+// idleTrips measures the median time of one message through four trivial stages
+// that hold no other. It is sent once the last has arrived, and rest has passed.
+func idleTrips(n int, rest time.Duration) measure {
+	return func(on peer, s scale) ([]float64, error) {
+		trips := make([]time.Duration, 0, s.count(n))
+		var sent time.Time
+		arrived := make(chan struct{}, 1)
+		err := on.run(pipeline{
+			feed: func(emit func(int64)) {
+				for range s.count(n) {
+					time.Sleep(rest)
+					sent = time.Now()
+					emit(0)
+					<-arrived
+				}
+			},
+			steps: threeTrivialSteps,
+			sink: func(int64) {
+				trips = append(trips, time.Since(sent))
+				arrived <- struct{}{}
+			},
+		})
+		if err != nil {
+			return nil, err
+		}
+		return []float64{percentile(trips, 50)}, nil
 	}
-	return []float64{percentile(trips, 50)}, nil
 }
 
 // percentile returns seconds.

@@ -52,7 +52,8 @@ func trials() []trial {
 		{"timer", alertsBesideBulk(fromTimer, alert, bulk.step, 1), alerts("from a timer"), false},
 		{"socket", alertsBesideBulk(fromSocket, alert, bulk.step, 1), alerts("from a TCP socket"), false},
 		{"flood", alertsBesideBulk(fromTimer, alert, increment, 64), alerts("beside trivial bulk"), false},
-		{"idle", idleTrip, []figure{{"one message through an idle flow", delay}}, false},
+		{"idle", idleTrips(100_000, 0), []figure{{"one message through an idle flow", delay}}, false},
+		{"asleep", idleTrips(400, time.Millisecond), []figure{{"  after the process has slept for 1 ms", delay}}, false},
 		{"flows", manyFlows, []figure{{"10 busy flows", perSecond}, {"1,000 busy flows", perSecond}, {"  1,000 against 10", plain}}, false},
 	}
 }
