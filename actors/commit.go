@@ -1,5 +1,10 @@
 package actors
 
+import "time"
+
+// sourcePause is the gap between two messages that shows a source to have waited for the second.
+const sourcePause = 200 * time.Microsecond
+
 // Commit implements graph.Intake.
 func (s *source) Commit(n int) {
 	breathe := false
@@ -28,18 +33,20 @@ func (s *source) send(n int) (breathe bool) {
 		s.counts.Done += int64(n)
 		s.outbox.flush()
 	}
-	if s.now-s.sentAt > breathInterval/2 || s.outbox.waiting > 0 {
-		s.breathAt = s.now + breathInterval
+	if s.now-s.sentAt > sourcePause || s.outbox.waiting > 0 {
+		s.breaths.rested(s.now)
 	}
 	s.sentAt = s.now
-	return s.now >= s.breathAt
+	return s.breaths.due(s.engine)
 }
 
 // breathe does for a source that is never held back what breatheIfDue does for a worker.
 func (s *source) breathe() {
-	began := s.engine.clock.Now()
-	s.engine.poller.poll()
-	s.engine.lock()
-	defer s.engine.mu.Unlock()
-	s.sentAt, s.breathAt = s.engine.now, nextBreath(began, s.engine.now)
+	e := s.engine
+	e.lock()
+	began, breaths := e.now, s.breaths // a copy, since several goroutines may be emitting
+	e.mu.Unlock()
+	e.lockAt(breaths.take(e, began))
+	defer e.mu.Unlock()
+	s.sentAt, s.breaths = e.now, breaths
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/policies"
 )
 
 // trainWork is about how much work a train holds: enough to make a decision
@@ -26,15 +27,16 @@ func (s *sizer) observe(n int, service time.Duration) {
 	s.size = max(min(int(fits), max(2*n, s.size), s.limit), 1)
 }
 
-// nextTrain returns the train that a pick of this queue runs.
-func (q *queue) nextTrain(position int) (t *train) {
+// nextTrain starts the train that a pick of this queue runs.
+func (q *queue) nextTrain(position int, slot *slot) (t *train) {
 	if len(q.resumable) > 0 {
 		t = q.resumable[0]
-		q.resumable = slices.Delete(q.resumable, 0, 1)
+		remove(&q.resumable, 0)
 	} else {
 		t = q.depart(position)
 	}
 	q.refresh()
+	t.start(slot)
 	return t
 }
 
@@ -47,31 +49,26 @@ func (q *queue) depart(position int) *train {
 		t = newTrain(q)
 	}
 	q.lease.collect()
-	waiting := q.buffer.Len()
-	fairPart := (waiting + len(q.operators) - 1) / len(q.operators)
-	n := min(q.sizer.size, fairPart)
-	if !q.view.Unordered {
-		position = 0
+	waiting, now := q.buffer.Len(), q.engine.now
+	n := min(waiting, q.sizer.size)
+	if free := len(q.operators); free > 1 {
+		n = min(n, (waiting+free-1)/free)
 	}
-	position = max(min(position, waiting-n), 0)
-	t.head = q.At(position)
-	q.buffer.Take(t.Input, position, n)
-	q.removed += int64(n)
+	if n == 0 {
+		t.head, t.wait = q.At(0), 0
+	} else {
+		q.board(t, min(position, waiting-n), n)
+	}
 	t.Progress = q.inputs.reach(q.removed)
 
-	now := q.engine.now
 	t.QueuedBy, q.lastQueued = now, now
-	if q.buffer.Len() > 0 {
+	if waiting > n {
 		t.QueuedBy = q.buffer.Header(0).Queued
 	}
 	if q.alarm.at <= now {
 		q.setAlarm(graph.Never)
 	}
-	t.WakeAt = q.alarm.at
-	t.wait, t.service = 0, 0
-	if n > 0 {
-		t.wait = now - (t.Input.Header(0).Queued+t.Input.Header(n-1).Queued)/2
-	}
+	t.WakeAt, t.service = q.alarm.at, 0
 	t.Reset()
 	t.outbox.rewind()
 	t.operator = pop(&q.operators)
@@ -79,6 +76,18 @@ func (q *queue) depart(position int) *train {
 	q.job.noteWork()
 	q.admit()
 	return t
+}
+
+// board moves n messages to a train, from the picked position if the queue is unordered.
+func (q *queue) board(t *train, position, n int) {
+	if !q.view.Unordered || position < 0 {
+		position = 0
+	}
+	q.buffer.Take(t.Input, position, n)
+	q.removed += int64(n)
+	first, last := t.Input.Header(0), t.Input.Header(n-1)
+	t.head = policies.Message{Born: first.Born, Arrived: first.Arrived}
+	t.wait = q.engine.now - (first.Queued+last.Queued)/2
 }
 
 // forward passes on a train's output if it is that train's turn, and acts on
@@ -110,21 +119,21 @@ func (q *queue) forward(t *train) {
 // retire ends a train whose output has all been sent.
 func (q *queue) retire(t *train) {
 	i := slices.Index(q.trains, t)
-	q.trains = slices.Delete(q.trains, i, i+1)
+	remove(&q.trains, i)
 	t.state = unused
 	q.parked = append(q.parked, t)
 
-	progress := t.Progress
+	progress := &t.Progress
 	if t.overtaken {
-		progress, t.overtaken = t.inherited, false
+		progress, t.overtaken = &t.inherited, false
 	}
 	progress.Idle = progress.Idle && q.buffer.Len() == 0 && len(q.trains) == 0
 	if i > 0 {
 		// Progress must not overtake an older train, which now carries it.
-		q.trains[i-1].inherited, q.trains[i-1].overtaken = progress, true
+		q.trains[i-1].inherited, q.trains[i-1].overtaken = *progress, true
 	} else if !progress.Same(q.passed) && !q.job.cancelled {
-		q.passed = progress
-		q.passOn(q.index, progress)
+		q.passed = *progress
+		q.passOn(q.index, q.passed)
 	}
 	q.settle()
 }

@@ -215,16 +215,3 @@ func (j *Job) primeFeedback() {
 		}
 	}
 }
-
-// distinct returns the items without their repeats, in order.
-func distinct[T comparable](items []T) []T {
-	if len(items) < 2 {
-		return items
-	}
-	seen := make(map[T]bool, len(items))
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool {
-		repeat := seen[item]
-		seen[item] = true
-		return repeat
-	})
-}

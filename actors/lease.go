@@ -72,15 +72,18 @@ func (l *lease) renew() {
 	l.held.Store(l.left > 0)
 }
 
-// collect sends what the source has left in the lane. Like revoke, it takes a nil lease.
+// isHeld takes a nil lease, as do collect and revoke.
+func (l *lease) isHeld() bool { return l != nil && l.held.Load() }
+
+// collect sends what the source has left in the lane.
 func (l *lease) collect() {
-	if l != nil && l.held.Load() {
+	if l.isHeld() {
 		l.send()
 	}
 }
 
 func (l *lease) revoke() {
-	if l != nil && l.held.Load() {
+	if l.isHeld() {
 		l.held.Swap(false)
 		l.send()
 	}

@@ -17,10 +17,10 @@ const (
 	crowdedFor   = 100 * time.Millisecond
 )
 
-// linger is called by the holder of a seeking slot. It may drop the lock.
+// linger is called by a seeking goroutine. It may drop the lock.
 func (s *server) linger() {
 	e := s.engine
-	if s.ready > 0 || s.lingering.Load() || e.cores == 1 || e.now < e.crowdedUntil {
+	if s.ready > 0 || len(s.free) == 0 || s.lingering.Load() || e.cores == 1 || e.now < e.crowdedUntil {
 		return
 	}
 	s.lingering.Store(true)

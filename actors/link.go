@@ -31,20 +31,19 @@ func (e *Engine) Observer() graph.Observer { return e.config.Observer }
 // A Breather lets a busy goroutine that is not a worker take breaths as workers do.
 type Breather struct {
 	engine *Engine
-	due    time.Duration
+	breaths
 }
 
 // Breather returns a breather for one goroutine.
 func (e *Engine) Breather() *Breather { return &Breather{engine: e} }
 
 // Rested says that the goroutine has just waited for something.
-func (b *Breather) Rested() { b.due = b.engine.clock.Now() + breathInterval }
+func (b *Breather) Rested() { b.rested(b.engine.clock.Now()) }
 
 // Breathe takes a breath, if one is due.
 func (b *Breather) Breathe() {
-	if began := b.engine.clock.Now(); began >= b.due {
-		b.engine.poller.poll()
-		b.due = nextBreath(began, b.engine.clock.Now())
+	if now := b.engine.clock.Now(); now >= b.dueAt {
+		b.take(b.engine, now)
 	}
 }
 

@@ -3,6 +3,7 @@ package actors
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -25,17 +26,19 @@ func (*operator) Receive(ctx actor.Context) {
 type trainMailbox struct {
 	invoker actor.MessageInvoker
 
+	turn      sync.Mutex // held by whoever runs the actor, and until it is started
+	suspended bool       // under turn
+
 	mu        sync.Mutex
-	turnEnded sync.Cond
 	system    []any
-	taken     bool // someone is running the actor, or it has not been started
-	suspended bool
+	hasSystem atomic.Bool
 }
 
 var errSuspended = errors.New("its operator is being restarted")
 
 func (m *trainMailbox) RegisterHandlers(invoker actor.MessageInvoker, _ actor.Dispatcher) {
-	m.invoker, m.turnEnded.L, m.taken = invoker, &m.mu, true
+	m.invoker = invoker
+	m.turn.Lock()
 }
 
 func (m *trainMailbox) Start() { m.endTurn() }
@@ -48,60 +51,70 @@ func (*trainMailbox) UserMessageCount() int { return 0 }
 func (m *trainMailbox) PostSystemMessage(message any) {
 	m.mu.Lock()
 	m.system = append(m.system, message)
-	wasTaken := m.taken
-	m.taken = true
+	m.hasSystem.Store(true)
 	m.mu.Unlock()
-	if !wasTaken {
+	if m.turn.TryLock() {
 		m.endTurn()
 	}
 }
 
 // deliver runs the actor on a train. The train contains the panics of users'
 // functions, so an error here is a fault of the engine's.
-func (m *trainMailbox) deliver(t *train) (err error) {
-	m.mu.Lock()
-	for m.taken {
-		m.turnEnded.Wait()
-	}
-	m.taken = true
-	suspended := m.suspended
-	m.mu.Unlock()
+func (m *trainMailbox) deliver(t *train) error {
+	m.turn.Lock()
 	defer m.endTurn()
-	if suspended {
+	if m.hasSystem.Load() {
+		m.serveSystem()
+	}
+	if m.suspended {
 		return errSuspended
 	}
-	return m.invoke(m.invoker.InvokeUserMessage, t)
+	return m.invoke(t)
 }
 
-func (m *trainMailbox) invoke(receive func(any), message any) (err error) {
-	defer func() {
-		if err != nil {
-			m.invoker.EscalateFailure(err, message)
-		}
-	}()
-	defer graph.Recover(&err)
-	receive(message)
-	return nil
-}
-
-// endTurn serves the system messages that have come, and gives up the turn.
+// endTurn gives up the turn, and takes it again for any system message whose
+// sender may have found it taken.
 func (m *trainMailbox) endTurn() {
+	m.turn.Unlock()
+	for m.hasSystem.Load() && m.turn.TryLock() {
+		m.serveSystem()
+		m.turn.Unlock()
+	}
+}
+
+func (m *trainMailbox) serveSystem() {
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	for len(m.system) > 0 {
-		message := m.system[0]
-		m.system = m.system[1:]
+	messages := m.system
+	m.system = nil
+	m.hasSystem.Store(false)
+	m.mu.Unlock()
+	for _, message := range messages {
 		switch message.(type) {
 		case *actor.SuspendMailbox:
 			m.suspended = true
 		case *actor.ResumeMailbox:
 			m.suspended = false
 		default:
-			m.mu.Unlock()
-			_ = m.invoke(m.invoker.InvokeSystemMessage, message) // the supervisor has been told
-			m.mu.Lock()
+			_ = m.invoke(message) // the supervisor has been told
 		}
 	}
-	m.taken = false
-	m.turnEnded.Signal()
+}
+
+// invoke has the actor receive a message, and tells its supervisor if it fails.
+func (m *trainMailbox) invoke(message any) error {
+	err := m.receive(message)
+	if err != nil {
+		m.invoker.EscalateFailure(err, message)
+	}
+	return err
+}
+
+func (m *trainMailbox) receive(message any) (err error) {
+	defer graph.Recover(&err)
+	if _, isTrain := message.(*train); isTrain {
+		m.invoker.InvokeUserMessage(message)
+	} else {
+		m.invoker.InvokeSystemMessage(message)
+	}
+	return nil
 }

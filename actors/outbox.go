@@ -45,8 +45,9 @@ func (o *outbox) open(from *stage, typed *graph.Outbox, sender sender) (puts []a
 // flush sends what fits, and puts the other lanes in line.
 func (o *outbox) flush() {
 	for i := range o.lanes {
-		if l := &o.lanes[i]; !l.inLine && l.Pending() > 0 {
-			l.to.accept(l)
+		l := &o.lanes[i]
+		if pending := l.Pending(); pending > 0 && !l.inLine {
+			l.to.accept(l, pending)
 		}
 	}
 }

@@ -87,18 +87,16 @@ func (t *train) unlockAfterPause() {
 func (t *train) pause(state trainState, wait func()) {
 	q, s, e := t.queue, t.queue.server, t.queue.engine
 	t.Stamp(e.now)
-	slot := s.keepSlot(t)
+	slot := t.stop()
 	t.state, t.paused = awaitingCall, true
 	q.forward(t)
 	if wait != nil {
-		s.passSlot(slot)
+		s.pickForAnother()
 		e.mu.Unlock()
 		wait()
 		e.lock()
-		if slot = s.takeSlot(); slot != nil {
-			s.seeking++
-		}
-	} else if slot != nil {
+		s.seeking++
+	} else {
 		s.breatheIfDue(slot)
 	}
 	if state == awaitingRoom {
@@ -107,7 +105,7 @@ func (t *train) pause(state trainState, wait func()) {
 	} else {
 		t.requeue()
 	}
-	s.passSlot(slot) // perhaps to this very train
+	s.pickForAnother() // perhaps for this very train
 	if t.paused {
 		e.mu.Unlock()
 		<-t.resumed
@@ -117,14 +115,10 @@ func (t *train) pause(state trainState, wait func()) {
 	}
 }
 
-// passSlot uses a seeking slot, if there is one, for a goroutine that cannot
-// run another train itself.
-func (s *server) passSlot(slot *slot) {
-	if slot == nil {
-		return
-	}
-	if next := s.pick(slot); next != nil && !next.resume() {
-		s.rouse(assignment{train: next})
+// pickForAnother is pick for a goroutine that cannot run a second train itself.
+func (s *server) pickForAnother() {
+	if next := s.pick(); next != nil && !next.resume() {
+		s.rouse(next)
 	}
 }
 

@@ -45,9 +45,9 @@ type queue struct {
 	feedback queueFeedback
 }
 
-// accept takes a lane's messages, or puts it in line.
-func (q *queue) accept(l *lane) {
-	if len(q.line) > 0 || !q.receive(l, l.Pending(), q.engine.now) {
+// accept takes a lane's pending messages, or puts it in line.
+func (q *queue) accept(l *lane, pending int) {
+	if len(q.line) > 0 || !q.receive(l, pending, q.engine.now) {
 		q.putInLine(l)
 	}
 	q.refresh()
@@ -62,7 +62,7 @@ func (q *queue) putInLine(l *lane) {
 func (q *queue) admit() {
 	for len(q.line) > 0 && q.receive(q.line[0], q.line[0].Pending(), q.engine.now) {
 		l := q.line[0]
-		q.line = slices.Delete(q.line, 0, 1)
+		remove(&q.line, 0)
 		l.leaveLine()
 	}
 }
@@ -70,9 +70,9 @@ func (q *queue) admit() {
 // receive moves what it can of a lane's pending messages into the buffer, and
 // reports whether that was all. They count as queued no sooner than earliest.
 func (q *queue) receive(l *lane, pending int, earliest time.Duration) bool {
-	n := pending
+	n, room := pending, q.Capacity-q.buffer.Len()
 	if q.OnFull == graph.Block && !q.job.cancelled {
-		n = min(n, q.Capacity-q.buffer.Len())
+		n = min(n, room)
 	}
 	l.Send(q.buffer, n, earliest, q.engine.now, l.from.server != q.server)
 	q.lastQueued = q.engine.now
@@ -80,7 +80,7 @@ func (q *queue) receive(l *lane, pending int, earliest time.Duration) bool {
 	q.arrived += int64(n)
 	q.unidle()
 
-	switch excess := q.buffer.Len() - q.Capacity; {
+	switch excess := n - room; {
 	case q.job.cancelled:
 		q.drop(0, q.buffer.Len(), graph.Cancelled)
 	case excess > 0 && q.OnFull == graph.DropOldest:
@@ -100,23 +100,21 @@ func (q *queue) drop(position, n int, reason graph.DropReason) {
 
 // refresh tells the server whether the queue can run. Whatever changes that calls it.
 func (q *queue) refresh() {
-	if q.lease != nil && q.buffer.Len() == 0 && q.hasCapacity() {
+	waiting, hasCapacity := q.buffer.Len(), q.hasCapacity()
+	if waiting == 0 && hasCapacity && q.lease.isHeld() {
 		if q.lease.collect(); q.buffer.Len() == 0 {
 			q.lease.revoke()
 		}
+		waiting = q.buffer.Len()
 	}
-	q.view.Holding = len(q.line) > 0 || (q.OnFull == graph.Block && q.buffer.Len() == q.Capacity)
-	switch eligible := len(q.resumable) > 0 || q.canDepart(); {
+	q.view.Holding = len(q.line) > 0 || (waiting == q.Capacity && q.OnFull == graph.Block)
+	canDepart := hasCapacity && (waiting > 0 || len(q.inputs.marks) > 0 || q.alarm.rung)
+	switch eligible := canDepart || len(q.resumable) > 0; {
 	case eligible && !q.offered:
 		q.server.offer(q)
 	case !eligible && q.offered:
 		q.server.withdraw(q)
 	}
-}
-
-// canDepart reports whether a new train could run, and has something to do.
-func (q *queue) canDepart() bool {
-	return (q.buffer.Len() > 0 || len(q.inputs.marks) > 0 || q.alarm.rung) && q.hasCapacity()
 }
 
 // hasCapacity reports whether there is an operator for a new train, and room for its output.

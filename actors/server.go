@@ -20,7 +20,7 @@ const (
 // server is a pool of workers, and the queues that compete for them.
 //
 // A worker is a slot, not a goroutine. Whichever goroutine holds a slot may run
-// a train, and one that has to wait hands its slot on.
+// a train, and one that has to wait gives its slot up.
 type server struct {
 	engine  *Engine
 	pid     *actor.PID
@@ -33,7 +33,8 @@ type server struct {
 	wanted    atomic.Bool // ready > 0, for Yield to read without the lock
 	lingering atomic.Bool // a worker is looking for an offer; see linger
 	free      []*slot
-	seeking   int // slots whose holders are about to pick
+	seeking   int // goroutines that are about to pick
+	breathing int // and those that have taken their slots with them for a breath
 	resting   []*worker
 	busy      time.Duration
 }
@@ -46,8 +47,8 @@ type tenant struct {
 
 // slot is the right to run one train on a server.
 type slot struct {
-	breathAt time.Duration // when its holder must next let other goroutines run
-	freedAt  time.Duration
+	breaths
+	freedAt time.Duration
 }
 
 func newServer(e *Engine, name string, workers int) *server {
@@ -102,50 +103,45 @@ func (s *server) withdraw(q *queue) {
 
 // wake finds a worker for each ready queue, as far as there are slots.
 func (s *server) wake() {
-	for s.ready > s.seeking && len(s.free) > 0 {
+	for s.ready > s.seeking && len(s.free) > s.seeking {
 		s.seeking++
-		s.rouse(assignment{slot: s.takeSlot()})
+		s.rouse(nil)
 	}
 	if wanted := s.ready > s.seeking; wanted != s.wanted.Load() {
 		s.wanted.Store(wanted)
 	}
 }
 
-// takeSlot returns a free slot, or nil.
-func (s *server) takeSlot() *slot {
-	if len(s.free) == 0 {
-		return nil
-	}
-	slot := pop(&s.free)
-	if s.engine.now-slot.freedAt > restAsBreath {
-		slot.breathAt = s.engine.now + breathInterval
-	}
-	return slot
-}
-
+// release frees a slot. It is on top, for its holder to take again if it picks at once.
 func (s *server) release(slot *slot) {
 	slot.freedAt = s.engine.now
 	s.free = append(s.free, slot)
-	s.wake()
 }
 
-// pick ends the seeking of a slot's holder: it starts, on that slot, the train
-// that the policy wants next. It returns nil, and frees the slot, if there is none.
-func (s *server) pick(slot *slot) *train {
-	if s.ready == 0 {
-		s.seeking--
-		s.release(slot)
+// pick ends a goroutine's seeking: it starts the train that the policy wants
+// next. It returns nil if there is none, or no slot for it.
+func (s *server) pick() *train {
+	if s.ready == 0 || len(s.free) == 0 {
+		s.stopSeeking()
 		return nil
 	}
-	view, position := s.picker.Pick(s.engine.now)
+	now, slot := s.engine.now, pop(&s.free)
+	if now-slot.freedAt > restAsBreath {
+		slot.rested(now)
+	}
+	view, position := s.picker.Pick(now)
 	q := view.Messages.(*queue)
 	q.offered = false
 	s.ready--
 	s.seeking--
-	t := q.nextTrain(position)
-	t.start(slot)
+	t := q.nextTrain(position, slot)
 	s.wake()
 	return t
+}
+
+func (s *server) stopSeeking() {
+	s.seeking--
+	s.wake()
 }
 
 func (s *server) stats() graph.ServerStats {
@@ -157,13 +153,4 @@ func (s *server) stats() graph.ServerStats {
 		stats.Shares[name] = tenant.Share
 	}
 	return stats
-}
-
-// pop removes and returns the last element.
-func pop[T any](stack *[]*T) *T {
-	last := len(*stack) - 1
-	top := (*stack)[last]
-	(*stack)[last] = nil
-	*stack = (*stack)[:last]
-	return top
 }

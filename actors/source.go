@@ -47,7 +47,8 @@ type source struct {
 	// Under the engine's lock.
 	outbox           outbox
 	progress, passed graph.Progress
-	sentAt, breathAt time.Duration
+	sentAt           time.Duration
+	breaths          breaths
 }
 
 func newSource(st *stage) *source {

@@ -88,10 +88,13 @@ func (t *train) detach() {
 		t.slot = nil
 		s.busy += s.engine.now - t.since
 		s.release(slot)
+		s.wake()
 	}
 }
 
-// stop charges for the time since start, and returns the train's slot, or nil.
+// stop charges for the time since start, and frees and returns the train's slot,
+// if it has one. Its goroutine is seeking from now on, so that the work that the
+// train has made ready wakes no second worker.
 func (t *train) stop() *slot {
 	q, e := t.queue, t.queue.engine
 	elapsed := e.now - t.since
@@ -109,7 +112,9 @@ func (t *train) stop() *slot {
 	if slot != nil {
 		t.slot = nil
 		q.server.busy += elapsed
+		q.server.release(slot)
 	}
+	q.server.seeking++
 	return slot
 }
 
@@ -143,7 +148,7 @@ func (t *train) finish() {
 	if left := t.Input.Len() - handled; left > 0 {
 		q.discard(t.Input, handled, left, graph.Cancelled)
 	}
-	t.Input.Delete(0, t.Input.Len())
+	t.Input.Clear()
 	if handled > 0 {
 		q.counts.Done += int64(handled)
 		q.served.add(handled, t.wait, t.service)
@@ -156,8 +161,9 @@ func (t *train) finish() {
 		t.WakeAt = graph.Never
 	}
 	q.setAlarm(t.WakeAt)
-	q.forward(t)
-	q.refresh()
+	if q.forward(t); t.state != unused { // retiring it has refreshed the queue
+		q.refresh()
+	}
 }
 
 func (t *train) roomAwaited(waiting bool) {

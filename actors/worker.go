@@ -1,49 +1,44 @@
 package actors
 
-// assignment is what a resting goroutine is woken with: a slot with which to
-// pick, or a train that has been started for it.
-type assignment struct {
-	slot  *slot
-	train *train
-}
-
-// worker is a goroutine that runs a server's trains while it holds a slot.
+// worker is a goroutine that runs a server's trains for as long as it gets slots.
 type worker struct {
 	*server
-	assignments chan assignment
-	running     *train
+	// roused wakes it with a train that has been started for it, or with nil to pick one.
+	roused  chan *train
+	running *train
 }
 
 // spareGoroutines is how many more goroutines than workers may rest, so that
 // handlers that pause often do not start a goroutine each time.
 const spareGoroutines = 16
 
-// rouse gives an assignment to the goroutine that has rested least, or to a new one.
-func (s *server) rouse(a assignment) {
+// rouse wakes the goroutine that has rested least, or starts one. Unless it is
+// given a train, that goroutine must already count as seeking.
+func (s *server) rouse(t *train) {
 	if len(s.resting) > 0 {
-		pop(&s.resting).assignments <- a
+		pop(&s.resting).roused <- t
 		return
 	}
 	s.engine.goroutines.join()
-	go (&worker{server: s, assignments: make(chan assignment, 1)}).run(a)
+	go (&worker{server: s, roused: make(chan *train, 1)}).run(t)
 }
 
 func (s *server) dismissWorkers() {
 	for len(s.resting) > 0 {
-		close(pop(&s.resting).assignments)
+		close(pop(&s.resting).roused)
 	}
 }
 
 // run is the goroutine's body. It is called without the lock.
-func (w *worker) run(a assignment) {
+func (w *worker) run(t *train) {
 	defer func() {
 		if w.running != nil {
 			// The handler called runtime.Goexit. The train knows its position.
-			go w.run(assignment{train: w.running})
+			go w.run(w.running)
 		}
 	}()
-	for more := true; more; a, more = <-w.assignments {
-		if abandoned := w.serve(a); abandoned {
+	for more := true; more; t, more = <-w.roused {
+		if abandoned := w.serve(t); abandoned {
 			w.engine.mu.Unlock()
 			return
 		}
@@ -59,17 +54,17 @@ func (w *worker) run(a assignment) {
 	w.engine.goroutines.leave()
 }
 
-// serve runs trains for as long as the goroutine has a slot and there are any.
-// It is called without the lock, and returns with it. It reports whether the
-// engine has given up on the goroutine.
-func (w *worker) serve(a assignment) (abandoned bool) {
-	e, slot, t := w.engine, a.slot, a.train
+// serve runs trains for as long as there are any, and slots for them. It is
+// called without the lock, and returns with it. It reports whether the engine
+// has given up on the goroutine.
+func (w *worker) serve(t *train) (abandoned bool) {
+	e := w.engine
 	if t == nil {
 		e.lock()
 	}
-	for {
+	for ; ; t = nil {
 		if t == nil {
-			if t = w.pick(slot); t == nil || t.resume() {
+			if t = w.pick(); t == nil || t.resume() {
 				return false
 			}
 			e.mu.Unlock()
@@ -79,17 +74,11 @@ func (w *worker) serve(a assignment) (abandoned bool) {
 		w.running = nil
 
 		e.lockAt(t.conclude())
-		abandoned = t.abandoned
-		slot = w.keepSlot(t)
-		quick := t.Position() >= lingerAfter
+		abandoned, quick := t.abandoned, t.Position() >= lingerAfter
+		slot := t.stop()
 		t.finish()
-		t = nil
-		if slot == nil {
-			return abandoned
-		}
 		if abandoned {
-			w.seeking--
-			w.release(slot)
+			w.stopSeeking()
 			return true
 		}
 		w.breatheIfDue(slot)
@@ -97,18 +86,4 @@ func (w *worker) serve(a assignment) (abandoned bool) {
 			w.linger()
 		}
 	}
-}
-
-// keepSlot stops a train, and returns the slot with which its goroutine is to
-// pick again, if there is one. That slot counts as seeking from now on, so the
-// work that the train made ready wakes no second worker.
-func (s *server) keepSlot(t *train) *slot {
-	slot := t.stop()
-	if slot == nil {
-		slot = s.takeSlot()
-	}
-	if slot != nil {
-		s.seeking++
-	}
-	return slot
 }

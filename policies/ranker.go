@@ -106,8 +106,10 @@ func (r *ranker) Pick(now time.Duration) (*Queue, int) {
 		r.refresh(now)
 		q = r.ranked[0].item
 	}
-	if later := deepest(q); later != q {
-		q, position = later, unknown
+	if r.added > 1 {
+		if later := deepest(q); later != q {
+			q, position = later, unknown
+		}
 	}
 	r.Remove(q)
 	q.noteHolding(now)

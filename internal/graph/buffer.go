@@ -13,6 +13,8 @@ type Buffer interface {
 	Take(train Buffer, position, n int)
 	// Delete removes n messages, from position on.
 	Delete(position, n int)
+	// Clear removes all.
+	Clear()
 }
 
 type ring[T any] struct {
@@ -43,6 +45,11 @@ func (r *ring[T]) span(position, n int) (first, second []Message[T]) {
 }
 
 func (r *ring[T]) push(messages []Message[T]) {
+	if len(messages) == 1 && r.length < len(r.items) {
+		*r.at(r.length) = messages[0]
+		r.length++
+		return
+	}
 	if need := r.length + len(messages); need > len(r.items) {
 		grown := make([]Message[T], 1<<bits.Len(uint(need-1)))
 		first, second := r.span(0, r.length)
@@ -56,7 +63,12 @@ func (r *ring[T]) push(messages []Message[T]) {
 
 func (r *ring[T]) Take(train Buffer, position, n int) {
 	to := train.(*ring[T])
-	to.pointers, to.ticketed = r.pointers, min(max(r.ticketed-position, 0), n)
+	to.pointers = r.pointers
+	if n == r.length && r.head == 0 && len(r.items) <= MaxTrain {
+		*r, *to = *to, *r // a queue that keeps up copies nothing
+		return
+	}
+	to.ticketed = min(max(r.ticketed-position, 0), n)
 	first, second := r.span(position, n)
 	to.push(first)
 	if second != nil {
@@ -89,4 +101,11 @@ func (r *ring[T]) Delete(position, n int) {
 	if r.length -= n; r.length == 0 {
 		r.head = 0 // keeps a train in one piece, and a short queue in few cache lines
 	}
+}
+
+func (r *ring[T]) Clear() {
+	if r.pointers || r.ticketed > 0 {
+		r.Delete(0, r.length)
+	}
+	r.head, r.length = 0, 0
 }

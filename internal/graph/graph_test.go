@@ -29,7 +29,7 @@ func contents(r *ring[*int]) (values []*int) {
 
 func TestARingActsAsASliceAndKeepsNothingThatHasLeft(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		r := &ring[*int]{pointers: true}
+		r, train := &ring[*int]{pointers: true}, new(ring[*int])
 		var model []*int
 		t.Repeat(map[string]func(*rapid.T){
 			"push": func(t *rapid.T) {
@@ -43,7 +43,7 @@ func TestARingActsAsASliceAndKeepsNothingThatHasLeft(t *testing.T) {
 			"take": func(t *rapid.T) {
 				position := rapid.IntRange(0, len(model)).Draw(t, "position")
 				n := rapid.IntRange(0, len(model)-position).Draw(t, "n")
-				train := new(ring[*int])
+				train.Clear()
 				r.Take(train, position, n)
 				if train.head != 0 || !slices.Equal(contents(train), model[position:position+n]) {
 					t.Fatal("the train has other messages than were taken")
@@ -75,7 +75,7 @@ func TestLanesAndRingsKeepNoTicketThatHasLeft(t *testing.T) {
 		return n
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		r, held := new(ring[int]), 0
+		r, train, held := new(ring[int]), new(ring[int]), 0
 		t.Repeat(map[string]func(*rapid.T){
 			"send": func(t *rapid.T) {
 				l := &lane[int]{items: make([]Message[int], rapid.IntRange(1, 9).Draw(t, "n"))}
@@ -89,10 +89,9 @@ func TestLanesAndRingsKeepNoTicketThatHasLeft(t *testing.T) {
 			},
 			"take": func(t *rapid.T) {
 				position := rapid.IntRange(0, r.Len()).Draw(t, "position")
-				train := new(ring[int])
 				r.Take(train, position, rapid.IntRange(0, r.Len()-position).Draw(t, "n"))
 				held -= tickets(train.items)
-				if train.Delete(0, train.Len()); tickets(train.items) > 0 || tickets(r.items) != held {
+				if train.Clear(); tickets(train.items) > 0 || tickets(r.items) != held {
 					t.Fatalf("the train keeps %d tickets alive, and the ring %d for %d", tickets(train.items), tickets(r.items), held)
 				}
 			},

@@ -47,9 +47,8 @@ type Progress struct {
 }
 
 // Same reports whether p and q differ at most in their births.
-func (p Progress) Same(q Progress) bool {
-	q.Born = p.Born
-	return p == q
+func (p *Progress) Same(q Progress) bool {
+	return p.Watermark == q.Watermark && p.Idle == q.Idle && p.Phase == q.Phase
 }
 
 // Never is the time of a timer that is not set.
