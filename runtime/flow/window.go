@@ -140,18 +140,28 @@ func (g *gridWindows[K, T, A]) Value(t *graph.Train, v T, _ func(Pane[K, A])) er
 // Absorb takes a value that falls in the same tumbling window as the one before, and is not late.
 func (g *gridWindows[K, T, A]) Absorb(h *graph.Header, v T) bool {
 	span := g.latest
-	return h.Time >= span.Start && max(h.Time, h.Mark, g.clock.watermark) < span.End &&
-		g.foldInto(span, g.key(v), v, nil) == nil
+	if h.Time < span.Start || max(h.Time, h.Mark, g.clock.watermark) >= span.End {
+		return false
+	}
+	key := g.key(v)
+	if pane := g.panes.Find(span, key); pane != nil {
+		pane.acc = g.fold(pane.acc, v)
+		return true
+	}
+	return g.openPane(span, key, v, nil) == nil
 }
 
 func (g *gridWindows[K, T, A]) foldInto(span window.Span, key K, v T, ticket *graph.Ticket) error {
-	if pane := g.panes.Find(span, key); pane != nil {
-		pane.acc = g.fold(pane.acc, v)
-		if ticket != nil {
-			pane.hold(ticket)
-		}
-		return nil
+	pane := g.panes.Find(span, key)
+	if pane == nil {
+		return g.openPane(span, key, v, ticket)
 	}
+	pane.acc = g.fold(pane.acc, v)
+	pane.hold(ticket)
+	return nil
+}
+
+func (g *gridWindows[K, T, A]) openPane(span window.Span, key K, v T, ticket *graph.Ticket) error {
 	if g.panes.Len() >= maxHeld {
 		return errTooMuchHeld
 	}
