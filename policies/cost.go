@@ -45,9 +45,9 @@ func (*costRule) steady(q *Queue) bool { return q.profile().linear && len(q.Prof
 func (r *costRule) choose(q *Queue, now time.Duration) (rank, int) {
 	p := q.profile()
 	message := q.Messages.At(0)
-	urgency, position := p.linearSlope, 0
+	urgency, position, service := p.linearSlope, 0, float64(max(p.service, r.leastService))
 	if p.linear && r.noisy {
-		urgency *= seniority(now - message.Arrived)
+		urgency *= seniority(float64(now-message.Arrived) / (service * float64(q.Messages.Len())))
 	} else if !p.linear {
 		urgency, position = r.urgency(&r.effort, q, now)
 		// Behind a full queue wait messages that no index sees. Valuing it at
@@ -65,21 +65,18 @@ func (r *costRule) choose(q *Queue, now time.Duration) (rank, int) {
 	if math.IsNaN(urgency) {
 		urgency = math.Inf(1) // a difference of slopes that overflowed
 	}
-	return rank{urgency / float64(max(p.service, r.leastService)), message.Arrived}, position
+	return rank{urgency / service, message.Arrived}, position
 }
 
 // seniority widens "ties go to the longest queued" to near ties. Without it, of
 // two equal flows with linear costs, the one measured 1% slower would starve.
-func seniority(queued time.Duration) float64 {
-	const (
-		from        = 32 * time.Millisecond // as stale as such an index may be
-		perDoubling = 0.05
-		doublings   = 8
-	)
-	if queued <= from {
-		return 1
-	}
-	return 1 + perDoubling*min(math.Log2(float64(queued)/float64(from)), doublings)
+//
+// Stretch is the head's wait over the work in its queue, and so the inverse of
+// the part of a worker that the queue is getting. With its 16th root, backlogged
+// flows share a server as the 16th powers of their indexes.
+func seniority(stretch float64) float64 {
+	const most = 512 // so that it never overturns an index that is half as high again
+	return math.Sqrt(math.Sqrt(math.Sqrt(math.Sqrt(min(max(stretch, 1), most)))))
 }
 
 // bestMessage returns the highest value among the messages, and the first

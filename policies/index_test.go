@@ -281,3 +281,26 @@ func TestLiveNearTiesGoToTheLongestQueued(t *testing.T) {
 		t.Error("waiting outweighed a real difference in cost")
 	}
 }
+
+func TestNearlyEqualBackloggedFlowsShareAServerWhateverTheirService(t *testing.T) {
+	for _, service := range []time.Duration{2 * time.Microsecond, 50 * time.Microsecond, ms} {
+		p := Lookahead()
+		picker, served := p.NewPicker(live), map[*Queue]int{}
+		quicker := newQueue(p, "quicker", qos.Linear(1), service, spread(1024, 0))
+		slower := newQueue(p, "slower", qos.Linear(1), service*102/100, spread(1024, 0))
+		picker.Add(quicker, 0)
+		picker.Add(slower, 0)
+		var now time.Duration
+		for range 40_000 {
+			q, _ := picker.Pick(now)
+			now += q.Profile.Service()
+			messages := q.Messages.(*backlog)
+			*messages = append((*messages)[1:], Message{Born: now, Arrived: now})
+			served[q]++
+			picker.Add(q, now)
+		}
+		if ratio := float64(served[quicker]) / float64(served[slower]); ratio < 1 || ratio > 2 {
+			t.Errorf("at %v, a flow that is 2%% quicker got %.1f times the turns", service, ratio)
+		}
+	}
+}

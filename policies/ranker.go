@@ -15,20 +15,19 @@ const (
 	longQueue = 8 // messages
 )
 
-// paces gives each line's least time between two recomputations, which keeps its
-// work to about a tenth of a core however many queues it has, and the life of
-// its indexes as a multiple of the server's Staleness.
-var paces = [...]struct{ gap, life time.Duration }{
-	shortLine:  {2 * time.Microsecond, 1},
-	longLine:   {10 * time.Microsecond, 1},
-	steadyLine: {2 * time.Microsecond, 32},
+// gaps gives each line's least time between two recomputations, which keeps its
+// work to a tenth of a core or less, however many queues it has.
+var gaps = [...]time.Duration{
+	shortLine:  2 * time.Microsecond,
+	longLine:   10 * time.Microsecond,
+	steadyLine: 30 * time.Microsecond,
 }
 
 // A rule is the part of an index policy that values one queue.
 type rule interface {
 	// choose returns q's rank and the position of the message that earns it.
 	choose(q *Queue, now time.Duration) (rank, int)
-	// steady reports that q's rank changes only with its head and its Profile.
+	// steady reports that q's rank hardly changes with time.
 	steady(q *Queue) bool
 }
 
@@ -66,8 +65,8 @@ type ranker struct {
 	added     int
 	unranked  line
 	ranked    heap[Queue]
-	expiring  [len(paces)]line
-	busyUntil [len(paces)]time.Duration
+	expiring  [len(gaps)]line
+	busyUntil [len(gaps)]time.Duration
 }
 
 func (r *ranker) Add(q *Queue, now time.Duration) {
@@ -141,7 +140,7 @@ func (r *ranker) refresh(now time.Duration) {
 			if due > now {
 				break
 			}
-			r.busyUntil[i] = due + paces[i].gap
+			r.busyUntil[i] = due + gaps[i]
 			r.ranked.rerank(q.slot, r.evaluate(q, now))
 		}
 	}
@@ -161,7 +160,7 @@ func (r *ranker) evaluate(q *Queue, now time.Duration) rank {
 	}
 	q.ranking.link.leave()
 	r.expiring[i].join(&q.ranking.link, q)
-	q.ranking.expires = now + paces[i].life*r.staleness
+	q.ranking.expires = now + r.staleness
 	rank, _ := r.rule.choose(q, now)
 	return rank
 }
