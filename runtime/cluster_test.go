@@ -377,3 +377,22 @@ func TestClusterMovesSpreadStagesOffABusyNode(t *testing.T) {
 		}
 	})
 }
+
+func TestShutdownDoesNotWaitForADeploymentOnASilentNode(t *testing.T) {
+	var out collected[tallied]
+	atSite(t, tallyFlow(10, &out, pinned("b"), nil), func(s *site) {
+		s.start("a", "b")
+		s.set(func() { s.cutOff["b"] = true })
+		deployed := make(chan error)
+		go func() {
+			_, err := s.nodes["a"].Deploy(s.patience(), s.flows("a")[0])
+			deployed <- err
+		}()
+		time.Sleep(time.Second)
+		began := time.Now()
+		_ = s.nodes["a"].Shutdown(expiredContext())
+		if err := <-deployed; time.Since(began) > 3*time.Second || err == nil || !strings.Contains(err.Error(), "has been shut down") {
+			s.t.Errorf("Shutdown took %v, and Deploy returned %v", time.Since(began), err)
+		}
+	})
+}

@@ -98,3 +98,7 @@ func (j *Job) await(ctx context.Context) bool {
 		return j.ended()
 	}
 }
+
+// Flow returns the flow that the job runs. Once the job has ended, the flow may
+// be deployed again.
+func (j *Job) Flow() *flow.Flow { return j.flow }

@@ -18,6 +18,8 @@ import (
 // keptJobs is how many ended jobs a node goes on reporting.
 const keptJobs = 1000
 
+var errShutDown = errors.New("the node has been shut down")
+
 // Node runs jobs on a set of servers. It is safe for concurrent use.
 type Node struct {
 	engine     *actors.Engine
@@ -30,8 +32,8 @@ type Node struct {
 
 	deploying sync.WaitGroup
 	mu        sync.Mutex
-	jobs      map[string]*Job // the latest of each name
-	reserved  map[string]bool // the names being deployed
+	jobs      map[string]*Job                    // the latest of each name
+	reserved  map[string]context.CancelCauseFunc // the names being deployed, and how to give each up
 	deployed  int
 	closing   bool
 
@@ -51,7 +53,7 @@ func Start(ctx context.Context, opts ...Option) (*Node, error) {
 			return nil, err
 		}
 	}
-	n := &Node{engine: actors.Start(c.engine), config: c, jobs: map[string]*Job{}, reserved: map[string]bool{}}
+	n := &Node{engine: actors.Start(c.engine), config: c, jobs: map[string]*Job{}, reserved: map[string]context.CancelCauseFunc{}}
 	n.check, n.launch = n.checkAlone, n.launchLocally
 	for _, name := range names {
 		if err := c.extensions[name].start(ctx, n); err != nil {
@@ -75,11 +77,16 @@ func (n *Node) Deploy(ctx context.Context, f *flow.Flow) (*Job, error) {
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
-	if err := n.reserve(g.Name); err != nil {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	if err := n.reserve(g.Name, giveUp); err != nil {
 		return nil, err
 	}
 	defer n.deploying.Done()
 	run, err := n.launch(ctx, g)
+	if err != nil && errors.Is(context.Cause(ctx), errShutDown) {
+		err = fmt.Errorf("flow %q: %w", g.Name, errShutDown)
+	}
 
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -114,18 +121,26 @@ func graphOf(f *flow.Flow) (*graph.Graph, error) {
 	return new(*graph.Of(f)), nil
 }
 
-func (n *Node) reserve(name string) error {
+func (n *Node) reserve(name string, giveUp context.CancelCauseFunc) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.closing {
-		return fmt.Errorf("flow %q: the node has been shut down", name)
+		return fmt.Errorf("flow %q: %w", name, errShutDown)
 	}
-	if job := n.jobs[name]; n.reserved[name] || (job != nil && !job.ended()) {
+	if job := n.jobs[name]; n.reserved[name] != nil || (job != nil && !job.ended()) {
 		return fmt.Errorf("flow %q is already running; drain that job, or give this flow another name", name)
 	}
-	n.reserved[name] = true
+	n.reserved[name] = giveUp
 	n.deploying.Add(1)
 	return nil
+}
+
+// Jobs returns the jobs that were deployed on this node and are in its report,
+// in the order of their deployment.
+func (n *Node) Jobs() []*Job {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.sortedJobs()
 }
 
 // sortedJobs returns the jobs in the order of their deployment. The caller holds mu.
@@ -142,12 +157,7 @@ func (n *Node) forgetOldJobs() {
 
 // Report returns the figures of the running jobs, and of the last thousand that
 // have ended: for each name, those of the latest. It works after Shutdown too.
-func (n *Node) Report() Report {
-	n.mu.Lock()
-	jobs := n.sortedJobs()
-	n.mu.Unlock()
-	return n.report(jobs)
-}
+func (n *Node) Report() Report { return n.report(n.Jobs()) }
 
 // Shutdown drains every job, and stops the node. If ctx ends first, it cancels
 // the jobs, counts what is left as dropped, and returns the context's error. In a
@@ -158,12 +168,13 @@ func (n *Node) Report() Report {
 func (n *Node) Shutdown(ctx context.Context) error {
 	n.mu.Lock()
 	n.closing = true
+	for _, giveUp := range n.reserved {
+		giveUp(errShutDown) // it may be waiting for a node that is silent
+	}
 	n.mu.Unlock()
 	n.deploying.Wait()
-	n.mu.Lock()
-	jobs := n.sortedJobs()
-	n.mu.Unlock()
 
+	jobs := n.Jobs()
 	for _, job := range jobs {
 		job.stopSources()
 	}
