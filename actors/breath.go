@@ -69,3 +69,22 @@ func (s *server) breatheIfDue(freed *slot) {
 	s.release(freed)
 	e.noteCrowding(began)
 }
+
+// A Breather lets a busy goroutine that is not a worker take breaths as workers do.
+type Breather struct {
+	engine *Engine
+	breaths
+}
+
+// Breather returns a breather for one goroutine.
+func (e *Engine) Breather() *Breather { return &Breather{engine: e} }
+
+// Rested says that the goroutine has just waited for something.
+func (b *Breather) Rested() { b.rested(b.engine.clock.Now()) }
+
+// Breathe takes a breath, if one is due.
+func (b *Breather) Breathe() {
+	if now := b.engine.clock.Now(); now >= b.dueAt {
+		b.take(b.engine, now)
+	}
+}

@@ -28,25 +28,6 @@ func (e *Engine) Logger() *slog.Logger { return e.config.Logger }
 // Observer returns the node's observer, which may be nil.
 func (e *Engine) Observer() graph.Observer { return e.config.Observer }
 
-// A Breather lets a busy goroutine that is not a worker take breaths as workers do.
-type Breather struct {
-	engine *Engine
-	breaths
-}
-
-// Breather returns a breather for one goroutine.
-func (e *Engine) Breather() *Breather { return &Breather{engine: e} }
-
-// Rested says that the goroutine has just waited for something.
-func (b *Breather) Rested() { b.rested(b.engine.clock.Now()) }
-
-// Breathe takes a breath, if one is due.
-func (b *Breather) Breathe() {
-	if now := b.engine.clock.Now(); now >= b.dueAt {
-		b.take(b.engine, now)
-	}
-}
-
 // LastActive returns about when the engine last had work, or a job came or went.
 func (e *Engine) LastActive() time.Duration {
 	e.mu.Lock()

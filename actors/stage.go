@@ -79,7 +79,7 @@ func (s *stage) makeQueues() {
 		s.ledger = graph.NewLedger(s.Cost)
 	}
 	if observer := s.engine.config.Observer; observer != nil {
-		s.probe = observer.Probe(s.job.graph, s.Stage, s.engine.clock)
+		s.probe = observer.Probe(s.job.graph, s.Stage)
 	}
 	queues, operators := 1, s.replicas
 	if s.Payload.Keyed() {

@@ -9,7 +9,7 @@ import (
 // Observer gives a job's stages their instruments. Any method may return nil.
 type Observer interface {
 	Sampler(flow *Graph, source *Stage, clock Clock) Sampler
-	Probe(flow *Graph, stage *Stage, clock Clock) Probe
+	Probe(flow *Graph, stage *Stage) Probe
 	// Import takes up a trace that another node exported, for a message that
 	// reaches an inlet now. Both times are on this node's clock. It returns nil if
 	// the bytes are not a trace, and must be called without the engine's lock.

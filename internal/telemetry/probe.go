@@ -28,7 +28,7 @@ type probe struct {
 }
 
 // Probe implements graph.Observer.
-func (o *Observer) Probe(flow *graph.Graph, stage *graph.Stage, _ graph.Clock) graph.Probe {
+func (o *Observer) Probe(flow *graph.Graph, stage *graph.Stage) graph.Probe {
 	if stage.Kind == graph.Outlet {
 		return nil
 	}

@@ -159,7 +159,7 @@ func TestPacerPicksItsRatioOfAnyRhythm(t *testing.T) {
 
 func TestOnlyRecentFlowsAndRunningOnesAreKept(t *testing.T) {
 	o := watching("", nil)
-	o.Probe(orders, newStage("out", graph.Sink), graph.Clock{}).Served(0, 1, 0, 0, nil)
+	o.Probe(orders, newStage("out", graph.Sink)).Served(0, 1, 0, 0, nil)
 	o.JobStarted("running", func(bool) graph.JobStats { return graph.JobStats{Name: orders.Name} })
 	for i := range 3 * keptFlows {
 		o.JobEnded(graph.JobStats{Name: fmt.Sprint(i)})
