@@ -84,8 +84,8 @@ type ServerReport struct {
 	Workers int    `json:"workers"`
 	// Busy is the time that its workers have spent in functions, summed.
 	Busy time.Duration `json:"busy_ns"`
-	// Utilisation is Busy as a part of all its workers' time.
-	Utilisation float64 `json:"utilisation"`
+	// Utilization is Busy as a part of all its workers' time.
+	Utilization float64 `json:"utilization"`
 	// Shares are the weights of the running flows, which sharing policies go by.
 	Shares map[string]float64 `json:"shares,omitempty"`
 }
@@ -121,7 +121,7 @@ func (n *Node) report(jobs []*Job) Report {
 func reportServer(s graph.ServerStats, elapsed time.Duration) ServerReport {
 	return ServerReport{
 		Name: s.Name, Node: s.Node, Workers: s.Workers, Busy: s.Busy, Shares: s.Shares,
-		Utilisation: min(ratio(float64(s.Busy), float64(elapsed)*float64(s.Workers)), 1),
+		Utilization: min(ratio(float64(s.Busy), float64(elapsed)*float64(s.Workers)), 1),
 	}
 }
 

@@ -129,7 +129,7 @@ func TestSharingSplitsAServerByShares(t *testing.T) {
 		if split := float64(large.Report().Delivered) / float64(small.Report().Delivered); split < 2.85 || split > 3.15 {
 			t.Fatalf("shares of 3 and 1 gave %.2f to 1", split)
 		}
-		if core := node.Report().Servers[0]; core.Utilisation < 0.99 || core.Shares["large"] != 3 {
+		if core := node.Report().Servers[0]; core.Utilization < 0.99 || core.Shares["large"] != 3 {
 			t.Fatalf("%+v", core)
 		}
 	})

@@ -122,7 +122,7 @@ func TestRecentFiguresForgetThePast(t *testing.T) {
 			"on time":     {float64(recent.OnTime), 0},
 			"rate":        {float64(recent.Emitted) / v.Status.Recent.Elapsed.Seconds(), 10},
 			"service":     {recent.Stages[2].MeanService.Seconds(), 0.05},
-			"utilisation": {v.Status.Recent.Servers[1].Utilisation, 0.5},
+			"utilization": {v.Status.Recent.Servers[1].Utilization, 0.5},
 			"charted":     {float64(charted), float64(recent.Delivered)},
 			"points":      {float64(len(drawn.History)), chartedPoints},
 			"first p99":   {drawn.History[0].P99, 0.001},

@@ -147,7 +147,7 @@ func serverSince(earlier []runtime.ServerReport, s runtime.ServerReport, elapsed
 	if i >= 0 && earlier[i].Busy <= s.Busy {
 		s.Busy -= earlier[i].Busy
 	}
-	s.Utilisation = min(ratio(float64(s.Busy), float64(elapsed)*float64(s.Workers)), 1)
+	s.Utilization = min(ratio(float64(s.Busy), float64(elapsed)*float64(s.Workers)), 1)
 	return s
 }
 

@@ -90,7 +90,7 @@ func serverTable(recent runtime.Report) string {
 		for _, flow := range slices.Sorted(maps.Keys(s.Shares)) {
 			shares = append(shares, flow+" "+table.Percent(s.Shares[flow]/whole))
 		}
-		t.Add(on(s.Name, s.Node), cmp.Or(strings.Join(shares, ", "), table.None), strconv.Itoa(s.Workers), table.Percent(s.Utilisation))
+		t.Add(on(s.Name, s.Node), cmp.Or(strings.Join(shares, ", "), table.None), strconv.Itoa(s.Workers), table.Percent(s.Utilization))
 	}
 	return t.String()
 }

@@ -40,8 +40,8 @@ type ServerResult struct {
 	// Load is the work offered as a fraction of capacity, as [Model.Loads] has
 	// it, and PeakLoad is the most that phases and bursts made it.
 	Load, PeakLoad float64
-	// Utilisation is the fraction of its workers' time that was used.
-	Utilisation float64
+	// Utilization is the fraction of its workers' time that was used.
+	Utilization float64
 	// Overloaded says that some queue grows without bound, so that delays and
 	// costs depend on the length of the run: the load is 1 or more or, under
 	// [StaticSharing], a flow needs all of its share or more.
@@ -110,7 +110,7 @@ func (s *server) result(load float64) ServerResult {
 	workers := float64(s.Workers)
 	result := ServerResult{
 		Name: s.Name, Load: load, PeakLoad: s.peakLoad, Overloaded: load >= full,
-		Utilisation: mean(s.work/workers, int64(s.sim.now)),
+		Utilization: mean(s.work/workers, int64(s.sim.now)),
 	}
 	if fluid, ok := s.scheduler.(*fluid); ok {
 		result.Shares = map[string]float64{}

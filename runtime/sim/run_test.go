@@ -174,10 +174,10 @@ func TestAllPoliciesMeetTheSameMessages(t *testing.T) {
 				lines = append(lines, fmt.Sprint(f.Emitted, f.Delivered))
 			}
 			for _, s := range r.Servers {
-				if s.Utilisation > 1+1e-9 {
-					rt.Errorf("server %s did more than it can: %v", s.Name, s.Utilisation)
+				if s.Utilization > 1+1e-9 {
+					rt.Errorf("server %s did more than it can: %v", s.Name, s.Utilization)
 				}
-				lines = append(lines, time.Duration(s.Utilisation*float64(r.Elapsed)+0.51).String())
+				lines = append(lines, time.Duration(s.Utilization*float64(r.Elapsed)+0.51).String())
 			}
 			return lines
 		}

@@ -31,7 +31,7 @@ func TestMM1(t *testing.T) {
 		near(t, "p99", flow.P99, millis(20*math.Log(100)), 2*noise)
 		near(t, "late part", result.MeanCost, math.Exp(-2), 2*noise)
 		near(t, "on time", float64(flow.OnTime), enough*(1-result.MeanCost), 1e-9)
-		near(t, "utilization", result.Servers[0].Utilisation, 0.5, noise)
+		near(t, "utilization", result.Servers[0].Utilization, 0.5, noise)
 	}
 }
 

@@ -46,8 +46,8 @@ export function servers({ recent }) {
     return html("div", { class: "server" },
       html("div", { class: "name" }, html("b", {}, server.name), " ",
         html("span", { class: "faint" }, server.node ? `on ${server.node}, ` : "", plural(server.workers, "worker"))),
-      html("div", { class: "meter" }, html("i", { class: server.utilisation > 0.9 && "hot", style: { width: `${server.utilisation * 100}%` } })),
-      html("div", { class: "figure" }, percent(server.utilisation)),
+      html("div", { class: "meter" }, html("i", { class: server.utilization > 0.9 && "hot", style: { width: `${server.utilization * 100}%` } })),
+      html("div", { class: "figure" }, percent(server.utilization)),
       html("div", { class: "shares" }, whole > 0 && shares.map(([flow, share]) =>
         html("span", {}, swatch(colour(flow)), `${flow} ${percent(share / whole)}`))));
   });
