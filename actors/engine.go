@@ -63,11 +63,14 @@ func Start(config Config) *Engine {
 		s.pid = e.spawn("scheduler", func() actor.Actor { return scheduler{s} })
 		e.servers[name] = s
 	}
-	if policies.WantsOptimizer(config.Policy) {
+	if e.optimizes() {
 		e.startOptimizer()
 	}
 	return e
 }
+
+// optimizes reports whether an optimizer sets the shares.
+func (e *Engine) optimizes() bool { return e.config.Policy == policies.SMBS() }
 
 // Clock returns the clock of every time in the engine.
 func (e *Engine) Clock() graph.Clock { return e.clock }

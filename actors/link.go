@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
-	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -27,13 +26,6 @@ func (e *Engine) Logger() *slog.Logger { return e.config.Logger }
 
 // Observer returns the node's observer, which may be nil.
 func (e *Engine) Observer() graph.Observer { return e.config.Observer }
-
-// LastActive returns about when the engine last had work, or a job came or went.
-func (e *Engine) LastActive() time.Duration {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.listeners.next
-}
 
 // Trouble returns whether the job has been cancelled, and its first failure,
 // without waiting for it to end. One that failed and was not cancelled is draining.

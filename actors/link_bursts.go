@@ -18,7 +18,7 @@ type horizon struct {
 	bases map[string]map[rowKey]row // what those were compared with
 
 	// still is the last measurement, if nothing moved in it, and active the
-	// engine's LastActive then. It stands until something happens.
+	// engine's lastActive then. It stands until something happens.
 	still  *burstcontrol.Measurement
 	active time.Duration
 }
@@ -44,7 +44,7 @@ func (p *Predictor) widen(m *burstcontrol.Measurement, limiters map[string][]*li
 	if s == nil {
 		return nil
 	}
-	active := p.engine.LastActive()
+	active := p.engine.lastActive()
 	if h := p.horizon; h.still != nil && h.active == active && isStill(m.Flows) && h.hasSeen(s.others()) {
 		m.Servers, m.Flows = h.still.Servers, h.still.Flows
 		return nil

@@ -5,7 +5,6 @@ import (
 
 	"github.com/actord/actord/internal/codec"
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/policies"
 )
 
 // sharedRealm is the realm of an engine that may be in a cluster. Of the nodes
@@ -55,7 +54,7 @@ func (view panorama) leader() string {
 
 func (r *sharedRealm) setShares(node, server string, shares map[string]float64) {
 	if node == r.config.Node {
-		r.SetShares(server, shares)
+		r.sendShares(server, shares)
 		return
 	}
 	if r.chosen == nil {
@@ -74,13 +73,13 @@ func (r *sharedRealm) setShares(node, server string, shares map[string]float64) 
 func (s *surveyor) takeShares() {
 	e := s.engine
 	view, ok := s.look()
-	if !ok || !policies.WantsOptimizer(e.config.Policy) {
+	if !ok || !e.optimizes() {
 		return
 	}
 	chosen, _ := codec.Unmarshal[map[string]map[string]map[string]float64](s.board.Read(topicShares)[view.leader()]) // none, if it has said nothing
 	for server, shares := range chosen[e.config.Node] {
 		if e.servers[server] != nil {
-			e.SetShares(server, shares)
+			e.sendShares(server, shares)
 		}
 	}
 }

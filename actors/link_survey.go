@@ -10,7 +10,6 @@ import (
 
 	"github.com/actord/actord/internal/codec"
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/policies"
 	"github.com/actord/actord/qos"
 )
 
@@ -104,7 +103,7 @@ func (e *Engine) Join(board Board) (changed func(topic string)) {
 	s.pid = e.Spawn("surveyor", s)
 	e.surveyor.Store(s)
 	e.listen(s.pid)
-	if policies.WantsOptimizer(e.config.Policy) || e.config.newGate != nil {
+	if e.optimizes() || e.config.newGate != nil {
 		board.Publish(topicInterest, []byte{1})
 	}
 	return func(topic string) { e.system.Root.Send(s.pid, boardChanged{topic}) }
@@ -172,7 +171,7 @@ func (s *surveyor) survey() (survey, map[string]*graph.Graph) {
 	e.mu.Unlock()
 	own := survey{
 		Node: e.config.Node, At: now, Servers: e.ServerStats(),
-		Policy: e.config.Policy.Name(), Optimizes: policies.WantsOptimizer(e.config.Policy),
+		Policy: e.config.Policy.Name(), Optimizes: e.optimizes(),
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

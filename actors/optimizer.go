@@ -62,7 +62,7 @@ func (e ownNode) read() (jobs []jobReading, servers []graph.ServerStats) {
 	return jobs, e.ServerStats()
 }
 
-func (e ownNode) setShares(_, server string, shares map[string]float64) { e.SetShares(server, shares) }
+func (e ownNode) setShares(_, server string, shares map[string]float64) { e.sendShares(server, shares) }
 
 // optimizer is the actor that keeps shares near their best. It acts only when told
 // that the node is active, and searches on a goroutine of its own.

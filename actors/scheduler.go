@@ -23,8 +23,8 @@ func (s scheduler) Receive(ctx actor.Context) {
 	}
 }
 
-// SetShares sends a server's scheduler new shares, by flow.
-func (e *Engine) SetShares(server string, shares map[string]float64) {
+// sendShares sends a server's scheduler new shares, by flow.
+func (e *Engine) sendShares(server string, shares map[string]float64) {
 	if s := e.servers[server]; s != nil {
 		e.system.Root.Send(s.pid, setShares(shares))
 	}

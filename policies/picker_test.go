@@ -21,7 +21,7 @@ func TestByName(t *testing.T) {
 	}
 	for _, name := range want {
 		p, err := ByName(name)
-		if err != nil || p.Name() != name || WantsOptimizer(p) != (name == "smbs") {
+		if err != nil || p.Name() != name || (p == SMBS()) != (name == "smbs") {
 			t.Errorf("ByName(%q) = %v, %v", name, p, err)
 		}
 	}

@@ -8,14 +8,9 @@ import "time"
 func Sharing() Policy { return sharingPolicy{} }
 
 // SMBS (stochastic model based scheduling) is [Sharing] with shares that an
-// optimizer sets from the flows' costs and measured rates.
+// optimizer sets from the flows' costs and measured rates. The optimizer runs
+// for this very value, not for a policy that wraps it.
 func SMBS() Policy { return sharingPolicy{optimized: true} }
-
-// WantsOptimizer reports whether the optimizer is to set the shares under p.
-func WantsOptimizer(p Policy) bool {
-	s, ok := p.(sharingPolicy)
-	return ok && s.optimized
-}
 
 type sharingPolicy struct{ optimized bool }
 

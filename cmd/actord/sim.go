@@ -125,7 +125,7 @@ func (r simRun) outcome() outcome {
 	}
 	for _, server := range r.result.Servers {
 		o.Overloaded = o.Overloaded || server.Overloaded
-		if policies.WantsOptimizer(r.policy) && len(server.Shares) > 0 {
+		if r.policy == policies.SMBS() && len(server.Shares) > 0 {
 			if o.Shares == nil {
 				o.Shares = map[string]map[string]float64{}
 			}

@@ -55,7 +55,7 @@ func Run(ctx context.Context, model Model, config Config) (Result, error) {
 	if err := checkShares(model, config.Shares); err != nil {
 		return Result{}, err
 	}
-	if policies.WantsOptimizer(config.Policy) && config.Shares == nil {
+	if config.Policy == policies.SMBS() && config.Shares == nil {
 		if config, err = withBestShares(ctx, model, config); err != nil {
 			return Result{}, err
 		}

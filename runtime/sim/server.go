@@ -36,7 +36,7 @@ type lane struct {
 }
 
 func isFluid(p policies.Policy) bool {
-	return p == policies.Sharing() || p == StaticSharing() || policies.WantsOptimizer(p)
+	return p == policies.Sharing() || p == StaticSharing() || p == policies.SMBS()
 }
 
 func newServer(s *simulation, spec Server) *server {
