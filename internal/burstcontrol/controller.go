@@ -18,8 +18,8 @@ const (
 	loadMemory = 64 // slots
 	// maxAbsent is how many flows are remembered that are not running.
 	maxAbsent = 256
-	// maxRestored is how many more are, from an earlier run, that have yet to start in this one.
-	maxRestored = 1024
+	// lastMoments is how long before an earlier run ended its flows may have drained.
+	lastMoments = 10 * time.Second
 )
 
 // Controller decides what to do about bursts, one slot at a time. It is not
@@ -30,6 +30,7 @@ type Controller struct {
 	efficiency map[string]float64 // by server
 	steps      int
 	usualLoad  float64
+	lastRun    int64 // the latest slot that was restored
 }
 
 // NewController returns a controller with no history.
@@ -60,6 +61,7 @@ func (c *Controller) Restore(r Record) {
 	t.moveTo(r.Slot)
 	t.forecaster.Observe(r.Messages)
 	t.slot, t.next, t.restored = r.Slot, r.Slot+1, true
+	c.lastRun = max(c.lastRun, r.Slot)
 }
 
 // Step takes the measurement of a slot, and returns the limits for the next.
@@ -162,17 +164,21 @@ func mineAll(flows []*flowModel) {
 }
 
 // forgetAbsent keeps the history of flows that have stopped, in case they
-// return, but not their limits.
+// return, but not their limits. Those that ran until the last run ended are
+// expected back, so are kept however many they are.
 func (c *Controller) forgetAbsent(slot int64, running int) {
 	if len(c.trackers) == running {
 		return
 	}
 	absent := slices.DeleteFunc(slices.Collect(maps.Values(c.trackers)), func(t *tracker) bool { return t.slot == slot })
 	slices.SortFunc(absent, func(a, b *tracker) int { return cmp.Or(cmp.Compare(b.slot, a.slot), cmp.Compare(a.name, b.name)) })
-	room := map[bool]int{false: maxAbsent, true: maxRestored}
+	room, ending := maxAbsent, c.lastRun-int64(lastMoments/c.config.Slot)
 	for _, t := range absent {
 		t.limit, t.surging, t.decided = 0, false, false
-		if room[t.restored]--; room[t.restored] < 0 {
+		if t.restored && t.slot >= ending {
+			continue
+		}
+		if room--; room < 0 {
 			delete(c.trackers, t.name)
 		}
 	}

@@ -346,15 +346,23 @@ func TestRestoredHistoryKeepsItsPlaceInThePeriod(t *testing.T) {
 	}
 }
 
-func TestRestoredFlowsAreKeptUntilTheyReturn(t *testing.T) {
+func TestOnlyFlowsThatRanToTheEndOfTheLastRunAreAllKept(t *testing.T) {
 	b := newBench(t, burst.Config{}, "fifo")
-	for i := range maxRestored + 10 {
-		b.Restore(Record{Flow: fmt.Sprint(i), Slot: 0, Messages: 1})
+	const each = 2 * maxAbsent
+	for i := range each {
+		b.Restore(Record{Flow: fmt.Sprint("long gone ", i), Slot: 0, Messages: 1})
+		b.Restore(Record{Flow: fmt.Sprint("drained ", i), Slot: int64(1000 + i%2), Messages: 1})
 	}
-	b.now = 5
+	b.now = 5000
 	b.step()
-	if len(b.trackers) != maxRestored {
-		t.Errorf("%d flows are remembered", len(b.trackers))
+	drained := 0
+	for name := range b.trackers {
+		if strings.HasPrefix(name, "drained") {
+			drained++
+		}
+	}
+	if drained != each || len(b.trackers) != each+maxAbsent {
+		t.Errorf("%d flows are remembered, of which %d ran to the end", len(b.trackers), drained)
 	}
 }
 
