@@ -100,8 +100,10 @@ func TestRecentFiguresForgetThePast(t *testing.T) {
 		h := New(t.Context(), node)
 		var work atomic.Int64
 		work.Store(int64(time.Millisecond))
+		const offset = 3 * time.Millisecond // a tick at the very end of a slot could count in either
+		time.Sleep(offset)
 		must(node.Deploy(t.Context(), ticking("orders", "store", func() time.Duration { return time.Duration(work.Load()) }, flow.Server("db"))))
-		time.Sleep(150 * time.Second)
+		time.Sleep(150*time.Second - offset)
 		work.Store(int64(50 * time.Millisecond))
 		time.Sleep(12*time.Second + 70*time.Millisecond)
 
