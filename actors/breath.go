@@ -59,12 +59,12 @@ func (s *server) breatheIfDue(freed *slot) {
 	}
 	// Left free, the slot would go to another goroutine, and the core would get no rest.
 	remove(&s.free, slices.Index(s.free, freed))
-	s.breathing++
+	e.breathing++
 	s.stopSeeking() // a breath can be long, so let a free worker have what is ready
 	began := e.now
 	e.mu.Unlock()
 	e.lockAt(freed.take(e, began))
-	s.breathing--
+	e.breathing--
 	s.seeking++
 	s.release(freed)
 	e.noteCrowding(began)

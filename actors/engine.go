@@ -46,6 +46,7 @@ type Engine struct {
 	jobs         []*Job
 	abandoned    []*Job // ended with functions still running
 	queues       int
+	breathing    int           // workers that are taking a breath
 	crowdedUntil time.Duration // see noteCrowding
 	watchdog     watchdog
 	listeners    listeners

@@ -34,7 +34,6 @@ type server struct {
 	lingering atomic.Bool // a worker is looking for an offer; see linger
 	free      []*slot
 	seeking   int // goroutines that are about to pick
-	breathing int // and those that have taken their slots with them for a breath
 	resting   []*worker
 	busy      time.Duration
 }

@@ -3,8 +3,6 @@ package actors
 import (
 	"runtime/metrics"
 	"time"
-
-	"github.com/actord/actord/internal/graph"
 )
 
 const (
@@ -134,7 +132,7 @@ func (w *watchdog) load() *coreLoad {
 	busy := int(w.samples[0].Value.Uint64()+w.samples[1].Value.Uint64()) - 1 // less this goroutine
 	unexplained := busy - (w.running - w.waiting)
 	load := &coreLoad{someBlocked: unexplained < 0, stillBlocked: busy < w.running && unexplained < w.engine.cores}
-	if excess := busy + w.engine.servers[graph.CPU].breathing - w.engine.cores; excess >= 0 && !load.someBlocked {
+	if excess := busy + w.engine.breathing - w.engine.cores; excess >= 0 && !load.someBlocked {
 		load.patience = time.Duration(1+excess) * maxBreathInterval
 	}
 	return load
