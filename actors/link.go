@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"cmp"
 	"errors"
 	"log/slog"
 	"slices"
@@ -76,14 +75,4 @@ func (j *Job) Unsent() []int64 {
 		}
 	}
 	return unsent
-}
-
-// MergeStage adds the figures of other replicas of a stage, on the same node, to row.
-func MergeStage(row *graph.StageStats, other graph.StageStats) {
-	row.Add(other.Counts)
-	row.Outcome.Add(other.Outcome)
-	row.Replicas += other.Replicas
-	row.Capacity += other.Capacity
-	row.Waiting += other.Waiting
-	row.LastError = cmp.Or(other.LastError, row.LastError)
 }

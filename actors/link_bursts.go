@@ -18,7 +18,7 @@ type horizon struct {
 	bases map[string]map[rowKey]row // what those were compared with
 
 	// still is the last measurement, if nothing moved in it, and active the
-	// engine's lastActive then. It stands until something happens.
+	// predictor's then. It stands until something happens.
 	still  *burstcontrol.Measurement
 	active time.Duration
 }
@@ -44,8 +44,7 @@ func (p *Predictor) widen(m *burstcontrol.Measurement, limiters map[string][]*li
 	if s == nil {
 		return nil
 	}
-	active := p.engine.lastActive()
-	if h := p.horizon; h.still != nil && h.active == active && isStill(m.Flows) && h.hasSeen(s.others()) {
+	if h := p.horizon; h.still != nil && h.active == p.active && isStill(m.Flows) && h.hasSeen(s.others()) {
 		m.Servers, m.Flows = h.still.Servers, h.still.Flows
 		return nil
 	}
@@ -55,7 +54,7 @@ func (p *Predictor) widen(m *burstcontrol.Measurement, limiters map[string][]*li
 		return nil
 	}
 	before, here, local := p.horizon, p.engine.config.Node, m.Flows
-	p.horizon = horizon{nodes: map[string]sighted{}, rows: map[string]map[rowKey]row{}, bases: map[string]map[rowKey]row{}, active: active}
+	p.horizon = horizon{nodes: map[string]sighted{}, rows: map[string]map[rowKey]row{}, bases: map[string]map[rowKey]row{}, active: p.active}
 	m.Servers, m.Flows, portions = nil, nil, map[string]float64{}
 	scales, repeated := map[string]float64{}, map[string]bool{}
 	for _, node := range view.nodes {
@@ -112,7 +111,7 @@ func (p *Predictor) widen(m *burstcontrol.Measurement, limiters map[string][]*li
 			m.Flows = appendNamed(m.Flows, f)
 		}
 	}
-	if before.active == active && isStill(m.Flows) {
+	if before.active == p.active && isStill(m.Flows) {
 		p.horizon.still = new(*m)
 	}
 	return portions

@@ -101,6 +101,6 @@ func (w *wholeJob) add(part jobSurvey) {
 			w.Rows = append(w.Rows, r)
 			continue
 		}
-		MergeStage(&w.Rows[i].StageStats, r.StageStats)
+		w.Rows[i].Merge(r.StageStats)
 	}
 }

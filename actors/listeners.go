@@ -32,10 +32,3 @@ func (e *Engine) announce(jobsChanged bool) {
 		e.system.Root.Send(pid, nodeActive{})
 	}
 }
-
-// lastActive returns about when the engine last had work, or a job came or went.
-func (e *Engine) lastActive() time.Duration {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.listeners.next
-}

@@ -53,9 +53,7 @@ func (m *trainMailbox) PostSystemMessage(message any) {
 	m.system = append(m.system, message)
 	m.hasSystem.Store(true)
 	m.mu.Unlock()
-	if m.turn.TryLock() {
-		m.endTurn()
-	}
+	m.serveIfFree()
 }
 
 // deliver runs the actor on a train. The train contains the panics of users'
@@ -72,10 +70,13 @@ func (m *trainMailbox) deliver(t *train) error {
 	return m.invoke(t)
 }
 
-// endTurn gives up the turn, and takes it again for any system message whose
-// sender may have found it taken.
 func (m *trainMailbox) endTurn() {
 	m.turn.Unlock()
+	m.serveIfFree() // a sender may have found the turn taken
+}
+
+// serveIfFree serves the system messages, or leaves them to whoever has the turn.
+func (m *trainMailbox) serveIfFree() {
 	for m.hasSystem.Load() && m.turn.TryLock() {
 		m.serveSystem()
 		m.turn.Unlock()

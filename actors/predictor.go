@@ -34,7 +34,7 @@ type Predictor struct {
 	stopped  bool
 	timer    *time.Timer
 	measured time.Duration // when the last slot ended
-	active   time.Duration // the engine's lastActive then
+	active   time.Duration // about when the engine had last had work by then
 	watched  map[*Job]*watch
 	horizon  horizon
 

@@ -47,13 +47,11 @@ func NewBirths[P ~Phase, B ~Burst](flow string, a Arrivals[P, B], seed uint64) *
 	for _, burst := range a.Bursts {
 		b.arrivals.Bursts = append(b.arrivals.Bursts, Burst(burst))
 	}
-	for _, phase := range a.Phases {
-		b.arrivals.Phases = append(b.arrivals.Phases, Phase(phase))
-	}
 	var end time.Duration
-	for _, phase := range b.arrivals.Phases {
+	for _, given := range a.Phases {
+		phase := Phase(given)
 		end += phase.For
-		b.phaseEnds = append(b.phaseEnds, end)
+		b.arrivals.Phases, b.phaseEnds = append(b.arrivals.Phases, phase), append(b.phaseEnds, end)
 		b.cycleWork += float64(phase.For) * phase.Factor
 	}
 	if b.arrivals.Regular {

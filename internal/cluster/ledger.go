@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/actord/actord/actors"
 	"github.com/actord/actord/internal/graph"
 )
 
@@ -118,7 +117,7 @@ func (f *figures) addStage(s graph.StageStats) {
 		f.Stages = append(f.Stages, s)
 		return
 	}
-	actors.MergeStage(&f.Stages[i], s)
+	f.Stages[i].Merge(s)
 }
 
 // Stats returns a row for each stage on each node where it has run. Those of

@@ -1,6 +1,9 @@
 package graph
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // DropReason says why a message was dropped. As an error, a handler returns it
 // to have its message counted so.
@@ -73,6 +76,16 @@ type StageStats struct {
 	LastError string
 	// Link is the delay between nodes, where a stage stands for an outlet.
 	Link time.Duration
+}
+
+// Merge adds the figures of other replicas of the stage.
+func (s *StageStats) Merge(other StageStats) {
+	s.Add(other.Counts)
+	s.Outcome.Add(other.Outcome)
+	s.Replicas += other.Replicas
+	s.Capacity += other.Capacity
+	s.Waiting += other.Waiting
+	s.LastError = cmp.Or(other.LastError, s.LastError)
 }
 
 // JobStats is the state of one job on one node. It is plain data.

@@ -91,14 +91,9 @@ func putInChunks(rates *bolt.Bucket, entries []entry, updated index) error {
 		for _, r := range e.records {
 			at := place{e.slot, r.Flow, r.Slot / chunkSlots}
 			if changed[at] == nil {
-				c := emptyChunk(at.slot, at.flow, at.number)
-				key := c.key()
-				if value := rates.Get(key); value == nil {
-					updated.add(c, key)
-				} else if saved, err := decodeChunk(key, value); err != nil {
-					return damage{err}
-				} else {
-					c = saved
+				c, err := loadChunk(rates, emptyChunk(at.slot, at.flow, at.number), updated)
+				if err != nil {
+					return err
 				}
 				changed[at] = c
 			}
@@ -111,6 +106,21 @@ func putInChunks(rates *bolt.Bucket, entries []entry, updated index) error {
 		}
 	}
 	return nil
+}
+
+// loadChunk returns the saved chunk with the key of empty, or else indexes and returns that.
+func loadChunk(rates *bolt.Bucket, empty *chunk, updated index) (*chunk, error) {
+	key := empty.key()
+	value := rates.Get(key)
+	if value == nil {
+		updated.add(empty, key)
+		return empty, nil
+	}
+	saved, err := decodeChunk(key, value)
+	if err != nil {
+		return nil, damage{err}
+	}
+	return saved, nil
 }
 
 func (s *Store) trim(rates *bolt.Bucket, updated index) error {

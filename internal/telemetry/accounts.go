@@ -36,14 +36,12 @@ func (t stageTotals) add(job graph.JobStats, running bool) {
 		if s.Kind == graph.Inlet {
 			continue
 		}
+		if !running {
+			s.Waiting, s.Capacity = 0, 0
+		}
 		total := t[s.Name]
 		total.Kind, s.Outcome.Delays = s.Kind, nil
-		total.Add(s.Counts)
-		total.Outcome.Add(s.Outcome)
-		if running {
-			total.Waiting += s.Waiting
-			total.Capacity += s.Capacity
-		}
+		total.Merge(s)
 		t[s.Name] = total
 	}
 }

@@ -138,6 +138,7 @@ func (g *gridWindows[K, T, A]) Value(t *graph.Train, v T, _ func(Pane[K, A])) er
 }
 
 // Absorb takes a value that falls in the same tumbling window as the one before, and is not late.
+// It repeats foldInto, since that call would cost a twelfth of the rate.
 func (g *gridWindows[K, T, A]) Absorb(h *graph.Header, v T) bool {
 	span := g.latest
 	if h.Time < span.Start || max(h.Time, h.Mark, g.clock.watermark) >= span.End {

@@ -33,8 +33,11 @@ func (staticSharing) NewPicker(s policies.Server) policies.Picker {
 // bursts, and the flows' own shares. It fails as Resolve does.
 func (m Model) Problem() (smbs.Problem, smbs.Shares, error) {
 	m, err := m.Resolve()
+	if err != nil {
+		return smbs.Problem{}, nil, err
+	}
 	problem, shares := m.problem()
-	return problem, shares, err
+	return problem, shares, nil
 }
 
 func (m Model) problem() (smbs.Problem, smbs.Shares) {
