@@ -13,8 +13,8 @@ import (
 
 	"github.com/actord/actord/burst"
 	"github.com/actord/actord/internal/burstcontrol"
-	"github.com/actord/actord/internal/history"
-	"github.com/actord/actord/internal/ratelimit"
+	"github.com/actord/actord/internal/burstcontrol/history"
+	"github.com/actord/actord/internal/burstcontrol/ratelimit"
 )
 
 // keptDecisions is how many of the latest decisions a node reports.

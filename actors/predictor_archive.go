@@ -10,7 +10,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/actord/actord/internal/burstcontrol"
-	"github.com/actord/actord/internal/history"
+	"github.com/actord/actord/internal/burstcontrol/history"
 )
 
 const (

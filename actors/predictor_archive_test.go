@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/burstcontrol"
-	"github.com/actord/actord/internal/history"
+	"github.com/actord/actord/internal/burstcontrol/history"
 )
 
 func TestArchiveKeepsWhatItCouldNotSave(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/actord/actord/internal/burstcontrol/ratelimit"
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/ratelimit"
 )
 
 // limiter is the gate of a job under burst control. It applies the job's

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/actord/actord/internal/certs"
+	"github.com/actord/actord/internal/cluster/certs"
 	"github.com/actord/actord/runtime"
 )
 

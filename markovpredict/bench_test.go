@@ -7,7 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/actord/actord/internal/waterfill"
+	"github.com/actord/actord/internal/model/waterfill"
 )
 
 // denseLengths writes out the whole generator of a cut chain and solves it by LU decomposition.

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/actord/actord/internal/waterfill"
+	"github.com/actord/actord/internal/model/waterfill"
 )
 
 // A grid lays the states of a cut chain out as lines, along which only the

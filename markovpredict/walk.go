@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/actord/actord/internal/waterfill"
+	"github.com/actord/actord/internal/model/waterfill"
 )
 
 // A walk follows the chain from state to state. It stays in each for the mean

@@ -14,7 +14,7 @@ import (
 
 	"github.com/actord/actord/burst"
 	"github.com/actord/actord/internal/burstcontrol"
-	"github.com/actord/actord/internal/history"
+	"github.com/actord/actord/internal/burstcontrol/history"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime"

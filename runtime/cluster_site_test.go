@@ -17,7 +17,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/actord/actord/internal/cluster"
-	"github.com/actord/actord/internal/membership"
+	"github.com/actord/actord/internal/cluster/membership"
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/flow"
 )

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/actord/actord/internal/table"
+	"github.com/actord/actord/internal/display/table"
 )
 
 // String returns a table of each flow's messages, delay and cost, and

@@ -3,7 +3,7 @@ package main
 import (
 	"strings"
 
-	"github.com/actord/actord/internal/certs"
+	"github.com/actord/actord/internal/cluster/certs"
 )
 
 func init() {

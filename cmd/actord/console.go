@@ -10,7 +10,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/actord/actord/internal/chart"
+	"github.com/actord/actord/internal/display/chart"
 )
 
 // A console takes results on out, and notes and progress on log.

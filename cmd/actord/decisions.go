@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/burst"
-	"github.com/actord/actord/internal/table"
+	"github.com/actord/actord/internal/display/table"
 )
 
 // shownDecisions is how many the text has room for under each policy.

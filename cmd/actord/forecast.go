@@ -11,7 +11,7 @@ import (
 	_ "time/tzdata" // --zone must work where the system has no zones
 
 	"github.com/actord/actord/burst"
-	"github.com/actord/actord/internal/ratefile"
+	"github.com/actord/actord/cmd/actord/internal/ratefile"
 	"github.com/actord/actord/runtime/tabular"
 )
 

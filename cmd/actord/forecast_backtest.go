@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/burst"
-	"github.com/actord/actord/internal/ratefile"
+	"github.com/actord/actord/cmd/actord/internal/ratefile"
 )
 
 // A backtest is the error of forecasts that were made from earlier rates only.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/actord/actord/internal/chart"
-	"github.com/actord/actord/internal/table"
+	"github.com/actord/actord/internal/display/chart"
+	"github.com/actord/actord/internal/display/table"
 )
 
 // shownPatterns is how many patterns the text has room for. JSON has them all.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/burst"
-	"github.com/actord/actord/internal/ratefile"
+	"github.com/actord/actord/cmd/actord/internal/ratefile"
 )
 
 func backtestSixAhead(t *testing.T, series ratefile.Series) *backtest {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/actord/actord/internal/chart"
-	"github.com/actord/actord/internal/table"
+	"github.com/actord/actord/internal/display/chart"
+	"github.com/actord/actord/internal/display/table"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/qos"
 )

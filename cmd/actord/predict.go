@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/actord/actord/internal/display/table"
 	"github.com/actord/actord/internal/scenario"
-	"github.com/actord/actord/internal/table"
 	"github.com/actord/actord/markovpredict"
 	"github.com/actord/actord/policies/smbs"
 	"github.com/actord/actord/runtime/sim"

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/display/table"
 	"github.com/actord/actord/internal/scenario"
-	"github.com/actord/actord/internal/table"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/sim"

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/actord/actord/internal/display/table"
 	"github.com/actord/actord/internal/scenario"
-	"github.com/actord/actord/internal/table"
 )
 
 func init() {

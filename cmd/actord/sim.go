@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/actord/actord/burst"
-	"github.com/actord/actord/internal/table"
+	"github.com/actord/actord/internal/display/table"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/runtime/sim"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/actord/actord/internal/table"
+	"github.com/actord/actord/internal/display/table"
 )
 
 type unit int

@@ -15,12 +15,12 @@ const (
 // layers lists the library's packages from the bottom up. Each may import only
 // those in earlier rows. Programs, and what only tests use, stand above them all.
 var layers = [][]string{
-	{"qos", "internal/waterfill", "internal/chance"},
-	{"feedback", "markovpredict", "internal/ratelimit"},
+	{"qos", "internal/model/waterfill", "internal/model/chance"},
+	{"feedback", "markovpredict", "internal/burstcontrol/ratelimit"},
 	{"policies", "policies/smbs", "burst"},
 	{"internal/burstcontrol"},
-	{"internal/codec", "internal/table", "runtime/tabular", "internal/window", "internal/link"},
-	{"internal/graph", "internal/history", "internal/membership", "internal/transport", "internal/certs", "internal/chart", "internal/ratefile"},
+	{"internal/codec", "internal/display/table", "runtime/tabular", "internal/state/window", "internal/cluster/link"},
+	{"internal/graph", "internal/burstcontrol/history", "internal/cluster/membership", "internal/cluster/transport", "internal/cluster/certs", "internal/display/chart"},
 	{"actors", "internal/telemetry", "internal/inspect"},
 	{"runtime/flow", "runtime/sim", "internal/cluster"},
 	{"runtime"},
@@ -64,7 +64,7 @@ func TestPackagesKeepTheirLayers(t *testing.T) {
 		}
 	}
 	for pkg, imported := range all {
-		if under(pkg, "cmd", "examples", "integration", "internal/thesis", "internal/telemetry/otlptest") {
+		if under(pkg, "cmd", "examples", "integration", "internal/scenario/thesis", "internal/telemetry/otlptest") {
 			continue
 		}
 		layer := layerOf(pkg)

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/actord/actord/feedback"
+	"github.com/actord/actord/internal/cluster/link"
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/link"
 )
 
 // A branch is the upstream end of a route.

@@ -6,8 +6,8 @@ import (
 	"math/rand/v2"
 
 	"github.com/actord/actord/actors"
+	"github.com/actord/actord/internal/cluster/link"
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/link"
 )
 
 // build makes the part's own graph: its stages, between inlets and outlets.

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/actord/actord/feedback"
+	"github.com/actord/actord/internal/cluster/link"
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/link"
 )
 
 // A guest is a job that has parts on this node, which may also be its owner.

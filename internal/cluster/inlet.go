@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/actord/actord/feedback"
+	"github.com/actord/actord/internal/cluster/link"
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/link"
 )
 
 // An inlet is the first stage on an edge that enters its part: the downstream

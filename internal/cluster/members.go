@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/actord/actord/internal/link"
-	"github.com/actord/actord/internal/membership"
+	"github.com/actord/actord/internal/cluster/link"
+	"github.com/actord/actord/internal/cluster/membership"
 )
 
 const (

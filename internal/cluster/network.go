@@ -12,9 +12,9 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/actord/actord/internal/certs"
-	"github.com/actord/actord/internal/membership"
-	"github.com/actord/actord/internal/transport"
+	"github.com/actord/actord/internal/cluster/certs"
+	"github.com/actord/actord/internal/cluster/membership"
+	"github.com/actord/actord/internal/cluster/transport"
 )
 
 const (

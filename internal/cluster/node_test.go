@@ -12,8 +12,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/actord/actord/actors"
+	"github.com/actord/actord/internal/cluster/membership"
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/membership"
 	"github.com/actord/actord/policies"
 )
 

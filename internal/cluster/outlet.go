@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/actord/actord/feedback"
+	"github.com/actord/actord/internal/cluster/link"
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/link"
 )
 
 // fullEntry is the size at which records stop joining an entry.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/actord/actord/internal/cluster/link"
+	"github.com/actord/actord/internal/cluster/membership"
 	"github.com/actord/actord/internal/codec"
-	"github.com/actord/actord/internal/link"
-	"github.com/actord/actord/internal/membership"
 )
 
 // A peer is one incarnation of a node, perhaps this one, and the link actor

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/actord/actord/internal/cluster/link"
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/link"
 )
 
 // maxRecord is the most bytes that one value may take between nodes.

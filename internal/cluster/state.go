@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/actord/actord/internal/cluster/link"
 	"github.com/actord/actord/internal/codec"
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/link"
 )
 
 // maxState leaves room in a control message for the plan that goes with a state.

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/actord/actord/internal/chance"
+	"github.com/actord/actord/internal/model/chance"
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/flow"
 	"github.com/actord/actord/runtime/sim"

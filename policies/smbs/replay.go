@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/actord/actord/internal/waterfill"
+	"github.com/actord/actord/internal/model/waterfill"
 )
 
 // A replay runs a workload through the network under fixed shares, with fluid

@@ -10,7 +10,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/actord/actord/internal/table"
+	"github.com/actord/actord/internal/display/table"
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/admin"
 )

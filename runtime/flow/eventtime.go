@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/window"
+	"github.com/actord/actord/internal/state/window"
 )
 
 // EventTime adds a stage that gives each value the time that at reads from it.

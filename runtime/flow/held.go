@@ -4,7 +4,7 @@ import (
 	"iter"
 
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/window"
+	"github.com/actord/actord/internal/state/window"
 )
 
 // This file is how state keeps its inputs' done functions waiting, and hands

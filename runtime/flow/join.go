@@ -5,7 +5,7 @@ import (
 
 	"github.com/actord/actord/internal/codec"
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/window"
+	"github.com/actord/actord/internal/state/window"
 )
 
 // Join adds a stage that emits fn(l, r) once for each pair of values that have

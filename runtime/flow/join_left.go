@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/window"
+	"github.com/actord/actord/internal/state/window"
 )
 
 // LeftJoin adds a stage that emits fn(l, rights) once for each left value. The

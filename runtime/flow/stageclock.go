@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/window"
+	"github.com/actord/actord/internal/state/window"
 )
 
 // maxHeld is the most panes or values that one replica of a window or join holds.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/window"
+	"github.com/actord/actord/internal/state/window"
 )
 
 // Slot is one key's state and timer in a [ProcessTimed] stage. It is valid only

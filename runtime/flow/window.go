@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/window"
+	"github.com/actord/actord/internal/state/window"
 )
 
 // maxOverlap is the most sliding windows that a value may fall in.

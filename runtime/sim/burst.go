@@ -8,8 +8,8 @@ import (
 
 	"github.com/actord/actord/burst"
 	"github.com/actord/actord/internal/burstcontrol"
-	"github.com/actord/actord/internal/chance"
-	"github.com/actord/actord/internal/ratelimit"
+	"github.com/actord/actord/internal/burstcontrol/ratelimit"
+	"github.com/actord/actord/internal/model/chance"
 	"github.com/actord/actord/policies"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/feedback"
-	"github.com/actord/actord/internal/chance"
+	"github.com/actord/actord/internal/model/chance"
 	"github.com/actord/actord/policies"
 )
 

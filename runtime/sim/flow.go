@@ -3,7 +3,7 @@ package sim
 import (
 	"time"
 
-	"github.com/actord/actord/internal/chance"
+	"github.com/actord/actord/internal/model/chance"
 	"github.com/actord/actord/policies"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/actord/actord/internal/chance"
-	"github.com/actord/actord/internal/waterfill"
+	"github.com/actord/actord/internal/model/chance"
+	"github.com/actord/actord/internal/model/waterfill"
 )
 
 // A fluid server works for all its flows at once. They divide the workers by

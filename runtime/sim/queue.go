@@ -4,7 +4,7 @@ import (
 	"sort"
 	"time"
 
-	"github.com/actord/actord/internal/chance"
+	"github.com/actord/actord/internal/model/chance"
 	"github.com/actord/actord/policies"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/actord/actord/internal/chance"
+	"github.com/actord/actord/internal/model/chance"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"github.com/actord/actord/burst"
 	"github.com/actord/actord/feedback"
-	"github.com/actord/actord/internal/chance"
+	"github.com/actord/actord/internal/model/chance"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/policies/smbs"
 )

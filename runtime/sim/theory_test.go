@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/actord/actord/internal/chance"
+	"github.com/actord/actord/internal/model/chance"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime/sim"

@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/actord/actord/internal/window"
+	"github.com/actord/actord/internal/state/window"
 )
 
 func TestMain(m *testing.M) {

@@ -24,7 +24,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
-	"github.com/actord/actord/internal/certs"
+	"github.com/actord/actord/internal/cluster/certs"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/actord/actord/feedback"
-	"github.com/actord/actord/internal/chart"
+	"github.com/actord/actord/internal/display/chart"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/policies/smbs"
 	"github.com/actord/actord/runtime/sim"

@@ -1,7 +1,7 @@
 // Command thesis repeats the experiments of Khorlin's thesis in the simulator. It
 // writes the plots of docs/thesis.md, and prints the figures behind them.
 //
-//	go run ./internal/thesis
+//	go run ./internal/scenario/thesis
 package main
 
 import (
@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/actord/actord/internal/chart"
-	"github.com/actord/actord/internal/table"
+	"github.com/actord/actord/internal/display/chart"
+	"github.com/actord/actord/internal/display/table"
 )
 
 // A figure is one SVG file.

@@ -6,7 +6,7 @@ import (
 
 	"gonum.org/v1/plot"
 
-	"github.com/actord/actord/internal/table"
+	"github.com/actord/actord/internal/display/table"
 )
 
 // mostTicks is how many labels an axis has room for.

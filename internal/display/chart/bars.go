@@ -5,7 +5,7 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
-	"github.com/actord/actord/internal/table"
+	"github.com/actord/actord/internal/display/table"
 )
 
 // Bars is a chart of horizontal bars, from the top down, each with its value.

@@ -14,7 +14,7 @@ func TestEveryFigureCanBeMeasured(t *testing.T) {
 		if values, err := p.measure(t.Context(), p.x[0]); err != nil || len(values) != len(p.Series) {
 			t.Errorf("%s: got %v (%v) for %d series", f.name, values, err, len(p.Series))
 		}
-		if _, err := os.Stat(filepath.Join("../../docs/thesis", f.name+".svg")); err != nil {
+		if _, err := os.Stat(filepath.Join("../../../docs/thesis", f.name+".svg")); err != nil {
 			t.Error(err)
 		}
 	}
