@@ -153,3 +153,6 @@ func (t *train) resumeDetached() {
 	t.start(nil)
 	t.resume()
 }
+
+// Draining reports whether the job has been told to drain.
+func (t *train) Draining() bool { return t.queue.job.sourceCtx.Err() != nil }

@@ -98,11 +98,10 @@ func sendOverPlainRemote(b *testing.B, records []smallRecord) time.Duration {
 		}
 	}))
 	to := actor.NewPID(far.Address, far.Id)
-	var buffer bytes.Buffer
+	var buffer []byte
 	send := func(r *smallRecord) {
-		buffer.Reset()
-		_ = coder.Encode(&buffer, r) // numbers always encode
-		systems[0].Root.Send(to, &wrapperspb.BytesValue{Value: bytes.Clone(buffer.Bytes())})
+		buffer, _ = coder.Append(buffer[:0], r) // numbers always encode
+		systems[0].Root.Send(to, &wrapperspb.BytesValue{Value: bytes.Clone(buffer)})
 	}
 	send(&smallRecord{ID: -1}) // to connect before the clock starts
 	<-arrived

@@ -61,7 +61,7 @@ func TestClusterNamesEachNodeOfAnotherVersion(t *testing.T) {
 		s.start("a", "b", "c")
 		time.Sleep(5 * time.Second)
 		for node := range s.newer {
-			refusal := regexp.MustCompile(`at=a peer=` + node + ` .*speaks version 2 .* this node version 1`)
+			refusal := regexp.MustCompile(`at=a peer=` + node + ` .*speaks version 3 .* this node version 2`)
 			if n := len(refusal.FindAllString(s.logged(), -1)); n != 1 {
 				s.t.Errorf("%s was named %d times", node, n)
 			}

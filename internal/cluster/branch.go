@@ -28,7 +28,7 @@ type branch struct {
 	abandoned bool
 
 	// The entry being gathered. Only the outlet's train uses these.
-	buffer  bytes.Buffer
+	buffer  []byte
 	stamp   time.Duration
 	last    times
 	records int
@@ -85,31 +85,29 @@ func (b *branch) hear(paths []path, prior feedback.Report) {
 
 // add appends the current record to the branch's next entry.
 func (b *branch) add(t *graph.Train, v graph.Outgoing) error {
-	h, start := t.Current, b.buffer.Len()
+	h, start := t.Current, len(b.buffer)
 	if start == 0 {
 		b.stamp = t.Now
 	}
 	own := times{b.stamp - h.Born, h.Time, h.Mark}
-	head := append(b.buffer.AvailableBuffer(), 0)
+	head := append(b.buffer, 0)
 	if start == 0 || own != b.last {
 		head = own.append(head)
-		head[0] |= hasTimes
+		head[start] |= hasTimes
 	}
 	var lent []uint64
 	if h.Ticket != nil {
-		head, lent = b.appendTicket(head, h.Ticket)
+		head, lent = b.appendTicket(head, start, h.Ticket)
 	}
-	b.buffer.Write(head)
-	err := v.Encode(&b.buffer)
-	if size := b.buffer.Len() - start - len(head); size > maxRecord {
+	whole, err := v.Append(head)
+	if size := len(whole) - len(head); size > maxRecord {
 		err = fmt.Errorf("a record takes %d bytes, and the most that can pass between nodes is %d (%d MiB)", size, maxRecord, maxRecord>>20)
 	}
 	if err != nil {
-		b.buffer = *bytes.NewBuffer(bytes.Clone(b.buffer.Bytes()[:start]))
 		b.outlet.part.guest.reclaim(lent)
 		return err
 	}
-	b.last = own
+	b.buffer, b.last = whole, own
 	b.records++
 	if h.Ticket != nil {
 		b.tracked, b.lent = h.Ticket.Tracked, lent
@@ -123,7 +121,7 @@ func (b *branch) add(t *graph.Train, v graph.Outgoing) error {
 
 // appendTicket adds a ticket's caller and trace to the head of an item. It also
 // returns the numbers under which callers of this node were lent.
-func (b *branch) appendTicket(head []byte, ticket *graph.Ticket) (_ []byte, lent []uint64) {
+func (b *branch) appendTicket(head []byte, flags int, ticket *graph.Ticket) (_ []byte, lent []uint64) {
 	if ticket.Caller != nil {
 		var far []farCaller
 		far, lent = b.outlet.part.guest.lend(ticket.Caller)
@@ -131,35 +129,35 @@ func (b *branch) appendTicket(head []byte, ticket *graph.Ticket) (_ []byte, lent
 		for _, caller := range far {
 			head = binary.AppendUvarint(binary.AppendUvarint(head, caller.node), caller.number)
 		}
-		head[0] |= hasCaller
+		head[flags] |= hasCaller
 	}
 	if ticket.Trace != nil {
 		exported := ticket.Trace.Export(nil)
 		head = append(binary.AppendUvarint(head, uint64(len(exported))), exported...)
-		head[0] |= hasTrace
+		head[flags] |= hasTrace
 	}
 	return head, lent
 }
 
 func (b *branch) addProgress(t *graph.Train, progress graph.Progress) {
-	if b.buffer.Len() == 0 {
+	if len(b.buffer) == 0 {
 		b.stamp = t.Now
 	}
-	b.buffer.Write(appendProgress(b.buffer.AvailableBuffer(), progress, b.stamp))
+	b.buffer = appendProgress(b.buffer, progress, b.stamp)
 	b.unsent = &progress
 }
 
 // push hands the entry that has been gathered to the sender.
 func (b *branch) push() {
-	if b.buffer.Len() == 0 {
+	if len(b.buffer) == 0 {
 		return
 	}
-	entry := link.Entry{Payload: b.buffer.Bytes(), Records: b.records, Stamp: b.stamp, Tracked: b.tracked}
-	if b.buffer.Cap() > 4*fullEntry {
-		b.buffer = bytes.Buffer{}
+	entry := link.Entry{Payload: b.buffer, Records: b.records, Stamp: b.stamp, Tracked: b.tracked}
+	if cap(b.buffer) > 4*fullEntry {
+		b.buffer = nil
 	} else {
 		entry.Payload = bytes.Clone(entry.Payload)
-		b.buffer.Reset()
+		b.buffer = b.buffer[:0]
 	}
 	r := &receipt{branch: b, records: b.records, tickets: b.tickets, tracked: b.tracked, lent: b.lent}
 	b.unfinished.Add(int64(b.records))

@@ -11,13 +11,13 @@ import (
 
 // A message is control between two nodes. One of its fields is set, or Plan and Start.
 type message struct {
-	Status *status   `cbor:",omitempty"`
-	Post   *post     `cbor:",omitempty"`
-	Bye    bool      `cbor:",omitempty"` // the sender has stopped, and this was its last
-	Plan   *plan     `cbor:",omitempty"`
-	Start  *start    `cbor:",omitempty"`
-	Report *report   `cbor:",omitempty"`
-	Edges  *edgeNews `cbor:",omitempty"`
+	Status *status
+	Post   *post
+	Bye    bool // the sender has stopped, and this was its last
+	Plan   *plan
+	Start  *start
+	Report *report
+	Edges  *edgeNews
 }
 
 // status is what each node tells all others, whenever it changes.
@@ -107,8 +107,8 @@ type figures struct {
 // edgeNews passes between the two ends of routes, beside their records.
 type edgeNews struct {
 	Job      uint64
-	Feedback map[int][]path `cbor:",omitempty"` // upstream
-	Busy     map[int]bool   `cbor:",omitempty"` // downstream: the input is not idle
+	Feedback map[int][]path // upstream
+	Busy     map[int]bool   // downstream: the input is not idle
 }
 
 // A path is a feedback.Path less its cost function, which every node has.

@@ -89,7 +89,7 @@ func (o *outlet) Put(t *graph.Train, v graph.Outgoing) error {
 	if err := b.add(t, v); err != nil {
 		return err
 	}
-	if alone || b.buffer.Len() >= fullEntry {
+	if alone || len(b.buffer) >= fullEntry {
 		b.push()
 		if b.full {
 			o.await(t, o.part.pausing, o.room(false))

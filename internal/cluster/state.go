@@ -57,7 +57,7 @@ func (p *part) save(now time.Duration) ([]byte, error) {
 	state := partState{Stages: map[int][][]byte{}, Senders: map[int]link.SenderState{}, Receivers: map[int]link.ReceiverState{}}
 	p.saveRoutes(&state, now)
 	err := p.eachState(func(stage, _ int, kept graph.State) error {
-		saved, err := kept.Save()
+		saved, err := kept.Save(now)
 		state.Stages[stage] = append(state.Stages[stage], saved)
 		return err
 	})
@@ -121,7 +121,7 @@ func (p *part) restore(saved *partState, savedAt time.Duration) error {
 	}
 	err := p.eachState(func(stage, queue int, kept graph.State) error {
 		if states := saved.Stages[stage]; queue < len(states) {
-			return kept.Load(states[queue], &c.Ticket)
+			return kept.Load(states[queue], graph.Move{At: savedAt, Carry: &c.Ticket})
 		}
 		return nil
 	})

@@ -1,156 +1,85 @@
 package codec
 
 import (
-	"bytes"
 	"fmt"
-	"math"
 	"reflect"
 	"sync"
-
-	"github.com/fxamacker/cbor/v2"
+	"unsafe"
 )
-
-// maxDepth is how deeply a value of a recursive type may nest.
-const maxDepth = 10_000
-
-var (
-	encoding = must(cbor.EncOptions{
-		Time:       cbor.TimeRFC3339Nano, // the default drops fractions of a second
-		NaNConvert: cbor.NaNConvertNone,
-		InfConvert: cbor.InfConvertNone,
-	}.UserBufferEncMode())
-
-	// The decoder checks a length against the bytes present before it
-	// allocates, so the size of a record is the only limit needed.
-	decoding = must(cbor.DecOptions{
-		MaxNestedLevels:   math.MaxUint16,
-		MaxArrayElements:  math.MaxInt32,
-		MaxMapPairs:       math.MaxInt32,
-		UTF8:              cbor.UTF8DecodeInvalid, // a Go string holds any bytes
-		FieldNameMatching: cbor.FieldNameMatchingCaseSensitive,
-	}.DecMode())
-)
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 // A Codec encodes and decodes values of one type. It is safe for concurrent use.
-type Codec[T any] struct {
-	recursive bool
-}
+type Codec[T any] struct{ program *program }
 
 // For returns the codec of T, or an error naming the part of T that would not
 // survive the trip.
 func For[T any]() (Codec[T], error) {
-	c := checker{open: map[reflect.Type]bool{}}
-	t := reflect.TypeFor[T]()
-	err := c.check(t, t.String())
-	return Codec[T]{recursive: c.recursive}, err
+	p, err := programOf(reflect.TypeFor[T]())
+	return Codec[T]{p}, err
 }
 
-// Encode appends *v to buf. After an error, buf is as it was.
-func (c Codec[T]) Encode(buf *bytes.Buffer, v *T) (err error) {
-	// The encoder would follow a cycle until the stack overflows, which no
-	// recover catches.
-	if c.recursive && tooDeep(reflect.ValueOf(v), maxDepth) {
-		return fmt.Errorf("encoding %T: it contains itself, or nests more than %d deep", *v, maxDepth)
+// Check returns the error that [For] would.
+func Check(t reflect.Type) error {
+	_, err := programOf(t)
+	return err
+}
+
+var compiled sync.Map // of reflect.Type to *program
+
+func programOf(t reflect.Type) (*program, error) {
+	if p, ok := compiled.Load(t); ok {
+		return p.(*program), nil
 	}
-	start := buf.Len()
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v", p)
-		}
-		if err != nil {
-			buf.Truncate(start)
-			err = fmt.Errorf("encoding %T: %w", *v, err)
-		}
-	}()
-	return encoding.MarshalToBuffer(v, buf)
+	p, err := compiler{}.compile(t, t.String())
+	if err != nil {
+		return nil, err
+	}
+	compiled.Store(t, p)
+	return p, nil
+}
+
+// Append appends *v to b.
+func (c Codec[T]) Append(b []byte, v *T) (_ []byte, err error) {
+	defer explain[T]("encoding", &err)
+	return c.program.encode(b, unsafe.Pointer(v), 0), nil
 }
 
 // Decode reads one value from the front of data into *v, which must be zero,
 // and returns the bytes after it.
-func (Codec[T]) Decode(data []byte, v *T) (rest []byte, err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v", p)
-		}
-		if err != nil {
-			err = fmt.Errorf("decoding %T: %w", *v, err)
-		}
-	}()
-	return decoding.UnmarshalFirst(data, v)
+func (c Codec[T]) Decode(data []byte, v *T) (rest []byte, err error) {
+	defer explain[T]("decoding", &err)
+	r := reader{data}
+	c.program.decode(&r, unsafe.Pointer(v), 0)
+	return r.rest, nil
 }
 
-// Marshal encodes one value, after checking its type as [For] does.
+// explain is deferred to turn a fault, or the panic of a type's own marshaller, into *err.
+func explain[T any](doing string, err *error) {
+	switch p := recover().(type) {
+	case nil:
+	case fault:
+		*err = fmt.Errorf("%s %v: %w", doing, reflect.TypeFor[T](), p.error)
+	default:
+		*err = fmt.Errorf("%s %v: panic: %v", doing, reflect.TypeFor[T](), p)
+	}
+}
+
+// Marshal encodes one value.
 func Marshal[T any](v T) ([]byte, error) {
-	c, err := cached[T]()
+	c, err := For[T]()
 	if err != nil {
 		return nil, err
 	}
-	var buf bytes.Buffer
-	err = c.Encode(&buf, &v)
-	return buf.Bytes(), err
+	return c.Append(nil, &v)
 }
 
 // Unmarshal decodes what [Marshal] returned.
-func Unmarshal[T any](data []byte) (T, error) {
-	var v T
-	rest, err := Codec[T]{}.Decode(data, &v)
-	if err == nil && len(rest) > 0 {
-		err = fmt.Errorf("decoding %T: %d bytes left over", v, len(rest))
+func Unmarshal[T any](data []byte) (v T, err error) {
+	c, err := For[T]()
+	if err != nil {
+		return v, err
+	}
+	if data, err = c.Decode(data, &v); len(data) > 0 {
+		err = fmt.Errorf("decoding %T: %d bytes left over", v, len(data))
 	}
 	return v, err
-}
-
-var checked sync.Map // of reflect.Type to the Codec of that type
-
-func cached[T any]() (Codec[T], error) {
-	if c, ok := checked.Load(reflect.TypeFor[T]()); ok {
-		return c.(Codec[T]), nil
-	}
-	c, err := For[T]()
-	if err == nil {
-		checked.Store(reflect.TypeFor[T](), c)
-	}
-	return c, err
-}
-
-func tooDeep(v reflect.Value, room int) bool {
-	if room < 0 {
-		return true
-	}
-	if marshalsItself(v.Type()) {
-		return false
-	}
-	switch v.Kind() {
-	case reflect.Pointer:
-		return !v.IsNil() && tooDeep(v.Elem(), room-1)
-	case reflect.Struct:
-		for i := range v.NumField() {
-			if !leftOut(v.Type().Field(i)) && tooDeep(v.Field(i), room) {
-				return true
-			}
-		}
-	case reflect.Slice, reflect.Array:
-		if scalar(v.Type().Elem().Kind()) {
-			return false
-		}
-		for i := range v.Len() {
-			if tooDeep(v.Index(i), room-1) {
-				return true
-			}
-		}
-	case reflect.Map:
-		for entries := v.MapRange(); entries.Next(); {
-			if tooDeep(entries.Value(), room-1) {
-				return true
-			}
-		}
-	}
-	return false
 }

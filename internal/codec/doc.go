@@ -1,8 +1,11 @@
-// Package codec turns values into bytes for the trip between nodes.
+// Package codec turns values into bytes and back, unchanged.
 //
-// A value travels as CBOR, or by its own MarshalBinary and UnmarshalBinary.
-// CBOR drops what it cannot see without a word, so [For] first checks that
-// every part of a type arrives, and names the field that would not. [Hasher]
-// gives a key the same hash in every process, and [Shape] describes a type so
-// that two nodes can tell whether they mean the same one.
+// A type is compiled once into a program: the offset and kind of each of its
+// parts, in order. No name or tag is written, so both ends must agree on the
+// type, which [Shape] describes. A general format such as CBOR would not do:
+// it cannot tell a nil pointer from a pointer to nil, and its libraries follow
+// tags that were meant for JSON.
+//
+// [KeysOf] says which keys are the same, and gives each a hash that is the same
+// in every process.
 package codec

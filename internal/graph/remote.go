@@ -1,8 +1,8 @@
 package graph
 
 import (
-	"bytes"
 	"context"
+	"reflect"
 
 	"github.com/actord/actord/internal/codec"
 )
@@ -35,7 +35,7 @@ type Exit interface {
 type Outgoing interface {
 	// Hash returns the hash of its key, if the stage below is keyed.
 	Hash() uint64
-	Encode(*bytes.Buffer) error
+	Append([]byte) ([]byte, error)
 }
 
 // Entrance is an inlet's intake, with the means to make values for it.
@@ -52,7 +52,7 @@ func (payload[T]) Check() error {
 	return err
 }
 
-func (payload[T]) Shape() string { return codec.Shape[T]() }
+func (payload[T]) Shape() string { return codec.Shape(reflect.TypeFor[T]()) }
 
 func (p payload[T]) SetOutlet(outlet *Stage, edge Edge, exit Exit) {
 	out := &outgoing[T]{payload: p}
@@ -80,23 +80,25 @@ type outgoing[T any] struct {
 
 func (o *outgoing[T]) Hash() uint64 { return o.payload.route(o.value) }
 
-func (o *outgoing[T]) Encode(buf *bytes.Buffer) error { return o.codec.Encode(buf, &o.value) }
+func (o *outgoing[T]) Append(b []byte) ([]byte, error) { return o.codec.Append(b, &o.value) }
 
 func (payload[T]) SetInlet(inlet *Stage, run func(context.Context, Entrance) error) Edge {
 	SetProducer(inlet, func(ctx context.Context, emitter *Emitter[T]) error {
-		return run(ctx, &entrance[T]{Emitter: emitter})
+		decoder, _ := codec.For[T]() // Check has passed
+		return run(ctx, &entrance[T]{Emitter: emitter, codec: decoder})
 	})
 	return Output[T](inlet).Edge
 }
 
 type entrance[T any] struct {
 	*Emitter[T]
+	codec    codec.Codec[T]
 	messages []Message[T]
 }
 
 func (e *entrance[T]) Decode(h Header, data []byte) ([]byte, error) {
 	e.messages = append(e.messages, Message[T]{Header: h})
-	return codec.Codec[T]{}.Decode(data, &e.messages[len(e.messages)-1].Value)
+	return e.codec.Decode(data, &e.messages[len(e.messages)-1].Value)
 }
 
 func (e *entrance[T]) Flush(ctx context.Context) (err error) {

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"reflect"
+	"time"
 
 	"github.com/actord/actord/internal/codec"
 )
@@ -15,21 +16,27 @@ type State interface {
 	CheckKey() error
 	// Shape describes its type.
 	Shape() string
-	Save() ([]byte, error)
-	Load(saved []byte, carry *Ticket) error
+	Save(now time.Duration) ([]byte, error)
+	Load(saved []byte, move Move) error
+}
+
+// Move is how a state came to this node.
+type Move struct {
+	At    time.Duration // when it was saved, on this node's clock
+	Carry *Ticket
 }
 
 // Portable returns a State that travels as an S: plain data with exported
 // fields. What load restores holds a parked reference to carry, if that is not
 // nil, wherever it held a ticket. A keyed stage saves a slice of structs that
 // have a field Key, either as S or as a field of S.
-func Portable[S any](save func() S, load func(saved S, carry *Ticket)) State {
+func Portable[S any](save func(now time.Duration) S, load func(S, Move)) State {
 	return portable[S]{save, load}
 }
 
 type portable[S any] struct {
-	save func() S
-	load func(S, *Ticket)
+	save func(now time.Duration) S
+	load func(S, Move)
 }
 
 func (portable[S]) Check() error {
@@ -63,18 +70,18 @@ func keyIn(saved reflect.Type) reflect.Type {
 	return nil
 }
 
-func (portable[S]) Shape() string { return codec.Shape[S]() }
+func (portable[S]) Shape() string { return codec.Shape(reflect.TypeFor[S]()) }
 
-func (p portable[S]) Save() (saved []byte, err error) {
+func (p portable[S]) Save(now time.Duration) (saved []byte, err error) {
 	defer Recover(&err)
-	return codec.Marshal(p.save())
+	return codec.Marshal(p.save(now))
 }
 
-func (p portable[S]) Load(saved []byte, carry *Ticket) (err error) {
+func (p portable[S]) Load(saved []byte, move Move) (err error) {
 	defer Recover(&err)
 	s, err := codec.Unmarshal[S](saved)
 	if err == nil {
-		p.load(s, carry)
+		p.load(s, move)
 	}
 	return err
 }

@@ -56,7 +56,11 @@ type Host interface {
 	// InputBusy reports whether messages are on their way to this stage, or
 	// are being held back from it.
 	InputBusy() bool
+	Draining() bool
 }
+
+// Ending reports whether the job is draining, or the input has ended.
+func (t *Train) Ending() bool { return t.Progress.Phase == Ended || t.Host.Draining() }
 
 type hostKey struct{}
 

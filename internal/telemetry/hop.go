@@ -42,7 +42,6 @@ func (j *journey) age(at time.Duration) time.Duration { return max(at-j.born, 0)
 
 // A leg is one part of a message's way. It ends when the next is ready.
 type leg struct {
-	_           struct{} `cbor:",toarray"`
 	Kind        string
 	Stage, Node string
 	// Ready is when the message began to wait, and Begun when that ended.

@@ -4,16 +4,15 @@ import (
 	"context"
 	"time"
 
-	"github.com/fxamacker/cbor/v2"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/actord/actord/internal/codec"
 	"github.com/actord/actord/internal/graph"
 )
 
 // exported is a trace between two nodes. Its legs hold ages, not readings, so
 // the clocks need not agree. The last is the outlet's.
 type exported struct {
-	_     struct{} `cbor:",toarray"`
 	Trace trace.TraceID
 	Span  trace.SpanID
 	Flags trace.TraceFlags
@@ -33,14 +32,14 @@ func (h *hop) Export(to []byte) []byte {
 	for i := range e.Legs {
 		e.Legs[i].Ready, e.Legs[i].Begun = h.age(e.Legs[i].Ready), h.age(e.Legs[i].Begun)
 	}
-	encoded, _ := cbor.Marshal(e) // plain data cannot fail
+	encoded, _ := codec.Marshal(e) // plain data cannot fail
 	return append(to, encoded...)
 }
 
 // Import implements graph.Observer.
 func (o *Observer) Import(flow *graph.Graph, clock graph.Clock, encoded []byte, born, now time.Duration) graph.Trace {
-	var e exported
-	if cbor.Unmarshal(encoded, &e) != nil || len(e.Legs) == 0 {
+	e, err := codec.Unmarshal[exported](encoded)
+	if err != nil || len(e.Legs) == 0 {
 		return nil
 	}
 	j := o.newJourney(flow.Name, clock, born)

@@ -61,9 +61,6 @@ func (b *batcher[T]) value(t *graph.Train, v T, emit func([]T)) error {
 }
 
 func (b *batcher[T]) advance(t *graph.Train, emit func([]T)) error {
-	if b.leaveAt == 0 { // what came from another node waits anew
-		b.leaveAt = after(t.Now, b.maxWait)
-	}
 	switch {
 	case len(b.values) == 0:
 	case t.Progress.Phase == graph.Ended:
@@ -88,16 +85,17 @@ func (b *batcher[T]) send(t *graph.Train, h graph.Header, emit func([]T)) {
 type savedBatch[T any] struct {
 	Values     []T
 	Time, Mark int64
+	Left       time.Duration // of its wait
 	Tracked    bool
 }
 
-func (b *batcher[T]) save() savedBatch[T] {
-	return savedBatch[T]{b.values, b.time, b.mark, b.inputs.tracked()}
+func (b *batcher[T]) save(now time.Duration) savedBatch[T] {
+	return savedBatch[T]{b.values, b.time, b.mark, b.leaveAt - now, b.inputs.tracked()}
 }
 
-func (b *batcher[T]) load(saved savedBatch[T], carry *graph.Ticket) {
-	b.values, b.time, b.mark = saved.Values, saved.Time, saved.Mark
+func (b *batcher[T]) load(saved savedBatch[T], move graph.Move) {
+	b.values, b.time, b.mark, b.leaveAt = saved.Values, saved.Time, saved.Mark, after(move.At, saved.Left)
 	if saved.Tracked {
-		b.inputs.add(hold(carry))
+		b.inputs.add(hold(move.Carry))
 	}
 }

@@ -29,8 +29,8 @@ func EventTime[T any](in Stream[T], at func(T) time.Time, lateness time.Duration
 			return nil
 		}
 		handler.State = graph.Portable(
-			func() int64 { return w.latest },
-			func(latest int64, _ *graph.Ticket) { w.latest = max(w.latest, latest) })
+			func(time.Duration) int64 { return w.latest },
+			func(latest int64, _ graph.Move) { w.latest = max(w.latest, latest) })
 		return handler
 	})
 	if out.flow == nil {

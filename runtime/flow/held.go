@@ -91,17 +91,10 @@ func (o *outlet[U]) send(t *graph.Train, h graph.Header, inputs makers, emit fun
 	o.header.Ticket, t.Current = nil, current
 }
 
-// heldValue is a value in the state of a session or a join.
-type heldValue[T any] struct {
-	value  T
-	ticket *graph.Ticket
-}
+// heldEvent is a value in the state of a session or a join.
+type heldEvent[T any] = window.Event[T, *graph.Ticket]
 
-func heldEvent[T any](at int64, v T, ticket *graph.Ticket) window.Event[heldValue[T]] {
-	return window.Event[heldValue[T]]{At: at, Value: heldValue[T]{v, ticket}}
-}
-
-// savedValue is a heldValue on its way to another node.
+// savedValue is a heldEvent on its way to another node.
 type savedValue[K comparable, T any] struct {
 	Key     K
 	At      int64
@@ -109,18 +102,18 @@ type savedValue[K comparable, T any] struct {
 	Tracked bool
 }
 
-func saveValues[K comparable, T any](all iter.Seq2[K, window.Event[heldValue[T]]]) (saved []savedValue[K, T]) {
+func saveValues[K comparable, T any](all iter.Seq2[K, heldEvent[T]]) (saved []savedValue[K, T]) {
 	for key, e := range all {
-		saved = append(saved, savedValue[K, T]{key, e.At, e.Value.value, tracked(e.Value.ticket)})
+		saved = append(saved, savedValue[K, T]{key, e.At, e.Value, tracked(e.Note)})
 	}
 	return saved
 }
 
-func (s savedValue[K, T]) restore(carry *graph.Ticket) window.Event[heldValue[T]] {
+func (s savedValue[K, T]) restore(carry *graph.Ticket) heldEvent[T] {
 	if !s.Tracked {
 		carry = nil
 	}
-	return heldEvent(s.At, s.Value, hold(carry))
+	return heldEvent[T]{At: s.At, Value: s.Value, Note: hold(carry)}
 }
 
 // guarded calls a user's function outside any message, and returns its panic.

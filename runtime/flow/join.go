@@ -20,8 +20,7 @@ func Join[K comparable, L, R, U any](left Keyed[K, L], right Keyed[K, R], name s
 	in, hash := bothSides(left, right)
 	spec := stageSpec{name, graph.Operator, anyOperator | replicable, opts, fn == nil}
 	out := addTimeKeeper(in, hash, spec, 0, func(clock *stageClock) timeKeeper[side[L, R], U] {
-		sides := joinSides[K, L, R]{clock: clock, leftKey: left.key, rightKey: right.key, leftStay: within, rightStay: within}
-		return &innerJoin[K, L, R, U]{joinSides: sides, within: within, fn: fn}
+		return &innerJoin[K, L, R, U]{joinSides: newJoinSides(clock, left, right, within, within), within: within, fn: fn}
 	})
 	if within < 0 {
 		out.problem("joins within %v; that may not be negative", within)
@@ -39,7 +38,7 @@ type side[L, R any] struct {
 // bothSides folds two inputs into one, so that a join has one queue, and is
 // never waiting for one input while the other fills up.
 func bothSides[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R]) (Stream[side[L, R]], func(side[L, R]) uint64) {
-	hashKey := codec.Hasher[K]()
+	hashKey := codec.KeysOf[K]().Hash
 	both := Merge(
 		converted(left.stream, func(l L) side[L, R] { return side[L, R]{Left: l} }),
 		converted(right.stream, func(r R) side[L, R] { return side[L, R]{Right: r, IsRight: true} }))
@@ -66,8 +65,14 @@ type joinSides[K comparable, L, R any] struct {
 	rightKey func(R) K
 	// A value is kept until the watermark is past its time by more than its stay.
 	leftStay, rightStay time.Duration
-	lefts               window.Buffer[K, heldValue[L]]
-	rights              window.Buffer[K, heldValue[R]]
+	lefts               *window.Buffer[K, L, *graph.Ticket]
+	rights              *window.Buffer[K, R, *graph.Ticket]
+}
+
+func newJoinSides[K comparable, L, R any](clock *stageClock, left Keyed[K, L], right Keyed[K, R], leftStay, rightStay time.Duration) joinSides[K, L, R] {
+	return joinSides[K, L, R]{
+		clock, left.key, right.key, leftStay, rightStay, window.NewBuffer[K, L, *graph.Ticket](), window.NewBuffer[K, R, *graph.Ticket](),
+	}
 }
 
 // admit returns the time of the current message, or why it cannot be kept.
@@ -84,9 +89,9 @@ func (j *joinSides[K, L, R]) admit(t *graph.Train) (int64, error) {
 
 func (j *joinSides[K, L, R]) keep(t *graph.Train, at int64, v side[L, R]) {
 	if v.IsRight {
-		j.rights.Add(j.rightKey(v.Right), heldEvent(at, v.Right, t.Current.Ticket))
+		j.rights.Add(j.rightKey(v.Right), heldEvent[R]{At: at, Value: v.Right, Note: t.Current.Ticket})
 	} else {
-		j.lefts.Add(j.leftKey(v.Left), heldEvent(at, v.Left, t.Current.Ticket))
+		j.lefts.Add(j.leftKey(v.Left), heldEvent[L]{At: at, Value: v.Left, Note: t.Current.Ticket})
 	}
 	hold(t.Current.Ticket)
 }
@@ -115,23 +120,23 @@ type savedSides[K comparable, L, R any] struct {
 }
 
 func (j *joinSides[K, L, R]) State() graph.State {
-	return graph.Portable(func() savedSides[K, L, R] {
+	return graph.Portable(func(time.Duration) savedSides[K, L, R] {
 		return savedSides[K, L, R]{j.clock.watermark, saveValues(j.lefts.All()), saveValues(j.rights.All())}
-	}, func(saved savedSides[K, L, R], carry *graph.Ticket) {
+	}, func(saved savedSides[K, L, R], move graph.Move) {
 		j.clock.watermark = max(j.clock.watermark, saved.Watermark)
 		for _, v := range saved.Lefts {
-			j.lefts.Add(v.Key, v.restore(carry))
+			j.lefts.Add(v.Key, v.restore(move.Carry))
 		}
 		for _, v := range saved.Rights {
-			j.rights.Add(v.Key, v.restore(carry))
+			j.rights.Add(v.Key, v.restore(move.Carry))
 		}
 	})
 }
 
 // forgetOldest drops the oldest value of one side.
-func forgetOldest[K comparable, T any](values *window.Buffer[K, heldValue[T]]) {
+func forgetOldest[K comparable, T any](values *window.Buffer[K, T, *graph.Ticket]) {
 	_, oldest := values.Pop()
-	letGo(oldest.Value.ticket, nil)
+	letGo(oldest.Note, nil)
 }
 
 type innerJoin[K comparable, L, R, U any] struct {
@@ -148,13 +153,13 @@ func (j *innerJoin[K, L, R, U]) Value(t *graph.Train, v side[L, R], emit func(U)
 	}
 	first, last := window.Shift(at, -j.within), window.Shift(at, j.within)
 	if v.IsRight {
-		for _, l := range j.lefts.Between(j.rightKey(v.Right), first, last) {
-			j.pair(t, max(at, l.At), l.Value.ticket, emit, j.fn(l.Value.value, v.Right))
-		}
+		j.lefts.Between(j.rightKey(v.Right), first, last, func(l heldEvent[L]) {
+			j.pair(t, max(at, l.At), l.Note, emit, j.fn(l.Value, v.Right))
+		})
 	} else {
-		for _, r := range j.rights.Between(j.leftKey(v.Left), first, last) {
-			j.pair(t, max(at, r.At), r.Value.ticket, emit, j.fn(v.Left, r.Value.value))
-		}
+		j.rights.Between(j.leftKey(v.Left), first, last, func(r heldEvent[R]) {
+			j.pair(t, max(at, r.At), r.Note, emit, j.fn(v.Left, r.Value))
+		})
 	}
 	j.keep(t, at, v)
 	return nil
@@ -171,9 +176,9 @@ func (j *innerJoin[K, L, R, U]) pair(t *graph.Train, at int64, kept *graph.Ticke
 
 func (j *innerJoin[K, L, R, U]) Release(*graph.Train, func(U)) error {
 	if _, isLeft, _ := j.first(); isLeft {
-		forgetOldest(&j.lefts)
+		forgetOldest(j.lefts)
 	} else {
-		forgetOldest(&j.rights)
+		forgetOldest(j.rights)
 	}
 	return nil
 }

@@ -19,10 +19,7 @@ func LeftJoin[K comparable, L, R, U any](left Keyed[K, L], right Keyed[K, R], na
 	in, hash := bothSides(left, right)
 	spec := stageSpec{name, graph.Operator, anyOperator | replicable, opts, fn == nil}
 	out := addTimeKeeper(in, hash, spec, after, func(clock *stageClock) timeKeeper[side[L, R], U] {
-		sides := joinSides[K, L, R]{
-			clock: clock, leftKey: left.key, rightKey: right.key,
-			leftStay: after, rightStay: time.Duration(window.Shift(int64(before), after)),
-		}
+		sides := newJoinSides(clock, left, right, after, time.Duration(window.Shift(int64(before), after)))
 		return &leftJoin[K, L, R, U]{joinSides: sides, before: before, after: after, fn: fn}
 	})
 	if before < 0 || after < 0 {
@@ -49,19 +46,19 @@ func (j *leftJoin[K, L, R, U]) Value(t *graph.Train, v side[L, R], _ func(U)) er
 func (j *leftJoin[K, L, R, U]) Release(t *graph.Train, emit func(U)) error {
 	due, isLeft, _ := j.first()
 	if !isLeft {
-		forgetOldest(&j.rights)
+		forgetOldest(j.rights)
 		return nil
 	}
 	key, left := j.lefts.Pop()
 	var inputs makers
-	inputs.add(left.Value.ticket)
+	inputs.add(left.Note)
 	var rights []R
-	for _, r := range j.rights.Between(key, window.Shift(left.At, -j.before), window.Shift(left.At, j.after)) {
-		rights = append(rights, r.Value.value)
-		inputs.add(hold(r.Value.ticket))
-	}
+	j.rights.Between(key, window.Shift(left.At, -j.before), window.Shift(left.At, j.after), func(r heldEvent[R]) {
+		rights = append(rights, r.Value)
+		inputs.add(hold(r.Note))
+	})
 	var result U
-	if err := guarded(func() { result = j.fn(left.Value.value, rights) }); err != nil {
+	if err := guarded(func() { result = j.fn(left.Value, rights) }); err != nil {
 		inputs.letGo(err)
 		return err
 	}

@@ -3,9 +3,11 @@ package flow
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/actord/actord/internal/codec"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/state"
 )
 
 // Keyed is a stream whose values have keys. All the values of one key go to the
@@ -27,7 +29,7 @@ func KeyBy[K comparable, T any](in Stream[T], key func(T) K) Keyed[K, T] {
 
 // hash returns the function that picks a value's replica.
 func (k Keyed[K, T]) hash() func(T) uint64 {
-	hashKey := codec.Hasher[K]()
+	hashKey := codec.KeysOf[K]().Hash
 	return func(v T) uint64 { return hashKey(k.key(v)) }
 }
 
@@ -37,18 +39,26 @@ func (k Keyed[K, T]) hash() func(T) uint64 {
 func Process[K comparable, T, S, U any](in Keyed[K, T], name string,
 	fn func(ctx context.Context, key K, state *S, v T, emit func(U)) error, opts ...Option) Stream[U] {
 	spec := stageSpec{name, graph.Operator, perMessage | stateful, opts, fn == nil}
-	return addOperator(in.stream, in.hash(), spec, func(stage *graph.Stage) graph.Handler[T, U] {
-		states := newStates[K, S](stage.StateTTL)
+	out := addOperator(in.stream, in.hash(), spec, func(stage *graph.Stage) graph.Handler[T, U] {
+		states, whole := newStates[K, S](stage.StateTTL), func(s *S) *S { return s }
 		return graph.Handler[T, U]{
 			Value: func(t *graph.Train, v T, emit func(U)) error {
 				key := in.key(v)
-				return fn(t.Context, key, states.touch(key, t.Now), v, emit)
+				id, state := states.open(key, t.Now)
+				states.use(id, t.Now)
+				return fn(t.Context, key, state, v, emit)
 			},
 			Advance: func(t *graph.Train, _ func(U)) error {
 				t.WakeAt = min(t.WakeAt, states.expire(t.Now))
 				return nil
 			},
-			State: graph.Portable(states.save, states.load),
+			State: graph.Portable(
+				func(now time.Duration) []savedState[K, S] { return saveStates(states, now, new(state.Agenda), whole) },
+				func(saved []savedState[K, S], move graph.Move) { loadStates(states, saved, move.At, whole) }),
 		}
 	})
+	if out.flow != nil {
+		out.stage().WakesAtStart = out.stage().StateTTL > 0 // state that came from another node needs its timer
+	}
+	return out
 }

@@ -85,10 +85,11 @@ type stageClock struct {
 	zero      int64
 	following bool
 	idleFrom  int64 // the input's watermark when zero was set
+	input     int64 // the input's latest
 }
 
 func newStageClock(kind timing) *stageClock {
-	return &stageClock{event: kind&eventTime != 0, watermark: graph.BeforeTime}
+	return &stageClock{event: kind&eventTime != 0, watermark: graph.BeforeTime, input: graph.BeforeTime}
 }
 
 // read returns the time of the current message, and the watermark that decides
@@ -116,7 +117,7 @@ func (c *stageClock) advance(t *graph.Train) {
 		return
 	}
 	p := t.Progress
-	c.watermark = max(c.watermark, p.Watermark)
+	c.watermark, c.input = max(c.watermark, p.Watermark), p.Watermark
 	switch {
 	case !p.Idle || p.Phase != graph.Open || c.watermark == graph.BeforeTime:
 		c.following = false
@@ -130,6 +131,9 @@ func (c *stageClock) advance(t *graph.Train) {
 		c.watermark = max(c.watermark, window.Shift(c.zero, t.Now))
 	}
 }
+
+// ranOn reports whether it is the clock, and not the input, that has brought time to at.
+func (c *stageClock) ranOn(at int64) bool { return !c.event || at > c.input }
 
 // reading returns what the node's clock reads at a time, while time follows it.
 func (c *stageClock) reading(at int64) time.Duration {

@@ -4,72 +4,54 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/state"
 )
 
-// states holds one replica's state for each key. With a TTL it also lists the
-// keys by last use, so that forgetting never scans.
+// states holds one replica's state for each key, and forgets those that outlive
+// a TTL. Each is an object of its own, since a user's function gets its address.
 type states[K comparable, S any] struct {
-	byKey map[K]*keyState[K, S]
-	ttl   time.Duration
-	// recency is the head of a ring: its next is the key that has been idle longest.
-	recency keyState[K, S]
-	// loaded says that the keys came from another node, whose clock is not ours.
-	loaded bool
-}
-
-type keyState[K comparable, S any] struct {
-	key        K
-	state      S
-	usedAt     time.Duration
-	prev, next *keyState[K, S]
+	*state.Table[K, *S]
+	ttl  time.Duration
+	idle state.Recency // with a TTL, the keys that it may forget
 }
 
 func newStates[K comparable, S any](ttl time.Duration) *states[K, S] {
-	s := &states[K, S]{byKey: map[K]*keyState[K, S]{}, ttl: ttl}
-	s.recency.prev, s.recency.next = &s.recency, &s.recency
-	return s
+	return &states[K, S]{Table: state.NewTable[K, *S](), ttl: ttl}
 }
 
-// touch returns a key's state, and counts it as used now.
-func (s *states[K, S]) touch(key K, now time.Duration) *S {
+// open returns a key's state, which is new if the last has expired.
+func (s *states[K, S]) open(key K, now time.Duration) (state.ID, *S) {
 	if s.ttl > 0 {
 		s.expire(now)
 	}
-	entry := s.byKey[key]
-	if entry == nil {
-		entry = &keyState[K, S]{key: key}
-		s.byKey[key] = entry
+	id, object := s.Open(key)
+	if *object == nil {
+		*object = new(S)
 	}
-	if s.ttl > 0 {
-		entry.unlink()
-		entry.usedAt, entry.prev, entry.next = now, s.recency.prev, &s.recency
-		entry.prev.next, s.recency.prev = entry, entry
-	}
-	return &entry.state
+	return id, *object
 }
 
-func (e *keyState[K, S]) unlink() {
-	if e.next != nil {
-		e.prev.next, e.next.prev = e.next, e.prev
+// use has a key's TTL count from now.
+func (s *states[K, S]) use(id state.ID, now time.Duration) {
+	if s.ttl > 0 {
+		s.idle.Use(id, now)
 	}
+}
+
+func (s *states[K, S]) forget(id state.ID) {
+	s.idle.Remove(id)
+	s.Remove(id)
 }
 
 // expire forgets the keys that have been idle for the TTL, and returns when it
 // is next worth calling.
 func (s *states[K, S]) expire(now time.Duration) time.Duration {
-	if s.loaded {
-		s.loaded = false
-		for entry := s.recency.next; entry != &s.recency; entry = entry.next {
-			entry.usedAt = now
-		}
-	}
-	for oldest := s.recency.next; oldest != &s.recency; oldest = s.recency.next {
-		if left := s.ttl - (now - oldest.usedAt); left > 0 {
-			// touch expires keys too, so the timer need only free memory, and may be coarse.
+	for id, usedAt := s.idle.Oldest(); id != 0; id, usedAt = s.idle.Oldest() {
+		if left := s.ttl - (now - usedAt); left > 0 {
+			// open expires keys too, so the timer need only free memory, and may be coarse.
 			return now + min(max(left, s.ttl/8), 24*time.Hour)
 		}
-		oldest.unlink()
-		delete(s.byKey, oldest.key)
+		s.forget(id)
 	}
 	return graph.Never
 }
@@ -78,19 +60,28 @@ func (s *states[K, S]) expire(now time.Duration) time.Duration {
 type savedState[K comparable, S any] struct {
 	Key   K
 	State S
+	Idle  time.Duration
 }
 
-func (s *states[K, S]) save() []savedState[K, S] {
-	saved := make([]savedState[K, S], 0, len(s.byKey))
-	for key, entry := range s.byKey {
-		saved = append(saved, savedState[K, S]{key, entry.state})
+// saveStates returns a part of each state that has no timer. With a TTL, those idle longest come first.
+func saveStates[K comparable, S, P any](s *states[K, S], now time.Duration, timers *state.Agenda, part func(*S) *P) (saved []savedState[K, P]) {
+	s.expire(now)
+	for id, usedAt := range s.idle.All() {
+		entry := s.At(id)
+		saved = append(saved, savedState[K, P]{entry.Key, *part(entry.Value), now - usedAt})
+	}
+	for id, entry := range s.All() {
+		if _, set := timers.At(id); s.ttl == 0 && !set {
+			saved = append(saved, savedState[K, P]{Key: entry.Key, State: *part(entry.Value)})
+		}
 	}
 	return saved
 }
 
-func (s *states[K, S]) load(saved []savedState[K, S], _ *graph.Ticket) {
+func loadStates[K comparable, S, P any](s *states[K, S], saved []savedState[K, P], savedAt time.Duration, part func(*S) *P) {
 	for _, entry := range saved {
-		*s.touch(entry.Key, 0) = entry.State
+		id, object := s.open(entry.Key, savedAt)
+		*part(object) = entry.State
+		s.use(id, savedAt-entry.Idle)
 	}
-	s.loaded = true
 }

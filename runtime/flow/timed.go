@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/state"
 	"github.com/actord/actord/internal/state/window"
 )
 
@@ -44,7 +45,8 @@ func (s *Slot[K, S]) Final() bool { return s.final }
 // ProcessTimed is [Process] with a timer for each key. It calls onValue for each
 // value, late or not, and onTimer when time reaches what [Slot.WakeAt] was given:
 // the watermark below [EventTime], and otherwise the clock. A replica makes one
-// call at a time. At the end of input, and on drain, each timer left fires once.
+// call at a time. At the end of input, and on drain, each timer left fires once
+// more: one that has fallen behind the clock does not catch up first.
 //
 // [StateTTL] counts from a key's last call, and spares a key whose timer is set.
 func ProcessTimed[K comparable, T, S, U any](in Keyed[K, T], name string,
@@ -53,7 +55,7 @@ func ProcessTimed[K comparable, T, S, U any](in Keyed[K, T], name string,
 	spec := stageSpec{name, graph.Operator, perMessage&^reorderable | stateful, opts, onValue == nil || onTimer == nil}
 	return timeStage(in.stream, addOperator(in.stream, in.hash(), spec, func(stage *graph.Stage) graph.Handler[T, U] {
 		p := &timedProcess[K, T, S, U]{
-			slots: slots[K, S]{byKey: map[K]*slotEntry[K, S]{}, ttl: stage.StateTTL, clock: newStageClock(in.stream.timing)},
+			slots: slots[K, S]{states: newStates[K, Slot[K, S]](stage.StateTTL), clock: newStageClock(in.stream.timing), deferred: map[state.ID]int64{}},
 			key:   in.key, onValue: onValue, onTimer: onTimer, inSequence: in.stream.inSequence, passed: graph.BeforeTime,
 		}
 		return graph.Handler[T, U]{Value: p.value, Advance: p.advance, State: graph.Portable(p.save, p.load)}
@@ -80,7 +82,7 @@ func (p *timedProcess[K, T, S, U]) value(t *graph.Train, v T, emit func(U)) erro
 	}
 	// Timers that were due before this value go first, however trains were cut.
 	if !p.retrying && (p.inSequence || !p.clock.event) {
-		p.clock.watermark = watermark
+		p.clock.watermark, p.clock.input = watermark, max(p.clock.input, t.Current.Mark)
 		fired, err := p.fireDue(t, false, emit)
 		if err != nil {
 			return err
@@ -93,10 +95,10 @@ func (p *timedProcess[K, T, S, U]) value(t *graph.Train, v T, emit func(U)) erro
 	}
 
 	p.retrying = !t.LastAttempt()
-	entry := p.open(t, p.key(v))
-	entry.slot.now = at
-	defer p.settle(t, entry)
-	err := p.onValue(ctx, &entry.slot, v, emit)
+	id, slot := p.slot(p.key(v), t.Now)
+	slot.now = at
+	defer p.settle(t, id, slot)
+	err := p.onValue(ctx, slot, v, emit)
 	p.retrying = p.retrying && err != nil
 	return err
 }
@@ -119,7 +121,7 @@ func (p *timedProcess[K, T, S, U]) advance(t *graph.Train, emit func(U)) error {
 func (p *timedProcess[K, T, S, U]) fireDue(t *graph.Train, all bool, emit func(U)) (fired bool, err error) {
 	for due, ok := p.timers.Next(); ok && (all || due <= p.clock.watermark) && goesOn(t); due, ok = p.timers.Next() {
 		fired = true
-		if err := p.fire(t, p.timers.First(), due, emit); err != nil {
+		if err := p.fire(t, p.timers.First(), due > p.clock.watermark || due == graph.AfterTime, emit); err != nil {
 			if !t.LastAttempt() || t.Job.Err() != nil {
 				return true, err
 			}
@@ -130,8 +132,9 @@ func (p *timedProcess[K, T, S, U]) fireDue(t *graph.Train, all bool, emit func(U
 	return fired, nil
 }
 
-func (p *timedProcess[K, T, S, U]) fire(t *graph.Train, entry *slotEntry[K, S], due int64, emit func(U)) (err error) {
+func (p *timedProcess[K, T, S, U]) fire(t *graph.Train, id state.ID, final bool, emit func(U)) (err error) {
 	ctx, current := t.Job, t.Current
+	due, _ := p.dueAt(id)
 	if t.Stage.Timeout > 0 {
 		var stop context.CancelFunc
 		ctx, stop = context.WithTimeout(ctx, t.Stage.Timeout)
@@ -142,20 +145,27 @@ func (p *timedProcess[K, T, S, U]) fire(t *graph.Train, entry *slotEntry[K, S], 
 		p.header.Born = current.Born
 	}
 	t.Current = &p.header
-	p.timers.Cancel(&entry.timer)
-	entry.slot.now, entry.slot.final = due, due > p.clock.watermark
+	entry := p.At(id)
+	slot := entry.Value
+	slot.Key, slot.now, slot.final = entry.Key, due, final
 	defer func() {
 		t.Current = current
 		if err != nil && !t.LastAttempt() {
-			entry.slot.moved, entry.slot.deleted = false, false
-			p.timers.Set(&entry.timer, due)
-		} else if entry.slot.final {
-			entry.slot.Delete()
+			slot.moved, slot.deleted = false, false
+			return
 		}
-		p.settle(t, entry)
+		p.timers.Cancel(id)
+		if final {
+			slot.Delete()
+		}
+		p.settle(t, id, slot)
+		// A periodic timer that has fallen behind would hold the end up for all the periods that it owes.
+		if next, set := p.timers.At(id); set && next <= p.clock.watermark && p.clock.ranOn(next) && t.Ending() {
+			p.putOff(id, next)
+		}
 	}()
 	defer graph.Recover(&err)
-	return p.onTimer(ctx, &entry.slot, emit)
+	return p.onTimer(ctx, slot, emit)
 }
 
 // instant returns a time that a user gave, as the stage counts it.

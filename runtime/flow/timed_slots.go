@@ -4,115 +4,88 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/state/window"
+	"github.com/actord/actord/internal/state"
 )
 
-// slots holds the keys of one replica of a ProcessTimed stage.
+// slots holds the keys of one replica of a ProcessTimed stage. A TTL spares those that have a timer.
 type slots[K comparable, S any] struct {
-	clock    *stageClock
-	byKey    map[K]*slotEntry[K, S]
-	timers   window.Agenda[*slotEntry[K, S]]
-	ttl      time.Duration
-	expiries window.Agenda[*slotEntry[K, S]] // by the node's clock; only keys with no timer
-	loaded   []*slotEntry[K, S]              // from another node, and yet to get expiries
+	*states[K, Slot[K, S]]
+	clock  *stageClock
+	timers state.Agenda
+	// deferred has the times of the timers that are put off to the end of input.
+	deferred map[state.ID]int64
 }
 
-type slotEntry[K comparable, S any] struct {
-	key           K // the user can change the slot's
-	slot          Slot[K, S]
-	timer, expiry window.Timer[*slotEntry[K, S]]
-}
-
-// open returns a key's entry, which settle must be given afterwards.
-func (s *slots[K, S]) open(t *graph.Train, key K) *slotEntry[K, S] {
-	s.expire(t.Now)
-	if entry := s.byKey[key]; entry != nil {
-		return entry
-	}
-	return s.add(key)
-}
-
-func (s *slots[K, S]) add(key K) *slotEntry[K, S] {
-	entry := &slotEntry[K, S]{key: key, slot: Slot[K, S]{Key: key}}
-	entry.timer.Owner, entry.expiry.Owner, s.byKey[key] = entry, entry, entry
-	return entry
+// slot returns a key's slot, which settle must be given afterwards.
+func (s *slots[K, S]) slot(key K, now time.Duration) (state.ID, *Slot[K, S]) {
+	id, slot := s.open(key, now)
+	slot.Key = key // the user can change it
+	return id, slot
 }
 
 // settle acts on what a call did to its slot.
-func (s *slots[K, S]) settle(t *graph.Train, entry *slotEntry[K, S]) {
-	slot := &entry.slot
-	switch {
-	case slot.deleted:
-		s.forget(entry)
-		return
-	case slot.moved && slot.wake.IsZero():
-		s.timers.Cancel(&entry.timer)
-	case slot.moved:
-		s.timers.Set(&entry.timer, s.clock.instant(t, slot.wake))
-	}
-	slot.Key, slot.moved = entry.key, false
-	s.renew(entry, t.Now)
-}
-
-func (s *slots[K, S]) renew(entry *slotEntry[K, S], now time.Duration) {
-	if _, set := entry.timer.At(); set || s.ttl == 0 {
-		s.expiries.Cancel(&entry.expiry)
-	} else {
-		s.expiries.Set(&entry.expiry, int64(after(now, s.ttl)))
-	}
-}
-
-func (s *slots[K, S]) forget(entry *slotEntry[K, S]) {
-	s.timers.Cancel(&entry.timer)
-	s.expiries.Cancel(&entry.expiry)
-	delete(s.byKey, entry.key)
-}
-
-// expire forgets the keys that have outlived the TTL, and returns when the next will have.
-func (s *slots[K, S]) expire(now time.Duration) time.Duration {
-	for _, entry := range s.loaded {
-		s.renew(entry, now)
-	}
-	s.loaded = nil
-	for at, ok := s.expiries.Next(); ok; at, ok = s.expiries.Next() {
-		if time.Duration(at) > now {
-			return time.Duration(at)
+func (s *slots[K, S]) settle(t *graph.Train, id state.ID, slot *Slot[K, S]) {
+	if slot.moved {
+		slot.moved = false
+		if delete(s.deferred, id); slot.wake.IsZero() {
+			s.timers.Cancel(id)
+		} else {
+			s.timers.Set(id, s.clock.instant(t, slot.wake))
 		}
-		s.forget(s.expiries.First())
 	}
-	return graph.Never
+	if _, set := s.timers.At(id); set {
+		s.idle.Remove(id)
+	} else if slot.deleted {
+		s.forget(id)
+	} else {
+		s.use(id, t.Now)
+	}
+}
+
+// putOff has a timer fire only at the end of input.
+func (s *slots[K, S]) putOff(id state.ID, due int64) {
+	s.deferred[id] = due
+	s.timers.Set(id, graph.AfterTime)
+}
+
+// dueAt returns the time that a key's timer was given, if it is set.
+func (s *slots[K, S]) dueAt(id state.ID) (int64, bool) {
+	if due, ok := s.deferred[id]; ok {
+		return due, true
+	}
+	return s.timers.At(id)
 }
 
 type savedSlots[K comparable, S any] struct {
 	Watermark int64
-	Slots     []savedSlot[K, S]
+	Resting   []savedState[K, S]
+	Waking    []savedTimer[K, S]
 }
 
-type savedSlot[K comparable, S any] struct {
-	Key    K
-	State  S
-	WakeAt int64
-	Wakes  bool
+type savedTimer[K comparable, S any] struct {
+	Key   K
+	State S
+	At    int64
 }
 
-func (s *slots[K, S]) save() savedSlots[K, S] {
-	saved := savedSlots[K, S]{Watermark: s.clock.watermark}
-	for key, entry := range s.byKey {
-		at, set := entry.timer.At()
-		saved.Slots = append(saved.Slots, savedSlot[K, S]{key, entry.slot.State, at, set})
+func stateIn[K comparable, S any](slot *Slot[K, S]) *S { return &slot.State }
+
+func (s *slots[K, S]) save(now time.Duration) savedSlots[K, S] {
+	saved := savedSlots[K, S]{Watermark: s.clock.watermark, Resting: saveStates(s.states, now, &s.timers, stateIn)}
+	for id, entry := range s.All() {
+		if due, set := s.dueAt(id); set {
+			saved.Waking = append(saved.Waking, savedTimer[K, S]{entry.Key, entry.Value.State, due})
+		}
 	}
 	return saved
 }
 
-func (s *slots[K, S]) load(saved savedSlots[K, S], _ *graph.Ticket) {
+func (s *slots[K, S]) load(saved savedSlots[K, S], move graph.Move) {
 	s.clock.watermark = max(s.clock.watermark, saved.Watermark)
-	for _, slot := range saved.Slots {
-		entry := s.add(slot.Key)
-		entry.slot.State = slot.State
-		if slot.Wakes {
-			s.timers.Set(&entry.timer, slot.WakeAt)
-		} else if s.ttl > 0 {
-			s.loaded = append(s.loaded, entry)
-		}
+	loadStates(s.states, saved.Resting, move.At, stateIn)
+	for _, timer := range saved.Waking {
+		id, slot := s.slot(timer.Key, move.At)
+		slot.State = timer.State
+		s.timers.Set(id, timer.At)
 	}
 }

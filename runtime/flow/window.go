@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/state"
 	"github.com/actord/actord/internal/state/window"
 )
 
@@ -88,32 +89,30 @@ type gridWindows[K comparable, T, A any] struct {
 	grid  window.Grid
 	key   func(T) K
 	fold  func(A, T) A
-	panes window.Panes[K, openPane[A]]
+	panes window.Panes[K, A, *makers]
 	out   outlet[Pane[K, A]]
-	// latest is the tumbling window of the last value, or else empty.
+	// latest is the tumbling window of the last value, or else empty, and open its panes.
 	latest window.Span
+	open   *window.Window[K, A, *makers]
 }
 
-type openPane[A any] struct {
-	acc    A
-	inputs *makers // a pointer keeps the panes of a flow with no tickets small
-}
-
-func (p *openPane[A]) hold(ticket *graph.Ticket) {
+// holdIn adds a ticket, which may be nil, to the makers of a pane.
+func holdIn(notes *state.Column[*makers], pane state.ID, ticket *graph.Ticket) {
 	if ticket == nil {
 		return
 	}
-	if p.inputs == nil {
-		p.inputs = new(makers)
+	inputs := notes.At(pane)
+	if *inputs == nil {
+		*inputs = new(makers)
 	}
-	p.inputs.add(hold(ticket))
+	(*inputs).add(hold(ticket))
 }
 
-func (p *openPane[A]) makers() makers {
-	if p.inputs == nil {
+func (m *makers) orNone() makers {
+	if m == nil {
 		return makers{}
 	}
-	return *p.inputs
+	return *m
 }
 
 func (g *gridWindows[K, T, A]) Value(t *graph.Train, v T, _ func(Pane[K, A])) error {
@@ -132,7 +131,7 @@ func (g *gridWindows[K, T, A]) Value(t *graph.Train, v T, _ func(Pane[K, A])) er
 		}
 	}
 	if g.grid.Size == g.grid.Step {
-		g.latest = spans[0]
+		g.latest, g.open = spans[0], g.panes.Window(spans[0])
 	}
 	return nil
 }
@@ -145,40 +144,41 @@ func (g *gridWindows[K, T, A]) Absorb(h *graph.Header, v T) bool {
 		return false
 	}
 	key := g.key(v)
-	if pane := g.panes.Find(span, key); pane != nil {
-		pane.acc = g.fold(pane.acc, v)
+	if _, acc := g.open.Find(key); acc != nil {
+		*acc = g.fold(*acc, v)
 		return true
 	}
 	return g.openPane(span, key, v, nil) == nil
 }
 
 func (g *gridWindows[K, T, A]) foldInto(span window.Span, key K, v T, ticket *graph.Ticket) error {
-	pane := g.panes.Find(span, key)
-	if pane == nil {
-		return g.openPane(span, key, v, ticket)
+	if w := g.panes.Window(span); w != nil {
+		if id, acc := w.Find(key); acc != nil {
+			*acc = g.fold(*acc, v)
+			holdIn(&w.Notes, id, ticket)
+			return nil
+		}
 	}
-	pane.acc = g.fold(pane.acc, v)
-	pane.hold(ticket)
-	return nil
+	return g.openPane(span, key, v, ticket)
 }
 
 func (g *gridWindows[K, T, A]) openPane(span window.Span, key K, v T, ticket *graph.Ticket) error {
 	if g.panes.Len() >= maxHeld {
 		return errTooMuchHeld
 	}
-	var pane openPane[A]
-	pane.acc = g.fold(pane.acc, v)
-	pane.hold(ticket)
-	g.panes.Add(span, key, pane)
+	w, id := g.panes.Add(span, key, g.fold(*new(A), v))
+	holdIn(&w.Notes, id, ticket)
 	return nil
 }
 
 func (g *gridWindows[K, T, A]) Next() (int64, bool) { return g.panes.Next() }
 
 func (g *gridWindows[K, T, A]) Release(t *graph.Train, emit func(Pane[K, A])) error {
-	span, pane := g.panes.Pop()
-	g.out.send(t, g.clock.header(t, span.End, span.End-1), pane.Value.makers(), emit,
-		Pane[K, A]{pane.Key, unixTime(span.Start), unixTime(span.End), pane.Value.acc})
+	pane := g.panes.Pop()
+	span := pane.Span
+	g.latest, g.open = window.Span{}, nil
+	g.out.send(t, g.clock.header(t, span.End, span.End-1), pane.Note.orNone(), emit,
+		Pane[K, A]{pane.Key, unixTime(span.Start), unixTime(span.End), pane.Value})
 	return nil
 }
 
@@ -195,20 +195,18 @@ type savedPane[K comparable, A any] struct {
 }
 
 func (g *gridWindows[K, T, A]) State() graph.State {
-	return graph.Portable(func() savedPanes[K, A] {
+	return graph.Portable(func(time.Duration) savedPanes[K, A] {
 		saved := savedPanes[K, A]{Watermark: g.clock.watermark}
-		for span, pane := range g.panes.All() {
-			saved.Panes = append(saved.Panes, savedPane[K, A]{pane.Key, span, pane.Value.acc, pane.Value.makers().tracked()})
+		for pane := range g.panes.All() {
+			saved.Panes = append(saved.Panes, savedPane[K, A]{pane.Key, pane.Span, pane.Value, pane.Note.orNone().tracked()})
 		}
 		return saved
-	}, func(saved savedPanes[K, A], carry *graph.Ticket) {
+	}, func(saved savedPanes[K, A], move graph.Move) {
 		g.clock.watermark = max(g.clock.watermark, saved.Watermark)
 		for _, s := range saved.Panes {
-			pane := openPane[A]{acc: s.Acc}
-			if s.Tracked {
-				pane.hold(carry)
+			if w, id := g.panes.Add(s.Span, s.Key, s.Acc); s.Tracked {
+				holdIn(&w.Notes, id, move.Carry)
 			}
-			g.panes.Add(s.Span, s.Key, pane)
 		}
 	})
 }

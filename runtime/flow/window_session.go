@@ -19,13 +19,13 @@ type sessionWindows[K comparable, T, A any] struct {
 	clock    *stageClock
 	key      func(T) K
 	fold     func(A, T) A
-	sessions window.Sessions[K, heldValue[T]]
+	sessions *window.Sessions[K, T, *graph.Ticket]
 	out      outlet[Pane[K, A]]
 }
 
 func newSessionWindows[K comparable, T, A any](clock *stageClock, gap time.Duration,
 	key func(T) K, fold func(A, T) A) *sessionWindows[K, T, A] {
-	return &sessionWindows[K, T, A]{clock: clock, key: key, fold: fold, sessions: window.Sessions[K, heldValue[T]]{Gap: gap}}
+	return &sessionWindows[K, T, A]{clock: clock, key: key, fold: fold, sessions: window.NewSessions[K, T, *graph.Ticket](gap)}
 }
 
 func (s *sessionWindows[K, T, A]) Value(t *graph.Train, v T, _ func(Pane[K, A])) error {
@@ -34,7 +34,7 @@ func (s *sessionWindows[K, T, A]) Value(t *graph.Train, v T, _ func(Pane[K, A]))
 		return graph.Late
 	case s.sessions.Len() >= maxHeld:
 		return errTooMuchHeld
-	case !s.sessions.Add(s.key(v), heldEvent(at, v, t.Current.Ticket), maxSession):
+	case !s.sessions.Add(s.key(v), heldEvent[T]{At: at, Value: v, Note: t.Current.Ticket}, maxSession):
 		return errLongSession
 	}
 	hold(t.Current.Ticket)
@@ -47,12 +47,12 @@ func (s *sessionWindows[K, T, A]) Release(t *graph.Train, emit func(Pane[K, A]))
 	key, span, events := s.sessions.Pop()
 	var inputs makers
 	for _, e := range events {
-		inputs.add(e.Value.ticket)
+		inputs.add(e.Note)
 	}
 	pane := Pane[K, A]{Key: key, Start: unixTime(span.Start), End: unixTime(span.End)}
 	err := guarded(func() {
 		for _, e := range events {
-			if pane.Value = s.fold(pane.Value, e.Value.value); !goesOn(t) {
+			if pane.Value = s.fold(pane.Value, e.Value); !goesOn(t) {
 				return
 			}
 		}
@@ -71,12 +71,12 @@ type savedSessions[K comparable, T any] struct {
 }
 
 func (s *sessionWindows[K, T, A]) State() graph.State {
-	return graph.Portable(func() savedSessions[K, T] {
+	return graph.Portable(func(time.Duration) savedSessions[K, T] {
 		return savedSessions[K, T]{s.clock.watermark, saveValues(s.sessions.All())}
-	}, func(saved savedSessions[K, T], carry *graph.Ticket) {
+	}, func(saved savedSessions[K, T], move graph.Move) {
 		s.clock.watermark = max(s.clock.watermark, saved.Watermark)
 		for _, v := range saved.Values {
-			s.sessions.Add(v.Key, v.restore(carry), maxSession)
+			s.sessions.Add(v.Key, v.restore(move.Carry), maxSession)
 		}
 	})
 }

@@ -33,14 +33,14 @@ func runPart(t *testing.T, g *graph.Graph, saved [][]byte, events []event, phase
 		states = append(states, slices.DeleteFunc(job.States(stage), func(s graph.State) bool { return s == nil })...)
 	}
 	for i, state := range saved {
-		if err := states[i].Load(state, nil); err != nil {
+		if err := states[i].Load(state, graph.Move{}); err != nil {
 			t.Fatal(err)
 		}
 	}
 	job.Start()
 	<-job.Done()
 	for _, state := range states {
-		data, err := state.Save()
+		data, err := state.Save(0)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,7 +1,7 @@
-// Package window holds the state of windows, joins and timers, in the order in
-// which it falls due.
+// Package window holds the state of windows and joins, in the order in which it
+// falls due.
 //
-// Times are Unix nanoseconds. Nothing here reads a clock, calls a user's
-// function or is safe for concurrent use. A key is forgotten with the last
-// thing held for it, so memory follows what is open, not what has been seen.
+// Times are Unix nanoseconds. A key is forgotten with the last thing held for
+// it, so memory follows what is open, not what has been seen. Each thing may have
+// a note, of type N, which costs nothing where it is zero.
 package window

@@ -1,112 +1,104 @@
 package window
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/actord/actord/internal/state"
+)
 
 // Pane is what one key has in one window.
-type Pane[K comparable, V any] struct {
+type Pane[K comparable, V, N any] struct {
+	Span  Span
 	Key   K
 	Value V
+	Note  N
 }
 
 // Panes holds a V for each key in each open window. Each window has a table of
-// its own, so closing one deletes no keys, and a pane costs no allocation. The
+// its own, so closing one removes no keys, and a pane costs no allocation. The
 // zero Panes is empty.
-type Panes[K comparable, V any] struct {
-	tables map[Span]*table[K, V]
-	ends   Agenda[*table[K, V]]
-	recent *table[K, V] // where the next value most likely goes
-	spare  *table[K, V] // a closed window's, kept for its memory
-	length int
+type Panes[K comparable, V, N any] struct {
+	bySpan  map[Span]*Window[K, V, N]
+	windows state.Pool[*Window[K, V, N]]
+	ends    state.Agenda     // by window
+	spare   *Window[K, V, N] // a closed one, kept for its memory
+	length  int
 }
 
-type table[K comparable, V any] struct {
+// Window is the panes of one span, and their notes, by the same IDs.
+type Window[K comparable, V, N any] struct {
+	*state.Table[K, V]
+	Notes  state.Column[N]
 	span   Span
-	end    Timer[*table[K, V]]
-	places map[K]int32
-	panes  []Pane[K, V]
-	popped int
+	popped state.ID
+	most   int // panes that it has ever had
 }
 
 // Len returns the number of panes.
-func (p *Panes[K, V]) Len() int { return p.length }
+func (p *Panes[K, V, N]) Len() int { return p.length }
 
-func (p *Panes[K, V]) table(span Span) *table[K, V] {
-	if p.recent == nil || p.recent.span != span {
-		p.recent = p.tables[span]
+// Window returns an open window, or nil.
+func (p *Panes[K, V, N]) Window(span Span) *Window[K, V, N] { return p.bySpan[span] }
+
+// Add adds a pane that is not there, to a window that Pop has not begun on.
+func (p *Panes[K, V, N]) Add(span Span, key K, value V) (*Window[K, V, N], state.ID) {
+	w := p.bySpan[span]
+	opens := w == nil
+	if opens {
+		if w, p.spare = p.spare, nil; w == nil {
+			w = &Window[K, V, N]{Table: state.NewTable[K, V]()}
+		}
 	}
-	return p.recent
+	id, place := w.Table.Add(key) // first, since a key that cannot be hashed must leave no empty window
+	*place = value
+	if p.length++; opens {
+		p.open(w, span)
+	}
+	return w, id
 }
 
-// Find returns a key's value in a window, or nil. It is valid until the next Add
-// or Pop. A key that cannot be hashed panics here, even if the window is not
-// open, so that Add never leaves a window with no panes.
-func (p *Panes[K, V]) Find(span Span, key K) *V {
-	var places map[K]int32
-	t := p.table(span)
-	if t != nil {
-		places = t.places
+func (p *Panes[K, V, N]) open(w *Window[K, V, N], span Span) {
+	if p.bySpan == nil {
+		p.bySpan = map[Span]*Window[K, V, N]{}
 	}
-	if place, ok := places[key]; ok {
-		return &t.panes[place].Value
-	}
-	return nil
-}
-
-// Add adds a pane that Find did not find, to a window that Pop has not begun on.
-func (p *Panes[K, V]) Add(span Span, key K, value V) {
-	t := p.table(span)
-	if t == nil {
-		t = p.open(span)
-	}
-	t.places[key] = int32(len(t.panes))
-	t.panes = append(t.panes, Pane[K, V]{key, value})
-	p.length++
-}
-
-func (p *Panes[K, V]) open(span Span) *table[K, V] {
-	t := p.spare
-	if p.spare = nil; t == nil {
-		t = &table[K, V]{places: map[K]int32{}}
-	}
-	if p.tables == nil {
-		p.tables = map[Span]*table[K, V]{}
-	}
-	t.span, t.end.Owner, p.tables[span] = span, t, t
-	p.ends.Set(&t.end, span.End)
-	return t
+	id, place := p.windows.Add()
+	w.span, *place, p.bySpan[span] = span, w, w
+	p.ends.Set(id, span.End)
 }
 
 // Next returns the end of the window that ends first, if any is open.
-func (p *Panes[K, V]) Next() (end int64, ok bool) { return p.ends.Next() }
+func (p *Panes[K, V, N]) Next() (end int64, ok bool) { return p.ends.Next() }
 
 // Pop removes the oldest pane of the window that ends first.
-func (p *Panes[K, V]) Pop() (Span, Pane[K, V]) {
-	t := p.ends.First()
-	pane := t.panes[t.popped]
-	p.length--
-	if t.popped++; t.popped == len(t.panes) {
-		p.close(t)
+func (p *Panes[K, V, N]) Pop() Pane[K, V, N] {
+	id := p.ends.First()
+	w := *p.windows.At(id)
+	w.popped++
+	entry := w.At(w.popped)
+	pane := Pane[K, V, N]{w.span, entry.Key, entry.Value, w.Notes.Take(w.popped)}
+	if p.length--; int(w.popped) == w.Len() {
+		p.close(id, w)
 	}
-	return t.span, pane
+	return pane
 }
 
-func (p *Panes[K, V]) close(t *table[K, V]) {
-	p.ends.Cancel(&t.end)
-	delete(p.tables, t.span)
-	p.recent, p.spare = nil, nil
-	if len(t.panes) >= cap(t.panes)/4 { // or else its size is that of a burst that has passed
-		clear(t.places)
-		clear(t.panes)
-		t.panes, t.popped, p.spare = t.panes[:0], 0, t
+func (p *Panes[K, V, N]) close(id state.ID, w *Window[K, V, N]) {
+	p.ends.Cancel(id)
+	p.windows.Remove(id)
+	delete(p.bySpan, w.span)
+	p.spare = nil
+	if w.most = max(w.most, w.Len()); w.Len() >= w.most/4 { // or else its size is that of a burst that has passed
+		w.Clear()
+		w.popped, p.spare = 0, w
 	}
 }
 
 // All yields every pane, each window's in order.
-func (p *Panes[K, V]) All() iter.Seq2[Span, Pane[K, V]] {
-	return func(yield func(Span, Pane[K, V]) bool) {
-		for span, t := range p.tables {
-			for _, pane := range t.panes[t.popped:] {
-				if !yield(span, pane) {
+func (p *Panes[K, V, N]) All() iter.Seq[Pane[K, V, N]] {
+	return func(yield func(Pane[K, V, N]) bool) {
+		for _, w := range p.bySpan {
+			for id := w.popped + 1; int(id) <= w.Len(); id++ {
+				if entry := w.At(id); !yield(Pane[K, V, N]{w.span, entry.Key, entry.Value, w.Notes.Get(id)}) {
 					return
 				}
 			}

@@ -3,98 +3,115 @@ package window
 import (
 	"cmp"
 	"iter"
+	"math"
 	"slices"
-	"sort"
 	"time"
+
+	"github.com/actord/actord/internal/state"
 )
 
-// Sessions groups each key's events into runs in which each follows the last by
-// less than Gap. With Gap set, the zero Sessions is empty.
-type Sessions[K comparable, V any] struct {
-	Gap    time.Duration
-	byKey  map[K][]*session[K, V] // in time order; they never overlap
-	ends   Agenda[*session[K, V]]
-	length int
+// Sessions groups each key's events into runs in which each follows the last by less than a gap.
+type Sessions[K comparable, V any, N comparable] struct {
+	events[V, N]
+	links    state.Column[link] // by event
+	gap      time.Duration
+	roots    *state.Table[K, state.ID]
+	sessions state.Pool[session]
+	starts   forest       // of each key's sessions, which never overlap
+	ends     state.Agenda // by session
 }
 
-type session[K comparable, V any] struct {
-	Span
-	key    K
-	events []Event[V] // those of one time are in the order in which they came
-	end    Timer[*session[K, V]]
+// A session lists its events. Those of one time are in the order in which they came.
+type session struct {
+	end             int64
+	key, head, tail state.ID
+	size            int32
 }
 
-// Len returns the number of events.
-func (s *Sessions[K, V]) Len() int { return s.length }
+type link struct {
+	at   int64
+	next state.ID
+}
+
+// NewSessions returns sessions that have no events.
+func NewSessions[K comparable, V any, N comparable](gap time.Duration) *Sessions[K, V, N] {
+	return &Sessions[K, V, N]{gap: gap, roots: state.NewTable[K, state.ID]()}
+}
 
 // Add adds an event, which may join two sessions into one. It adds nothing, and
 // returns false, if the session would then have more than limit events.
-func (s *Sessions[K, V]) Add(key K, event Event[V], limit int) bool {
-	open := s.byKey[key]
-	span := Span{event.At, Shift(event.At, s.Gap)}
-	from := sort.Search(len(open), func(i int) bool { return open[i].End > span.Start })
-	to, size := from, 1
-	for ; to < len(open) && open[to].Start < span.End; to++ {
-		size += len(open[to].events)
+func (s *Sessions[K, V, N]) Add(key K, event Event[V, N], limit int) bool {
+	owner, root := s.roots.Open(key)
+	end := Shift(event.At, s.gap)
+	var earlier, later session
+	before, after := s.starts.around(*root, event.At)
+	if before != 0 && s.sessions.At(before).end > event.At {
+		earlier = *s.sessions.At(before)
 	}
-	if size > limit {
+	if after != 0 && s.starts.at(after) < end {
+		later = *s.sessions.At(after)
+	}
+	if int(earlier.size+later.size) >= limit {
 		return false
 	}
 
-	switch to - from {
-	case 0:
-		if s.byKey == nil {
-			s.byKey = map[K][]*session[K, V]{}
-		}
-		open = slices.Insert(open, from, &session[K, V]{Span: span, key: key})
-		open[from].end.Owner, s.byKey[key] = open[from], open
-	case 2:
-		s.merge(open[from], open[from+1])
-		s.byKey[key] = slices.Delete(open, from+1, to)
+	id := s.add(event)
+	*s.links.At(id) = link{event.At, later.head}
+	joined := session{end, owner, cmp.Or(earlier.head, id), cmp.Or(later.tail, id), earlier.size + later.size + 1}
+	if later.size > 0 {
+		joined.end = later.end
+		s.forget(root, after)
 	}
-	joined := open[from]
-	joined.Span = Span{min(joined.Start, span.Start), max(joined.End, span.End)}
-	joined.events = append(joined.events, event)
-	s.ends.Set(&joined.end, joined.End)
-	s.length++
+	if earlier.size > 0 {
+		joined.end, s.links.At(earlier.tail).next = max(joined.end, earlier.end), id
+	} else {
+		before, _ = s.sessions.Add()
+		*root = s.starts.insert(*root, before, event.At)
+	}
+	*s.sessions.At(before) = joined
+	s.ends.Set(before, joined.end)
 	return true
 }
 
-func (s *Sessions[K, V]) merge(into, later *session[K, V]) {
-	if len(into.events) < len(later.events) { // copy the shorter
-		into.events, later.events = later.events, into.events
-	}
-	into.events, into.End = append(into.events, later.events...), later.End
-	s.ends.Cancel(&later.end)
+func (s *Sessions[K, V, N]) forget(root *state.ID, session state.ID) {
+	*root = s.starts.remove(*root, session)
+	s.ends.Cancel(session)
+	s.sessions.Remove(session)
 }
 
 // Next returns the end of the session that ends first, if any is open.
-func (s *Sessions[K, V]) Next() (end int64, ok bool) { return s.ends.Next() }
+func (s *Sessions[K, V, N]) Next() (end int64, ok bool) { return s.ends.Next() }
 
 // Pop removes the session that ends first, and returns its events in time order.
-func (s *Sessions[K, V]) Pop() (K, Span, []Event[V]) {
-	first := s.ends.First()
-	s.ends.Cancel(&first.end)
-	if open := s.byKey[first.key]; len(open) > 1 {
-		open[0], s.byKey[first.key] = nil, open[1:]
-	} else {
-		delete(s.byKey, first.key)
+func (s *Sessions[K, V, N]) Pop() (K, Span, []Event[V, N]) {
+	id := s.ends.First()
+	first := *s.sessions.At(id)
+	entry := s.roots.At(first.key)
+	key, span := entry.Key, Span{s.starts.at(id), first.end}
+	if s.forget(&entry.Value, id); entry.Value == 0 {
+		s.roots.Remove(first.key)
 	}
-	s.length -= len(first.events)
-	slices.SortStableFunc(first.events, func(a, b Event[V]) int { return cmp.Compare(a.At, b.At) })
-	return first.key, first.Span, first.events
+	events := make([]Event[V, N], 0, first.size)
+	for event := first.head; event != 0; event = s.links.At(event).next {
+		events = append(events, s.take(event, s.links.At(event).at))
+	}
+	slices.SortStableFunc(events, func(a, b Event[V, N]) int { return cmp.Compare(a.At, b.At) })
+	return key, span, events
 }
 
 // All yields every event, in an order in which adding them gives the same sessions.
-func (s *Sessions[K, V]) All() iter.Seq2[K, Event[V]] {
-	return func(yield func(K, Event[V]) bool) {
-		for key, open := range s.byKey {
-			for _, session := range open {
-				for _, event := range session.events {
-					if !yield(key, event) {
-						return
-					}
+func (s *Sessions[K, V, N]) All() iter.Seq2[K, Event[V, N]] {
+	return func(yield func(K, Event[V, N]) bool) {
+		for _, entry := range s.roots.All() {
+			each := func(session state.ID) bool {
+				event := s.sessions.At(session).head
+				for event != 0 && yield(entry.Key, s.get(event, s.links.At(event).at)) {
+					event = s.links.At(event).next
 				}
+				return event == 0
+			}
+			if !s.starts.between(entry.Value, math.MinInt64, math.MaxInt64, each) {
+				return
 			}
 		}
 	}

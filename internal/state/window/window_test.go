@@ -1,6 +1,7 @@
 package window_test
 
 import (
+	"cmp"
 	"flag"
 	"maps"
 	"math"
@@ -48,47 +49,51 @@ func TestCoveringNeverOverflows(t *testing.T) {
 	})
 }
 
-func TestAgendaKeepsTimersInOrder(t *testing.T) {
+func TestABufferKeepsEachKeysEventsInOrder(t *testing.T) {
+	type event = window.Event[int, bool]
+	byTime := func(a, b event) int { return cmp.Compare(a.At, b.At) }
 	rapid.Check(t, func(t *rapid.T) {
-		var agenda window.Agenda[int]
-		var timers [8]window.Timer[int]
-		want := map[int]int64{}
-		for range 50 {
-			i, at := rapid.IntRange(0, len(timers)-1).Draw(t, "timer"), rapid.Int64Range(-3, 9).Draw(t, "at")
-			if timers[i].Owner = i; at < 0 {
-				agenda.Cancel(&timers[i])
-				delete(want, i)
-			} else {
-				agenda.Set(&timers[i], at)
-				want[i] = at
-			}
-		}
-		var last int64
-		for at, ok := agenda.Next(); ok; at, ok = agenda.Next() {
-			i := agenda.First()
-			if wantAt, set := want[i]; !set || at != wantAt || at < last {
-				t.Fatalf("timer %d came at %d, after one at %d; want %v", i, at, last, want)
-			}
-			agenda.Cancel(&timers[i])
-			delete(want, i)
-			last = at
-		}
-		if len(want) > 0 {
-			t.Fatalf("%v never came", want)
-		}
+		buffer, model, serial := window.NewBuffer[int, int, bool](), [2][]event{}, 0
+		t.Repeat(map[string]func(*rapid.T){
+			"add": func(t *rapid.T) {
+				key := rapid.IntRange(0, 1).Draw(t, "key")
+				for _, at := range rapid.SliceOfN(rapid.Int64Range(0, 20), 1, 10).Draw(t, "times") {
+					serial++
+					model[key] = append(model[key], event{at, serial, serial%3 == 0})
+					buffer.Add(key, event{at, serial, serial%3 == 0})
+				}
+				slices.SortStableFunc(model[key], byTime)
+			},
+			"pop": func(t *rapid.T) {
+				if at, ok := buffer.Next(); ok {
+					key, got := buffer.Pop()
+					if got != model[key][0] || at != slices.MinFunc(slices.Concat(model[:]...), byTime).At {
+						t.Fatalf("popped %v of %v", got, model)
+					}
+					model[key] = model[key][1:]
+				}
+			},
+			"": func(t *rapid.T) {
+				var got []event
+				buffer.Between(0, 5, 12, func(e event) { got = append(got, e) })
+				if want := slices.DeleteFunc(slices.Clone(model[0]), func(e event) bool { return e.At < 5 || e.At > 12 }); !slices.Equal(got, want) {
+					t.Fatalf("got %v, want %v", got, want)
+				}
+			},
+		})
 	})
 }
 
 func TestSessionAtItsLimitRefusesOnlyTheEvent(t *testing.T) {
-	sessions := window.Sessions[string, string]{Gap: 10}
+	sessions := window.NewSessions[string, string, bool](10)
 	add := func(at int64, value string) bool {
-		return sessions.Add("key", window.Event[string]{At: at, Value: value}, 3)
+		return sessions.Add("key", window.Event[string, bool]{At: at, Value: value}, 3)
 	}
 	if !add(1, "b") || !add(0, "a") || !add(16, "far") || add(8, "would join four") || !add(1, "c") || add(2, "fourth") {
 		t.Fatal("the wrong events were refused")
 	}
 	_, span, events := sessions.Pop()
-	want := []window.Event[string]{{0, "a"}, {1, "b"}, {1, "c"}}
+	want := []window.Event[string, bool]{{0, "a", false}, {1, "b", false}, {1, "c", false}}
 	if span != (window.Span{Start: 0, End: 11}) || !slices.Equal(events, want) || sessions.Len() != 1 {
 		t.Errorf("got %v in %v, with %d left", events, span, sessions.Len())
 	}
@@ -96,18 +101,19 @@ func TestSessionAtItsLimitRefusesOnlyTheEvent(t *testing.T) {
 
 func TestPanesMatchAMap(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var panes window.Panes[int, int]
+		var panes window.Panes[int, int, bool]
 		for end := range int64(3) { // later windows reuse the memory of earlier ones
 			span, want := window.Span{Start: end - 1, End: end}, map[int]int{}
 			for _, key := range rapid.SliceOfN(rapid.IntRange(0, 150), 0, 300).Draw(t, "keys") {
-				if want[key]++; panes.Find(span, key) == nil {
+				if want[key]++; want[key] == 1 {
 					panes.Add(span, key, 0)
 				}
-				*panes.Find(span, key)++
+				_, count := panes.Window(span).Find(key)
+				*count++
 			}
 			got := map[int]int{}
 			for panes.Len() > 0 {
-				_, pane := panes.Pop()
+				pane := panes.Pop()
 				got[pane.Key] = pane.Value
 			}
 			if !maps.Equal(got, want) {

@@ -83,6 +83,6 @@ type Speed struct {
 	Cell
 	KMH     float64 `json:"speed_kmh"`
 	Samples int     `json:"samples"`
-	// Latest is the time of the newest fix. CBOR would follow the JSON tag.
+	// Latest is the time of the newest fix. The cbor tag lets it go to other nodes.
 	Latest time.Time `json:"-" cbor:"latest"`
 }

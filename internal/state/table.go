@@ -1,0 +1,108 @@
+package state
+
+import (
+	"hash/maphash"
+	"iter"
+
+	"github.com/actord/actord/internal/codec"
+)
+
+// Table holds a V for each key. Keys are the same if [codec.Keys] says so, which
+// a Go map would get wrong for NaNs and times.
+type Table[K comparable, V any] struct {
+	keys    codec.Keys[K]
+	seed    maphash.Seed // so that no input can choose keys that collide
+	index   index
+	entries Pool[Entry[K, V]]
+}
+
+// Entry is a key, as it first came, and its value.
+type Entry[K comparable, V any] struct {
+	Key   K
+	Value V
+}
+
+// NewTable returns an empty table.
+func NewTable[K comparable, V any]() *Table[K, V] {
+	return &Table[K, V]{keys: codec.KeysOf[K](), seed: maphash.MakeSeed()}
+}
+
+// Len returns the number of keys.
+func (t *Table[K, V]) Len() int { return t.entries.Len() }
+
+func (t *Table[K, V]) hash(key K) uint64 {
+	if t.keys.Plain {
+		return maphash.Comparable(t.seed, key)
+	}
+	return maphash.Comparable(t.seed, t.keys.Hash(key))
+}
+
+func (t *Table[K, V]) hashOf(id ID) uint64 { return t.hash(t.entries.At(id).Key) }
+
+// Find returns a key's ID and value, or nil. The value is valid until the next
+// call on the table. A key that cannot be hashed panics, even if the table is empty.
+func (t *Table[K, V]) Find(key K) (ID, *V) {
+	hash := t.hash(key)
+	if t.index.segments == nil {
+		return 0, nil
+	}
+	for s, i := t.index.home(hash); ; i = s.after(i) {
+		g := &s.groups[i]
+		for marks := g.matches(hash); marks != 0; marks &= marks - 1 {
+			id := g.ids[slotOf(marks)]
+			if e := t.entries.At(id); e.Key == key && t.keys.Plain || !t.keys.Plain && t.keys.Same(e.Key, key) {
+				return id, &e.Value
+			}
+		}
+		if g.hasEmpty() {
+			return 0, nil
+		}
+	}
+}
+
+// Add adds a key that Find did not find, with the zero value.
+func (t *Table[K, V]) Add(key K) (ID, *V) {
+	hash := t.hash(key)
+	id, e := t.entries.Add()
+	e.Key = key
+	t.index.add(hash, id, t.hashOf)
+	return id, &e.Value
+}
+
+// Open is Find, and then Add if need be.
+func (t *Table[K, V]) Open(key K) (ID, *V) {
+	if id, value := t.Find(key); value != nil {
+		return id, value
+	}
+	return t.Add(key)
+}
+
+// At returns an entry, which is valid until the next call on the table.
+func (t *Table[K, V]) At(id ID) *Entry[K, V] { return t.entries.At(id) }
+
+// Remove removes an entry.
+func (t *Table[K, V]) Remove(id ID) {
+	t.index.remove(t.hashOf(id), id)
+	if t.entries.Remove(id); t.entries.last == 0 {
+		t.index = index{}
+	}
+}
+
+// Clear removes every entry, and keeps their memory. IDs count from 1 again.
+func (t *Table[K, V]) Clear() {
+	t.index.clear()
+	t.entries.clear()
+}
+
+// All yields every entry, in no set order. None may be added or removed meanwhile.
+func (t *Table[K, V]) All() iter.Seq2[ID, *Entry[K, V]] {
+	return func(yield func(ID, *Entry[K, V]) bool) {
+		for _, s := range t.index.distinct() {
+			for id := range s.all {
+				if !yield(id, t.At(id)) {
+					return
+				}
+			}
+		}
+	}
+}
