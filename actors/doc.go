@@ -1,22 +1,16 @@
-// Package actors is the engine behind package runtime. Programs use runtime;
-// the names here take internal types, and are not meant to be called by them.
+// Package actors is the Proto.Actor side of a node. Programs use package runtime;
+// most names here take internal types, and are not meant to be called by them.
 //
-// Each node has one tree of Proto.Actor actors:
+// Every actor is a child of the node's supervisor, and owns something:
 //
-//	supervisor
-//	├── scheduler         one a server
-//	│   └── queue         one a queue
-//	├── operator          one a stage replica
-//	└── cost calculator   one a sink
+//	scheduler         one a server: its policy, shares and workers
+//	operator          one a replica: its handler and state
+//	queue             one a stage: its estimates, and the profile made of them
+//	cost calculator   one a sink: its costs
+//	optimizer         the readings from which it searches for shares
+//	burst predictor   the history of rates, and the limits
+//	surveyor          what it tells other nodes
 //
-// Control (deployment, feedback, shares) moves between them as ordinary actor
-// messages. Data does not. A worker, acting for its scheduler, asks the policy
-// for a queue, takes a train of messages from it, and delivers the train to the
-// operator's mailbox, which runs the actor on the worker's goroutine.
-//
-// One mutex, Engine.mu, guards every queue and server of a node. A worker takes
-// it once a train, to pass on one train's output and take the next. No user's
-// function runs under it, except pickers and the cost functions that they call.
-// Unless a comment says otherwise, the methods of server, queue, train and
-// outbox are called with it held.
+// What an actor owns outlives a restart of it. The tree is flat because
+// Proto.Actor stops the children of an actor that it restarts.
 package actors

@@ -1,18 +1,23 @@
 package actors
 
 import (
-	"errors"
+	"cmp"
 	"log/slog"
 	"maps"
 	"runtime"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/actord/actord/feedback"
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/breath"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/stats"
 	"github.com/actord/actord/policies"
 )
 
@@ -21,51 +26,45 @@ type Config struct {
 	Node     string // its name in a cluster, if it is in one
 	Policy   policies.Policy
 	Feedback feedback.Mode
-	Servers  map[string]int // workers by server, with graph.CPU among them
+	// Servers has the workers of each server, with graph.CPU among them. If that has 0, it follows GOMAXPROCS.
+	Servers  map[string]int
 	Logger   *slog.Logger
-	Observer graph.Observer // may be nil
+	Observer engine.Observer // may be nil
 
-	// newGate, if set, makes the gate that all the sources of a job pass.
-	newGate func(*Job) gate
+	predictor *Predictor // nil without burst control
 }
 
-// Engine runs the jobs of one node.
+// Engine is a node's engine, and the actors that run it.
 type Engine struct {
 	config     Config
-	clock      graph.Clock
+	core       *engine.Engine
+	clock      message.Clock
 	system     *actor.ActorSystem
 	supervisor *actor.PID
-	servers    map[string]*server
-	goroutines group
-	poller     poller
-	cores      int
+	schedulers map[string]*scheduler
 	surveyor   atomic.Pointer[surveyor] // set in a cluster
+	cores      atomic.Int64             // GOMAXPROCS, when it was last looked at
+	following  sync.Mutex               // held while that is acted on
+	queues     atomic.Int64
+	stopped    chan struct{}
 
-	mu           engineMutex
-	now          time.Duration // the latest reading that anyone has brought under mu
-	jobs         []*Job
-	abandoned    []*Job // ended with functions still running
-	queues       int
-	breathing    int           // workers that are taking a breath
-	crowdedUntil time.Duration // see noteCrowding
-	watchdog     watchdog
-	listeners    listeners
-	stopped      bool
-	stoppedAt    time.Duration
+	mu        sync.Mutex
+	jobs      []*Job
+	listeners listeners
 }
 
 // Start starts an engine's actors. Workers start when there is work.
 func Start(config Config) *Engine {
-	e := &Engine{config: config, clock: graph.StartClock(), servers: map[string]*server{}, cores: runtime.GOMAXPROCS(0)}
-	e.watchdog.engine = e
+	e := &Engine{config: config, schedulers: map[string]*scheduler{}, stopped: make(chan struct{})}
+	e.core = engine.New(config.Node, config.Logger, config.Observer)
+	e.clock = e.core.Clock()
+	e.cores.Store(int64(runtime.GOMAXPROCS(0)))
 	e.startSupervisor()
 	for name, workers := range config.Servers {
-		s := newServer(e, name, workers)
-		s.pid = e.spawn("scheduler", func() actor.Actor { return scheduler{s} })
-		e.servers[name] = s
+		e.schedulers[name] = startScheduler(e, name, cmp.Or(workers, int(e.cores.Load())))
 	}
 	if e.optimizes() {
-		e.startOptimizer()
+		e.startOptimizer(e)
 	}
 	return e
 }
@@ -74,41 +73,42 @@ func Start(config Config) *Engine {
 func (e *Engine) optimizes() bool { return e.config.Policy == policies.SMBS() }
 
 // Clock returns the clock of every time in the engine.
-func (e *Engine) Clock() graph.Clock { return e.clock }
+func (e *Engine) Clock() message.Clock { return e.clock }
 
 // Elapsed returns how long the engine has run.
-func (e *Engine) Elapsed() time.Duration {
-	e.lock()
-	defer e.mu.Unlock()
-	if e.stopped {
-		return e.stoppedAt
-	}
-	return e.now
-}
+func (e *Engine) Elapsed() time.Duration { return e.core.Elapsed() }
+
+// Logger returns the node's logger.
+func (e *Engine) Logger() *slog.Logger { return e.config.Logger }
+
+// Observer returns the node's observer, which may be nil.
+func (e *Engine) Observer() engine.Observer { return e.config.Observer }
 
 // Check returns what keeps this engine from running g.
 func (e *Engine) Check(g *graph.Graph) error {
-	return g.Check(func(name string) bool { return e.servers[name] != nil })
+	return g.Check(func(name string) bool { return e.schedulers[name] != nil })
+}
+
+func (e *Engine) running() []*Job {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Clone(e.jobs)
 }
 
 // Stats returns the state of the running jobs and of the servers. Histograms of
 // delay cost some 50 kB a sink to copy, so they come only if asked for.
-func (e *Engine) Stats(histograms bool) (jobs []graph.JobStats, servers []graph.ServerStats) {
-	e.lock()
-	running := slices.Clone(e.jobs)
-	e.mu.Unlock()
-	for _, job := range running {
+func (e *Engine) Stats(histograms bool) (jobs []stats.Job, servers []stats.Server) {
+	for _, job := range e.running() {
 		jobs = append(jobs, job.Stats(histograms))
 	}
 	return jobs, e.ServerStats()
 }
 
 // ServerStats returns the state of the servers, by name.
-func (e *Engine) ServerStats() (servers []graph.ServerStats) {
-	e.lock()
-	defer e.mu.Unlock()
-	for _, name := range slices.Sorted(maps.Keys(e.servers)) {
-		servers = append(servers, e.servers[name].stats())
+func (e *Engine) ServerStats() (servers []stats.Server) {
+	e.followCores()
+	for _, name := range slices.Sorted(maps.Keys(e.schedulers)) {
+		servers = append(servers, e.schedulers[name].server.Stats())
 	}
 	return servers
 }
@@ -117,31 +117,25 @@ func (e *Engine) ServerStats() (servers []graph.ServerStats) {
 // engine but those stuck in users' functions, which its error names. It must
 // not overlap Prepare or Job.Start, and is called once.
 func (e *Engine) Stop() error {
-	e.lock()
-	jobs := slices.Clone(e.jobs)
-	e.mu.Unlock()
-	for _, job := range jobs {
-		job.Cancel()
-	}
-	for _, job := range jobs {
-		<-job.Done()
-	}
-
-	e.lock()
-	e.stopped, e.stoppedAt = true, e.now
-	e.watchdog.stop()
-	for _, s := range e.servers {
-		s.dismissWorkers()
-	}
-	var stuck []error
-	for _, job := range e.abandoned {
-		stuck = append(stuck, job.stuck())
-	}
-	e.mu.Unlock()
-
+	err := e.core.Stop()
+	close(e.stopped)
 	e.system.Root.Stop(e.supervisor)
-	<-e.goroutines.idle()
+	<-e.core.Goroutines.Idle()
 	e.system.Shutdown()
-	e.poller.close()
-	return errors.Join(stuck...)
+	return err
 }
+
+// A Breather lets a busy goroutine that is not a worker take breaths as workers do.
+type Breather struct {
+	engine *Engine
+	rhythm breath.Rhythm
+}
+
+// Breather returns a breather for one goroutine.
+func (e *Engine) Breather() *Breather { return &Breather{engine: e} }
+
+// Rested says that the goroutine has just waited for something.
+func (b *Breather) Rested() { b.rhythm.Rested(b.engine.clock.Now()) }
+
+// Breathe takes a breath, if one is due.
+func (b *Breather) Breathe() { b.engine.core.Breathe(&b.rhythm) }

@@ -2,14 +2,14 @@ package actors
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
-	"strings"
+	"maps"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/asynkron/protoactor-go/actor"
-
+	"github.com/actord/actord/feedback"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/qos"
@@ -46,32 +46,16 @@ func feed(in chan<- int, n int) {
 	}
 }
 
-func TestEachPartIsAnActorUnderTheSupervisorUntilItsJobEnds(t *testing.T) {
+func TestAJobsActorsEndWithIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e, job, in := startChain(t)
-		living := func() (kinds map[string]int) {
-			kinds = map[string]int{}
-			for _, pid := range job.actors {
-				if _, alive := e.system.ProcessRegistry.Get(actor.NewPID(pid.Address, pid.Id)); alive {
-					var path []string
-					for name := range strings.SplitSeq(pid.Id, "/") {
-						kind, _, _ := strings.Cut(name, "$")
-						path = append(path, kind)
-					}
-					kinds[strings.Join(path, "/")]++
-				}
-			}
-			return kinds
-		}
-		if got := living(); len(got) != 3 || got["supervisor/operator"] != 2 ||
-			got["supervisor/scheduler/queue"] != 2 || got["supervisor/cost-calculator"] != 1 {
-			t.Fatal(got)
-		}
 		close(in)
 		<-job.Done()
 		synctest.Wait()
-		if got := living(); len(got) != 0 {
-			t.Fatal(got)
+		for _, pid := range job.actors {
+			if _, alive := e.system.ProcessRegistry.Get(pid); alive {
+				t.Errorf("%s lives on", pid.Id)
+			}
 		}
 	})
 }
@@ -81,38 +65,34 @@ func TestFeedbackClimbsToTheFirstQueueAndStopsWhenIdle(t *testing.T) {
 		e, job, in := startChain(t)
 		feed(in, 100)
 		time.Sleep(time.Second)
+		synctest.Wait()
 
-		e.lock()
-		defer e.mu.Unlock()
-		path := job.stages[1].queues[0].feedback.report.Paths[0]
-		first, last := path.Stages[0], path.Stages[1]
+		first, last := &job.stages[1].queue, &job.stages[2].queue
 		// The last round took in some of the silence, so its rate is a little under 100.
-		if path.Sink != "last" || first.Service.Round(time.Microsecond) != time.Millisecond ||
-			last.Service.Round(time.Microsecond) != 3*time.Millisecond || last.Rate < 80 || last.Rate > 100 {
-			t.Errorf("%+v", path)
+		if rate := last.estimate.Rate(); first.profile.Service().Round(time.Microsecond) != time.Millisecond ||
+			last.profile.Service().Round(time.Microsecond) != 3*time.Millisecond || rate < 80 || rate > 100 {
+			t.Errorf("services of %v and %v, at %v a second", first.profile.Service(), last.profile.Service(), rate)
 		}
-		if job.rounds.set || e.watchdog.due != 0 {
-			t.Error("an idle node has a timer running")
+		before := e.activity()
+		if time.Sleep(time.Hour); e.activity() != before {
+			t.Error("an idle node has rounds of feedback")
 		}
 	})
 }
 
-func TestAnOperatorSurvivesAnyNumberOfRestarts(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		e, job, in := startChain(t)
-		e.lock()
-		mailbox := &job.stages[1].queues[0].operators[0].mailbox
-		e.mu.Unlock()
-		for range 50 {
-			// A train with nothing behind it makes the actor itself panic.
-			if err := mailbox.deliver(new(train)); err == nil || !strings.Contains(err.Error(), "panic") {
-				t.Fatalf("got %v", err)
-			}
-			synctest.Wait()
-		}
-		feed(in, 10)
-		if sink := job.Stats(false).Stages[2]; sink.Done != 10 {
-			t.Fatalf("%+v", sink)
-		}
-	})
+func TestLongAndWideReportsKeepTheirSumsAndTheirMostUrgentSink(t *testing.T) {
+	var report feedback.Report
+	for i := range 200 {
+		sink := feedback.AtSink(fmt.Sprint(i), qos.Deadline(time.Duration(1+i)*time.Second, 1))
+		report = shorten(feedback.Join(sink, report)).Through(feedback.Stage{Server: fmt.Sprint(i % 3), Service: 1, Wait: 2})
+	}
+	report = shorten(report)
+	first, byServer := report.Paths[0], map[string]time.Duration{}
+	for _, s := range first.Stages {
+		byServer[s.Server] += s.Service
+	}
+	if len(report.Paths) != maxPaths || first.Sink != "0" || len(first.Stages) != maxPathLength ||
+		feedback.Queueing.Delay(first.Stages...) != 600 || !maps.Equal(byServer, map[string]time.Duration{"0": 67, "1": 67, "2": 66}) {
+		t.Errorf("%d paths, and first %+v", len(report.Paths), first)
+	}
 }

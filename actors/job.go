@@ -1,202 +1,189 @@
 package actors
 
 import (
-	"context"
-	"errors"
-	"fmt"
+	"cmp"
 	"slices"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/google/uuid"
 
+	"github.com/actord/actord/feedback"
+	"github.com/actord/actord/internal/burstcontrol/gate"
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/group"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/plan"
+	"github.com/actord/actord/internal/protoactor"
+	"github.com/actord/actord/internal/stats"
 )
 
-var errDraining = errors.New("the job is draining")
-
-// Job is a graph that runs on an engine.
+// Job is a graph that runs on an engine, and its actors.
 type Job struct {
-	id      string
-	engine  *Engine
-	graph   *graph.Graph
-	part    *Part // set if it is part of a job on several nodes
-	stages  []*stage
-	servers int // how many its stages use
-	gate    gate
-	actors  []*actor.PID
-
-	ctx         context.Context // handlers'; ends on Cancel
-	cancel      context.CancelFunc
-	sourceCtx   context.Context // also ends on Drain
-	stopSources context.CancelCauseFunc
-	openQueues  group
-	goroutines  group // its sources, and the callers of their done functions
-	done        chan struct{}
-
-	// Under the engine's lock.
-	cancelled bool
-	over      bool
-	failure   error
+	id        string
+	engine    *Engine
+	plan      *plan.Job
+	core      *engine.Job
+	part      *Part // set if it is part of a job on several nodes
+	stages    []*stage
+	costs     stats.Costs
+	gate      *gate.Gate // nil without burst control
 	rounds    rounds
+	actors    []*actor.PID
+	operating group.Group // the operators that have yet to stop
+	done      chan struct{}
+	final     stats.Job // set before done is closed
+}
 
-	// Set before done is closed.
-	err   error
-	final graph.JobStats
+// stage is the actors of one stage.
+type stage struct {
+	*engine.Stage
+	job        *Job
+	queue      queue
+	operators  []*operator
+	calculator *costCalculator // of a last stage
+	losses     losses
 }
 
 // Prepare builds a job that does nothing until Start, which must follow. The
 // graph must have passed Check.
 func (e *Engine) Prepare(g *graph.Graph) *Job {
-	j := &Job{id: uuid.NewString(), engine: e, graph: g, done: make(chan struct{})}
-	j.ctx, j.cancel = context.WithCancel(context.Background())
-	j.sourceCtx, j.stopSources = context.WithCancelCause(j.ctx)
-	if e.config.newGate != nil {
-		j.gate = e.config.newGate(j)
+	j := &Job{id: uuid.NewString(), engine: e, costs: stats.CostsOf(cmp.Or(g.Whole, g)), done: make(chan struct{})}
+	var admission engine.Gate
+	if p := e.config.predictor; p != nil {
+		j.gate = gate.New(p.slots, j.costs.Tightest(), g.Sheddable)
+		admission = j.gate
 	}
-	j.wire()
-	j.spawnActors()
-	j.primeFeedback()
+	j.plan = plan.New(g, e.workers)
+	j.core = e.core.Prepare(j.plan, admission)
+	for _, running := range j.core.Stages {
+		s := &stage{Stage: running, job: j}
+		s.queue = queue{stage: s, heard: map[int]feedback.Report{}}
+		j.stages = append(j.stages, s)
+	}
+	e.ask(e.supervisor, spawnChildren(func(parent actor.Context) {
+		for _, s := range j.stages {
+			s.spawnActors(parent)
+		}
+	}))
 	return j
 }
 
-func (j *Job) spawnActors() {
-	e := j.engine
-	byServer := map[*server][]*queue{}
-	e.spawnUnder(e.supervisor, func(supervisor actor.Context) {
-		for _, s := range j.stages {
-			if s.Kind.Last() {
-				s.calculator = j.spawn(supervisor, "cost-calculator", costCalculator{s})
-			}
-			for _, q := range s.queues {
-				byServer[s.server] = append(byServer[s.server], q)
-				for _, o := range q.operators {
-					j.spawn(supervisor, "operator", o, actor.WithMailbox(func() actor.Mailbox { return &o.mailbox }))
-				}
-			}
-		}
-	})
-	for s, queues := range byServer {
-		e.spawnUnder(s.pid, func(scheduler actor.Context) {
-			for _, q := range queues {
-				q.pid = j.spawn(scheduler, "queue", queueActor{q})
-			}
-		})
+func (s *stage) spawnActors(parent actor.Context) {
+	j := s.job
+	spawn := func(kind string, a actor.Actor, options ...actor.PropsOption) *actor.PID {
+		j.actors = append(j.actors, parent.SpawnPrefix(j.engine.props(a, options...), kind))
+		return j.actors[len(j.actors)-1]
 	}
-	j.servers = len(byServer)
-}
-
-func (j *Job) spawn(parent actor.Context, kind string, a actor.Actor, options ...actor.PropsOption) *actor.PID {
-	pid := parent.SpawnPrefix(j.engine.props(func() actor.Actor { return a }, options...), kind)
-	j.actors = append(j.actors, pid)
-	return pid
+	s.queue.pid = spawn("queue", incarnation{&s.queue})
+	for edge, out := range s.Outputs {
+		below := &j.stages[out.To.Index].queue
+		below.above = append(below.above, edgeAbove{&s.queue, edge})
+	}
+	for i := 0; i < s.Replicas && !s.Kind.First(); i++ {
+		replica := s.Replica(i)
+		o := &operator{job: j, replica: replica, mailbox: protoactor.NewMailbox()}
+		j.operating.Join()
+		o.pid = spawn("operator", o, o.mailbox.Option(), actor.WithDispatcher(j.engine.schedulers[s.Server]))
+		s.operators, replica.Deliver = append(s.operators, o), o.deliver
+	}
+	if s.Kind.Last() {
+		s.calculator = &costCalculator{stage: s}
+		s.calculator.pid = spawn("cost-calculator", incarnation{s.calculator})
+	}
+	if s.Kind == graph.Sink {
+		s.calculator.ledger = stats.NewLedger(s.Cost)
+		s.Delivered = s.calculator.ledger.Record
+	}
 }
 
 // Start starts the job's sources.
 func (j *Job) Start() {
 	e := j.engine
+	j.primeFeedback()
 	if observer := e.config.Observer; observer != nil {
 		observer.JobStarted(j.id, j.Stats)
 	}
-	e.lock()
-	defer e.mu.Unlock()
+	j.rounds.timer = time.AfterFunc(message.Never, j.startRound)
+	j.rounds.timer.Stop()
+	j.core.OnWork(j.noteWork)
+	e.queues.Add(int64(len(j.stages)))
+	e.mu.Lock()
 	e.jobs = append(e.jobs, j)
-	for _, s := range j.stages {
-		for _, q := range s.queues {
-			s.server.attach(q)
-			j.openQueues.join()
-		}
-	}
-	for _, s := range j.stages {
-		if s.WakesAtStart {
-			for _, q := range s.queues {
-				q.setAlarm(e.now)
-				q.refresh()
-			}
-		}
-		if s.source != nil {
-			ctx := j.sourceCtx
-			if s.Kind == graph.Inlet {
-				ctx = j.ctx
-			}
-			s.source.running.Store(true)
-			j.goroutines.Schedule(func() { s.source.produce(ctx) })
-		}
-	}
-	e.goroutines.Schedule(j.awaitEnd)
+	e.mu.Unlock()
 	e.announce(true)
+	j.core.Start(j.ended)
 }
 
-// States returns the state of each queue of a stage, to be used only before
-// Start or after Done.
-func (j *Job) States(of *graph.Stage) (states []graph.State) {
-	for _, q := range j.stages[slices.Index(j.graph.Stages, of)].queues {
-		states = append(states, q.replica.State())
+func (j *Job) ended() {
+	e := j.engine
+	j.rounds.stop()
+	e.queues.Add(-int64(len(j.stages)))
+	e.mu.Lock()
+	e.jobs = slices.DeleteFunc(e.jobs, func(other *Job) bool { return other == j })
+	e.mu.Unlock()
+	e.announce(true)
+	if j.part == nil {
+		j.Release()
 	}
-	return states
+	j.final = j.measure(true)
+	for i := range j.final.Stages {
+		// Only a stuck handler's messages can be left.
+		stage := &j.final.Stages[i]
+		stage.Dropped[message.Cancelled] += stage.Waiting
+		stage.Waiting = 0
+	}
+	if observer := e.config.Observer; observer != nil {
+		observer.JobEnded(j.final)
+	}
+	close(j.done)
 }
+
+// Release stops the actors of a part that is done, once its state has been saved.
+func (j *Job) Release() {
+	for _, pid := range j.actors {
+		j.engine.system.Root.Stop(pid)
+	}
+	if Stuck(j.Err()) == nil {
+		<-j.operating.Idle()
+	}
+}
+
+// WindDown is Drain for all but the sources that other flows call, which from now on take only their calls.
+func (j *Job) WindDown() { j.core.WindDown() }
+
+// CallsOut reports whether a stage of the job has been seen to call a flow.
+func (j *Job) CallsOut() bool { return j.core.CallsOut() }
 
 // Drain stops the job's sources, and lets what they emitted finish.
-func (j *Job) Drain() {
-	j.stopSources(errDraining)
-	for _, s := range j.stages {
-		if s.Kind == graph.Source && !s.EndsItself {
-			s.source.end()
-		}
-	}
-}
+func (j *Job) Drain() { j.core.Drain() }
 
 // Cancel ends the contexts of the job's functions, and drops what is waiting.
-func (j *Job) Cancel() {
-	j.engine.lock()
-	if j.cancelled || j.over {
-		j.engine.mu.Unlock()
-		return
-	}
-	j.cancelled = true
-	j.cancel()
-	for _, s := range j.stages {
-		for _, q := range s.queues {
-			q.cancel()
-		}
-	}
-	j.engine.mu.Unlock()
-	j.endSources()
-}
-
-func (j *Job) endSources() {
-	for _, s := range j.stages {
-		if s.source != nil {
-			s.source.end()
-		}
-	}
-}
-
-// noteFailure records the job's first failure.
-func (j *Job) noteFailure(s *stage, err error) {
-	err = fmt.Errorf("flow %q: stage %q: %w", j.graph.Name, s.Name, withStack(err))
-	j.engine.lock()
-	first := j.failure == nil && !j.over
-	if first {
-		j.failure = err
-	}
-	j.engine.mu.Unlock()
-	if first {
-		j.engine.config.Logger.Error("a job failed", "flow", j.graph.Name, "stage", s.Name, "error", err)
-	}
-}
+func (j *Job) Cancel() { j.core.Cancel() }
 
 // Done is closed when the job has ended, and every done function has been called.
 func (j *Job) Done() <-chan struct{} { return j.done }
 
 // Err says, after Done, why the job ended early: its failure, or else
 // context.Canceled. It also names any function that has not returned.
-func (j *Job) Err() error { return j.err }
+func (j *Job) Err() error { return j.core.Err() }
+
+// Stuck returns the part of a job's Err that names functions which never returned, or nil.
+func Stuck(err error) error { return engine.Stuck(err) }
 
 // Failure returns, after Done, the first failure of a stage, if one ended the job.
-func (j *Job) Failure() error { return j.failure }
+func (j *Job) Failure() error {
+	_, failure := j.core.Trouble()
+	return failure
+}
+
+// Trouble returns whether the job has been cancelled, and its first failure,
+// without waiting for it to end. One that failed and was not cancelled is draining.
+func (j *Job) Trouble() (cancelled bool, failure error) { return j.core.Trouble() }
 
 // Stats returns the job's state, which after Done no longer changes.
-func (j *Job) Stats(histograms bool) graph.JobStats {
+func (j *Job) Stats(histograms bool) stats.Job {
 	select {
 	case <-j.done:
 		return j.final
@@ -205,21 +192,12 @@ func (j *Job) Stats(histograms bool) graph.JobStats {
 	}
 }
 
-func (j *Job) measure(histograms bool) graph.JobStats {
-	stats := graph.JobStats{ID: j.id, Name: j.graph.Name, Stages: make([]graph.StageStats, len(j.stages))}
-	j.engine.lock()
+func (j *Job) measure(histograms bool) stats.Job {
+	rows := j.core.Stats()
 	for i, s := range j.stages {
-		if s.source != nil {
-			s.source.lease.collect()
-		}
-		stats.Stages[i] = s.stats()
-	}
-	j.engine.mu.Unlock()
-	for i, s := range j.stages {
-		stats.Stages[i].Outcome = s.priceLosses()
-		if s.ledger != nil {
-			stats.Stages[i].Outcome.Add(s.ledger.Outcome(histograms))
+		if rows[i].Outcome = s.losses.price(s.Stage); s.Kind == graph.Sink {
+			rows[i].Outcome.Add(s.calculator.ledger.Outcome(histograms))
 		}
 	}
-	return stats
+	return stats.Job{ID: j.id, Name: j.core.Graph.Name, Stages: rows}
 }

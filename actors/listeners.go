@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -11,24 +12,49 @@ import (
 type nodeActive struct{}
 
 type listeners struct {
-	pids []*actor.PID
-	next time.Duration // work is not announced again before this
+	pids   []*actor.PID
+	next   time.Duration // work is not announced again before this
+	events int64         // announced or not
 }
 
 // listen has nodeActive sent to pid, some ten times a second while there is work.
 func (e *Engine) listen(pid *actor.PID) {
-	e.lock()
+	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.listeners.pids = append(e.listeners.pids, pid)
 }
 
-// announce sends nodeActive. It is called with mu held.
 func (e *Engine) announce(jobsChanged bool) {
-	if !jobsChanged && e.now < e.listeners.next {
-		return
+	now := e.clock.Now()
+	e.mu.Lock()
+	e.listeners.events++
+	due := jobsChanged || now >= e.listeners.next
+	if due {
+		e.listeners.next = now + feedbackInterval/2
 	}
-	e.listeners.next = e.now + feedbackInterval/2
+	e.mu.Unlock()
+	if due {
+		e.followCores()
+		e.wakeListeners(nil)
+	}
+}
+
+func (e *Engine) wakeListeners(except *actor.PID) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	for _, pid := range e.listeners.pids {
-		e.system.Root.Send(pid, nodeActive{})
+		if pid != except {
+			e.system.Root.Send(pid, nodeActive{})
+		}
 	}
+}
+
+// activity returns a number that stays the same only while the node is idle.
+func (e *Engine) activity() int64 {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if slices.ContainsFunc(e.jobs, func(j *Job) bool { return j.rounds.due.Load() }) {
+		e.listeners.events++
+	}
+	return e.listeners.events
 }

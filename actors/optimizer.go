@@ -4,15 +4,14 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/stats"
+	"github.com/actord/actord/internal/stats/traffic"
 	"github.com/actord/actord/policies/smbs"
-	"github.com/actord/actord/qos"
 )
 
 const (
@@ -26,53 +25,21 @@ const (
 	visitsPerFlow, mostVisits = 150_000, 3_000_000
 )
 
-// A realm is the jobs and servers that an optimizer sets shares for. Its methods
-// are called by the optimizer actor, and must not wait for other nodes.
-type realm interface {
-	read() ([]jobReading, []graph.ServerStats)
-	setShares(node, server string, shares map[string]float64)
+// site is where an optimizer looks, and sets shares. Neither may wait for other nodes.
+type site interface {
+	view() stats.View
+	assign(farShares)
 }
-
-// A jobReading is the counters of a flow's stages, each after those that feed it.
-// A stage that runs on several nodes is listed once for each.
-type jobReading struct {
-	graph.JobStats
-	costs map[string]qos.Func // by last stage
-}
-
-// ownNode is the realm of one engine.
-type ownNode struct{ *Engine }
-
-func (e ownNode) read() (jobs []jobReading, servers []graph.ServerStats) {
-	e.lock()
-	running := slices.Clone(e.jobs)
-	e.mu.Unlock()
-	for _, job := range running {
-		reading := jobReading{job.Stats(false), map[string]qos.Func{}}
-		for _, s := range job.graph.Stages {
-			switch s.Kind {
-			case graph.Sink:
-				reading.costs[s.Name] = s.Cost
-			case graph.Outlet:
-				reading.costs[s.Name] = job.graph.Cost
-			}
-		}
-		jobs = append(jobs, reading)
-	}
-	return jobs, e.ServerStats()
-}
-
-func (e ownNode) setShares(_, server string, shares map[string]float64) { e.sendShares(server, shares) }
 
 // optimizer is the actor that keeps shares near their best. It acts only when told
 // that the node is active, and searches on a goroutine of its own.
 type optimizer struct {
 	engine *Engine
-	realm  realm
+	site   site
 
-	readings readings
+	readings traffic.Readings
 	nextRead time.Duration
-	basis    traffic // what the latest search was given
+	basis    traffic.Traffic // what the latest search was given
 
 	cancel      context.CancelFunc // set while a search runs
 	ended, took time.Duration      // of the latest search
@@ -80,34 +47,38 @@ type optimizer struct {
 
 // searched brings the optimizer the end of its search.
 type searched struct {
-	by      *optimizer
 	started time.Duration
-	plan    sharePlan
+	plan    traffic.Plan
 	result  smbs.Result
 	err     error
 }
 
-func (e *Engine) startOptimizer() { e.startOptimizerOver(&sharedRealm{ownNode: ownNode{e}}) }
-
-func (e *Engine) startOptimizerOver(r realm) (pid *actor.PID) {
-	pid = e.spawn("optimizer", func() actor.Actor { return &optimizer{engine: e, realm: r} })
+func (e *Engine) startOptimizer(over site) *actor.PID {
+	pid := e.Spawn("optimizer", incarnation{&optimizer{engine: e, site: over}})
 	e.listen(pid)
 	return pid
 }
 
-func (o *optimizer) Receive(ctx actor.Context) {
-	switch m := ctx.Message().(type) {
+func (o *optimizer) receive(ctx actor.Context, message any) {
+	switch m := message.(type) {
 	case nodeActive:
 		o.review(ctx.Self())
 	case searched:
-		if m.by == o { // and not an optimizer from before a restart
-			o.apply(m)
-		}
-	case *actor.Stopping, *actor.Restarting:
+		o.apply(m)
+	case *actor.Stopping:
 		if o.cancel != nil {
 			o.cancel()
 		}
 	}
+}
+
+// leader returns the first by name of the nodes that run an optimizer. It searches
+// for all, so that a flow's shares on different nodes are chosen together.
+func leader(view stats.View) string {
+	if i := slices.IndexFunc(view.Nodes, func(node stats.Survey) bool { return node.Optimizes }); i >= 0 {
+		return view.Nodes[i].Node
+	}
+	return ""
 }
 
 // review takes a reading if one is due, and starts a search if the shares are out of date.
@@ -117,30 +88,39 @@ func (o *optimizer) review(self *actor.PID) {
 		return
 	}
 	o.nextRead = now + readingInterval
-	jobs, servers := o.realm.read()
-	recent := o.readings.add(now, jobs)
+	view := o.site.view()
+	if leads := leader(view) == o.engine.config.Node; !leads || len(view.Nodes) == 1 {
+		if o.site.assign(nil); !leads {
+			view = stats.View{}
+		}
+	}
+	recent := o.readings.Add(now, view.Jobs)
 
-	sameFlows := recent.sameJobs(o.basis)
+	sameFlows := recent.SameJobs(o.basis)
 	rest := restOnNewFlows * o.took
 	if sameFlows {
 		rest = restOnDrift * o.took
 	}
-	if o.cancel != nil || now < o.ended+min(rest, longestRest) || sameFlows && !recent.driftedFrom(o.basis) {
+	if o.cancel != nil || now < o.ended+min(rest, longestRest) || sameFlows && !recent.DriftedFrom(o.basis) {
 		return
 	}
 	o.basis = recent
-	plan := newSharePlan(recent, servers)
-	if !plan.contested() {
+	var servers []stats.Server
+	for _, node := range view.Nodes {
+		servers = append(servers, node.Servers...)
+	}
+	plan := traffic.NewPlan(recent, servers)
+	if !plan.Contested() {
 		return
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	o.cancel = cancel
-	o.engine.goroutines.Schedule(func() {
-		result, err := smbs.Optimize(ctx, plan.problem, smbs.Options{
-			Current: plan.current, Seed: uint64(now), Parallel: 1,
-			Visits: min(visitsPerFlow*len(plan.problem.Flows), mostVisits),
+	o.engine.core.Goroutines.Schedule(func() {
+		result, err := smbs.Optimize(ctx, plan.Problem, smbs.Options{
+			Current: plan.Current, Seed: uint64(now), Parallel: 1,
+			Visits: min(visitsPerFlow*len(plan.Problem.Flows), mostVisits),
 		})
-		o.engine.system.Root.Send(self, searched{o, now, plan, result, err})
+		o.engine.system.Root.Send(self, searched{now, plan, result, err})
 	})
 }
 
@@ -157,15 +137,21 @@ func (o *optimizer) apply(m searched) {
 	}
 	logger.Debug("searched for shares", slog.Duration("took", o.took),
 		"cost", m.result.MeanCost, "cost_before", m.result.CurrentCost, "overloaded", m.result.Overloaded)
-	for _, key := range slices.Sorted(maps.Keys(m.result.Shares)) {
+	chosen := farShares{}
+	for key, shares := range m.result.Shares {
 		// The flows keep their total, so that those left out of the search keep their standing.
-		shares, total := m.result.Shares[key], 0.0
+		total := 0.0
 		for flow := range shares {
-			total += m.plan.current[key][flow]
+			total += m.plan.Current[key][flow]
 		}
 		for flow := range shares {
 			shares[flow] *= max(total, 1)
 		}
-		o.realm.setShares(m.plan.servers[key].Node, m.plan.servers[key].Name, shares)
+		server := m.plan.Servers[key]
+		if chosen[server.Node] == nil {
+			chosen[server.Node] = map[string]setShares{}
+		}
+		chosen[server.Node][server.Name] = shares
 	}
+	o.site.assign(chosen)
 }

@@ -13,8 +13,10 @@ import (
 
 	"github.com/actord/actord/burst"
 	"github.com/actord/actord/internal/burstcontrol"
+	"github.com/actord/actord/internal/burstcontrol/gate"
 	"github.com/actord/actord/internal/burstcontrol/history"
-	"github.com/actord/actord/internal/burstcontrol/ratelimit"
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/stats"
 )
 
 // keptDecisions is how many of the latest decisions a node reports.
@@ -26,17 +28,15 @@ type Predictor struct {
 	config     burst.Config
 	controller *burstcontrol.Controller
 	engine     *Engine
-	slots      slotClock
+	slots      gate.Slots
 	pid        *actor.PID
 	archive    *archive // nil without a data directory
 
-	stepping sync.Mutex // held for a step, so that Stop can wait for it
-	stopped  bool
-	timer    *time.Timer
+	timer    *time.Timer // nil once it has been stopped
+	meter    stats.Meter
 	measured time.Duration // when the last slot ended
-	active   time.Duration // about when the engine had last had work by then
-	watched  map[*Job]*watch
-	horizon  horizon
+	activity int64         // the engine's then
+	still    *stats.Load   // the last slot's, if it stands until something happens
 
 	mu    sync.Mutex
 	state PredictorState
@@ -51,24 +51,13 @@ type PredictorState struct {
 	SaveErr   error // why the history is not being saved
 }
 
-// slotClock numbers the slots from the Unix epoch. It runs on the engine's
-// clock, so setting the system's disturbs no slot.
-type slotClock struct {
-	start  int64 // of the engine, in Unix nanoseconds
-	length time.Duration
-}
+type (
+	slotEnded  struct{}
+	startSlots struct{}
+	stopSlots  struct{}
+)
 
-func (c slotClock) of(reading time.Duration) int64 {
-	return (c.start + int64(reading)) / int64(c.length)
-}
-
-func (c slotClock) startOf(slot int64) time.Duration {
-	return time.Duration(slot*int64(c.length) - c.start)
-}
-
-type slotEnded struct{}
-
-// AddPredictor puts a limiter before the sources of each job.
+// AddPredictor puts a gate before the sources of each job.
 func (c *Config) AddPredictor(config burst.Config) (*Predictor, error) {
 	config, err := config.Resolve()
 	if err != nil {
@@ -76,12 +65,7 @@ func (c *Config) AddPredictor(config burst.Config) (*Predictor, error) {
 	}
 	p := &Predictor{config: config}
 	p.state.Counts = map[burst.Action]int{burst.RideOut: 0, burst.Limit: 0, burst.Lift: 0}
-	c.newGate = func(j *Job) gate {
-		return &limiter{
-			clock: j.engine.clock, slots: p.slots, sheds: j.graph.Sheddable, draining: j.sourceCtx.Done(),
-			bucket: ratelimit.New(config.Slot, tightestCost(j.graph)),
-		}
-	}
+	c.predictor = p
 	p.controller, err = burstcontrol.NewController(config)
 	return p, err
 }
@@ -89,7 +73,7 @@ func (c *Config) AddPredictor(config burst.Config) (*Predictor, error) {
 // Start reads the history in dataDir, unless that is empty, and starts the
 // actor. It must be called before any job is prepared.
 func (p *Predictor) Start(e *Engine, dataDir string) error {
-	p.engine, p.slots = e, slotClock{e.clock.Time(0).UnixNano(), p.config.Slot}
+	p.engine, p.slots = e, gate.Slots{Clock: e.clock, Length: p.config.Slot}
 	if dataDir != "" {
 		store, err := history.Open(dataDir, p.config.Slot, p.controller.Restore)
 		if err != nil {
@@ -97,43 +81,82 @@ func (p *Predictor) Start(e *Engine, dataDir string) error {
 		}
 		p.archive = startArchive(e, store)
 	}
-	p.pid = e.spawn("burst-predictor", func() actor.Actor { return predictorActor{p} })
-	p.stepping.Lock()
-	defer p.stepping.Unlock()
-	p.measured = e.clock.Now()
-	p.timer = time.AfterFunc(p.untilSlotEnds(), func() { e.system.Root.Send(p.pid, slotEnded{}) })
+	p.pid = e.Spawn("burst-predictor", incarnation{(*predictorActor)(p)})
+	e.ask(p.pid, startSlots{})
 	return nil
 }
 
 func (p *Predictor) untilSlotEnds() time.Duration {
-	return p.slots.startOf(p.slots.of(p.measured)+1) - p.engine.clock.Now()
+	return p.slots.StartOf(p.slots.Of(p.measured)+1) - p.engine.clock.Now()
 }
 
-type predictorActor struct{ *Predictor }
+type predictorActor Predictor
 
-func (p predictorActor) Receive(ctx actor.Context) {
-	if _, ok := ctx.Message().(slotEnded); !ok {
-		return
+func (a *predictorActor) receive(_ actor.Context, message any) {
+	p, e := (*Predictor)(a), a.engine
+	switch message.(type) {
+	case startSlots:
+		p.measured = e.clock.Now()
+		p.timer = time.AfterFunc(p.untilSlotEnds(), func() { e.system.Root.Send(p.pid, slotEnded{}) })
+	case slotEnded:
+		if p.timer != nil {
+			defer func() { p.timer.Reset(p.untilSlotEnds()) }() // even if a user's cost or miner panics
+			p.step()
+		}
+	case stopSlots, *actor.Stopping:
+		if p.timer != nil {
+			p.timer.Stop()
+			p.timer = nil
+		}
 	}
-	p.stepping.Lock()
-	defer p.stepping.Unlock()
-	if !p.stopped {
-		defer func() { p.timer.Reset(p.untilSlotEnds()) }() // even if a user's cost or miner panics
-		p.step()
+}
+
+// measure returns what has happened in the slot that has just ended, and each
+// flow's gates: one for each of its parts that has sources.
+func (p *Predictor) measure() (burstcontrol.Measurement, stats.Load, map[string][]*gate.Gate) {
+	e, now := p.engine, p.engine.clock.Now()
+	next := p.slots.Of(now)
+	m := burstcontrol.Measurement{End: time.Unix(0, next*int64(p.config.Slot)), Length: now - p.measured}
+	activity, gates, births := e.activity(), map[string][]*gate.Gate{}, map[string]gate.Births{}
+	idle := activity == p.activity
+	p.measured, p.activity = now, activity
+	for _, job := range e.running() {
+		if name := job.core.Graph.Name; slices.ContainsFunc(job.stages, func(s *stage) bool { return s.Kind == graph.Source }) {
+			seen := job.gate.Take()
+			seen.Held = seen.Held || births[name].Held
+			gates[name], births[name], idle = append(gates[name], job.gate), seen, idle && seen.None()
+		}
 	}
+	// On an idle node a slot of nothing stands, and the counters need not be read.
+	others := e.others()
+	if idle && p.still != nil && p.meter.HasSeen(others) {
+		m.Servers, m.Flows = p.still.Servers, p.still.Flows
+		return m, *p.still, gates
+	}
+	load := p.meter.Measure(stats.Combine(e.survey(), others), e.config.Node, now, m.Length)
+	for i := range load.Flows {
+		f := &load.Flows[i]
+		if f.Held = f.Held || births[f.Name].Held; len(gates[f.Name]) == 1 && load.Portions[f.Name] == 0 { // it saw them all
+			births[f.Name].Date(f, next-1)
+		}
+	}
+	if p.still = nil; idle && load.Still() {
+		p.still = &load
+	}
+	m.Servers, m.Flows = load.Servers, load.Flows
+	return m, load, gates
 }
 
 func (p *Predictor) step() {
-	m, limiters := p.measure()
-	portions := p.widen(&m, limiters)
+	m, load, gates := p.measure()
 	out, err := p.controller.Step(m)
 	if err != nil {
 		p.engine.config.Logger.Error("burst control skipped a slot", "error", err)
 		return
 	}
 	for _, f := range out.Flows {
-		for _, l := range limiters[f.Name] {
-			l.setLimit(f.Limit * cmp.Or(portions[f.Name], 1) / float64(len(limiters[f.Name])))
+		for _, g := range gates[f.Name] {
+			g.SetLimit(f.Limit * cmp.Or(load.Portions[f.Name], 1) / float64(len(gates[f.Name])))
 		}
 	}
 	p.mu.Lock()
@@ -177,10 +200,7 @@ func (p *Predictor) State() PredictorState {
 
 // Stop ends the slots, and saves and closes the history.
 func (p *Predictor) Stop() error {
-	p.stepping.Lock()
-	defer p.stepping.Unlock()
-	p.stopped = true
-	p.timer.Stop()
+	p.engine.ask(p.pid, stopSlots{})
 	if p.archive == nil {
 		return nil
 	}

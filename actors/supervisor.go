@@ -2,73 +2,92 @@ package actors
 
 import (
 	"log/slog"
-	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/asynkron/protoactor-go/eventstream"
+
+	"github.com/actord/actord/internal/protoactor"
 )
 
-// spawnChildren asks an actor to call spawn in its own context, and so become
-// the parent of the actors that it makes.
-type spawnChildren struct {
-	spawn func(parent actor.Context)
-	done  chan struct{}
+// request is a message that its sender waits for. It takes no future, since those need a timeout.
+type request struct {
+	message any
+	done    chan struct{}
 }
 
-func (m spawnChildren) serve(parent actor.Context) {
-	defer close(m.done)
-	m.spawn(parent)
-}
-
-// supervisor is the root of a node's actors.
-type supervisor struct{}
-
-func (supervisor) Receive(ctx actor.Context) {
-	if m, ok := ctx.Message().(spawnChildren); ok {
-		m.serve(ctx)
+// ask sends an actor a message, and waits until it has been served or the engine has stopped.
+func (e *Engine) ask(pid *actor.PID, message any) {
+	done := make(chan struct{})
+	e.system.Root.Send(pid, request{message, done})
+	select {
+	case <-done:
+	case <-e.stopped:
 	}
 }
 
-// restarter restarts a child however often it fails: the default strategy gives
-// up on the eleventh failure, which would leave a job with no operator.
-type restarter struct{ logger *slog.Logger }
+// A behaviour is what an actor owns, and what it does with messages. Each incarnation of the actor has the same one.
+type behaviour interface {
+	receive(ctx actor.Context, message any)
+}
 
-func (r restarter) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor, child *actor.PID,
+type incarnation struct{ behaviour }
+
+func (i incarnation) Receive(ctx actor.Context) {
+	message := ctx.Message()
+	if r, ok := message.(request); ok {
+		defer close(r.done)
+		message = r.message
+	}
+	i.receive(ctx, message)
+}
+
+// spawnChildren asks the supervisor to call it, and so become the parent of the actors that it makes.
+type spawnChildren func(parent actor.Context)
+
+// supervisor is the root of a node's actors.
+type supervisor struct{ logger *slog.Logger }
+
+func (supervisor) receive(ctx actor.Context, message any) {
+	if spawn, ok := message.(spawnChildren); ok {
+		spawn(ctx)
+	}
+}
+
+// HandleFailure restarts a child however often it fails: the default strategy
+// gives up on the eleventh failure, which would leave a job with no operator.
+func (s supervisor) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor, child *actor.PID,
 	_ *actor.RestartStatistics, reason, _ any) {
-	r.logger.Error("restarting an actor", "actor", child.Id, "reason", reason)
+	s.logger.Error("restarting an actor", "actor", child.Id, "reason", reason)
 	parent.RestartChildren(child)
 }
 
+// guardian resumes the supervisor if it fails. That keeps only its children, and a restart would stop them.
+type guardian supervisor
+
+func (g guardian) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor, child *actor.PID,
+	_ *actor.RestartStatistics, reason, _ any) {
+	g.logger.Error("resuming the supervisor", "reason", reason)
+	parent.ResumeChildren(child)
+}
+
 func (e *Engine) startSupervisor() {
-	e.system = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
-		return slog.New(slog.DiscardHandler)
-	}))
+	e.system = protoactor.NewSystem()
 	// Feedback for a job that has just ended is a harmless dead letter, but the
 	// subscriber that logs them starts a goroutine that would outlive Stop.
 	e.system.EventStream = eventstream.NewEventStream()
-	// The registry starts as 32,768 maps, which every garbage collection would walk.
-	registry := e.system.ProcessRegistry.LocalPIDs
-	registry.LocalPIDs = slices.Clone(registry.LocalPIDs[:4])
-	e.supervisor = e.system.Root.SpawnPrefix(e.props(func() actor.Actor { return supervisor{} }), "supervisor")
+	s := supervisor{e.config.Logger}
+	e.supervisor = e.system.Root.SpawnPrefix(e.props(incarnation{s}, actor.WithSupervisor(s), actor.WithGuardian(guardian(s))), "supervisor")
 }
 
-func (e *Engine) props(producer actor.Producer, options ...actor.PropsOption) *actor.Props {
-	return actor.PropsFromProducer(producer, append(options,
-		actor.WithDispatcher(&e.goroutines), actor.WithSupervisor(restarter{e.config.Logger}))...)
+func (e *Engine) props(a actor.Actor, options ...actor.PropsOption) *actor.Props {
+	return actor.PropsFromProducer(func() actor.Actor { return a }, actor.WithDispatcher(&e.core.Goroutines)).Configure(options...)
 }
 
-// spawnUnder has parent call spawn, and waits for it. It uses no future, since
-// those need a timeout.
-func (e *Engine) spawnUnder(parent *actor.PID, spawn func(actor.Context)) {
-	done := make(chan struct{})
-	e.system.Root.Send(parent, spawnChildren{spawn, done})
-	<-done
-}
-
-// spawn starts a child of the supervisor, which lives until the engine stops.
-func (e *Engine) spawn(name string, producer actor.Producer) (pid *actor.PID) {
-	e.spawnUnder(e.supervisor, func(parent actor.Context) {
-		pid = parent.SpawnPrefix(e.props(producer), name)
-	})
+// Spawn starts a child of the supervisor, which lives until it or the engine is stopped.
+func (e *Engine) Spawn(name string, a actor.Actor) (pid *actor.PID) {
+	e.ask(e.supervisor, spawnChildren(func(parent actor.Context) { pid = parent.SpawnPrefix(e.props(a), name) }))
 	return pid
 }
+
+// Root returns the context from which to reach the actors that Spawn started.
+func (e *Engine) Root() *actor.RootContext { return e.system.Root }

@@ -1,10 +1,20 @@
 package policies
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // longestPause bounds the service that others get between two turns of a guard,
 // so that one handler that blocks for a minute does not suspend it for hours.
 const longestPause = 10 * time.Second
+
+// A turn that takes lapseFactor times as long as any that its queue has lately had is
+// not held against the guard, as long as such turns take no more than 1/lapseGap of the time.
+const lapseFactor, lapseGap = 8, 20
+
+// briefPause is one that needs no forgiving.
+const briefPause = 100 * time.Millisecond
 
 // Guard returns a picker that keeps p from starving any queue. While p is
 // passing queues over, share (such as 0.01) of the service goes to them in turn,
@@ -16,7 +26,7 @@ func Guard(p Picker, share float64) Picker {
 		p, share = g.inner, max(share, g.share) // a queue has room for one guard's state
 	}
 	if share > 0 {
-		return &guard{inner: p, share: min(share, 1)}
+		return &guard{inner: p, lapseAt: math.MinInt64, share: min(share, 1)}
 	}
 	return p
 }
@@ -27,6 +37,7 @@ type guardState struct {
 	waiting bool
 	addedAt uint64 // in picks
 	advance advance
+	slowest time.Duration // of its recent charges
 }
 
 type guard struct {
@@ -34,7 +45,8 @@ type guard struct {
 	share   float64
 	waiting line
 	picks   uint64
-	credit  float64 // service owed to passed-over queues, in nanoseconds
+	lapseAt time.Duration // the next lapse is forgiven from then on
+	credit  float64       // service owed to passed-over queues, in nanoseconds
 }
 
 func (g *guard) Add(q *Queue, now time.Duration) {
@@ -75,7 +87,14 @@ func (g *guard) Charge(q *Queue, service, now time.Duration) {
 	g.inner.Charge(q, service, now)
 	service = max(service, 1) // so that turns come even where no time passes
 	g.credit += g.share * float64(service)
+	usual := q.guard.slowest
+	q.guard.slowest = max(service, usual-usual/8)
 	if booked, wasTurn := q.guard.advance.settle(service); wasTurn {
+		if service > lapseFactor*usual && float64(service) > g.share*float64(briefPause) && now >= g.lapseAt {
+			g.credit -= g.share * float64(service)
+			g.lapseAt = now + min(lapseGap*service, longestPause)
+			return
+		}
 		g.credit = max(g.credit+booked-float64(service), -g.share*float64(longestPause))
 	}
 }

@@ -44,6 +44,8 @@ func newOutlook(sinks []sink, previous *outlook) *outlook {
 		var t *table
 		if means := delayMeans(s); previous != nil && i < len(previous.views) && previous.views[i].fits(s.cost, means) {
 			t = previous.views[i].table
+		} else if i > 0 && o.views[i-1].fits(s.cost, means) {
+			t = o.views[i-1].table
 		} else {
 			t = newTable(s.cost, means)
 		}

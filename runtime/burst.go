@@ -9,13 +9,14 @@ import (
 
 	"github.com/actord/actord/actors"
 	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/inspect"
 )
 
 // WithBurstControl has the node learn each flow's rate, and limit its sources
 // when a burst would break a deadline. A limit makes a source wait; only a
 // flow.Sheddable flow drops. The default is no burst control.
 func WithBurstControl(settings burst.Config) Option {
-	return Option{func(c *config) error {
+	return Option{inspect.BurstOption(settings), func(c *config) error {
 		burstControlOf(c).settings = settings
 		if settings.Mode == burst.Off {
 			return nil
@@ -31,7 +32,7 @@ func WithBurstControl(settings burst.Config) Option {
 // if need be, so that a node that restarts need not learn them again. [Start]
 // fails if the history there is damaged, too new, or in use by another node.
 func WithDataDir(dir string) Option {
-	return Option{func(c *config) error {
+	return Option{apply: func(c *config) error {
 		if dir == "" {
 			return errors.New("WithDataDir: the directory has no name")
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/actord/actord/actors"
 	"github.com/actord/actord/internal/cluster"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/plan"
 	"github.com/actord/actord/runtime/flow"
 )
 
@@ -49,7 +50,7 @@ func WithCluster(config ClusterConfig) Option { return withCluster(config, clust
 
 func withCluster(public ClusterConfig, open cluster.Opener) Option {
 	public.Join = slices.Clone(public.Join)
-	return Option{func(c *config) error {
+	return Option{apply: func(c *config) error {
 		resolved, err := cluster.Config(public).Resolve()
 		if err != nil {
 			return fmt.Errorf("WithCluster: %w", err)
@@ -76,7 +77,7 @@ func (c *clustering) start(ctx context.Context, n *Node) (err error) {
 	}
 	n.cluster, n.check = c.node, c.node.Check
 	n.launch = func(ctx context.Context, g *graph.Graph) (execution, error) {
-		if cluster.Local(g, c.config.Node) {
+		if plan.Local(g, c.config.Node) {
 			return n.launchLocally(ctx, g)
 		}
 		return c.node.Deploy(ctx, g)
@@ -85,13 +86,11 @@ func (c *clustering) start(ctx context.Context, n *Node) (err error) {
 }
 
 func (c *clustering) report(r *Report) {
-	for _, stats := range c.node.Hosted() {
-		r.Flows = append(r.Flows, reportFlow(stats))
+	for _, hosted := range c.node.Hosted() {
+		r.Flows = append(r.Flows, reportFlow(hosted))
 	}
-	for _, far := range c.node.FarServers() {
-		for _, s := range far.Stats {
-			r.Servers = append(r.Servers, reportServer(s, far.Elapsed))
-		}
+	for _, s := range c.node.FarServers() {
+		r.Servers = append(r.Servers, reportServer(s))
 	}
 }
 

@@ -4,13 +4,16 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/inspect"
+	"github.com/actord/actord/internal/stats"
 	"github.com/actord/actord/runtime/flow"
 )
 
 // Job is a flow that has been deployed. It is safe for concurrent use.
 type Job struct {
+	*inspectedJob
 	flow     *flow.Flow
+	called   bool // other flows may feed it
 	sequence int
 	// running is cleared when the job ends, which frees its queues and state.
 	running atomic.Pointer[execution]
@@ -21,8 +24,13 @@ type Job struct {
 	final        FlowReport
 }
 
+type inspectedJob = inspect.Job
+
 // execution is a job on one engine, or on several.
 type execution interface {
+	// WindDown is Drain for all but the sources that other flows call.
+	WindDown()
+	CallsOut() bool
 	Drain()
 	Cancel()
 	Done() <-chan struct{}
@@ -30,7 +38,7 @@ type execution interface {
 	// Both are valid after Done.
 	Err() error
 	Failure() error
-	Stats(histograms bool) graph.JobStats
+	Stats(histograms bool) stats.Job
 }
 
 // follow returns when the job has ended, keeping only its results.
@@ -102,3 +110,21 @@ func (j *Job) await(ctx context.Context) bool {
 // Flow returns the flow that the job runs. Once the job has ended, the flow may
 // be deployed again.
 func (j *Job) Flow() *flow.Flow { return j.flow }
+
+func (j *Job) outcome() (sum stats.Outcome, running bool) {
+	run := j.running.Load()
+	if run == nil {
+		return sum, false
+	}
+	for _, stage := range (*run).Stats(true).Stages {
+		sum.Add(stage.Outcome)
+	}
+	return sum, true
+}
+
+func (j *Job) failed() error {
+	if !j.ended() {
+		return nil
+	}
+	return j.failure
+}

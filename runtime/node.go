@@ -12,13 +12,12 @@ import (
 	"github.com/actord/actord/actors"
 	"github.com/actord/actord/internal/cluster"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/inspect"
 	"github.com/actord/actord/runtime/flow"
 )
 
 // keptJobs is how many ended jobs a node goes on reporting.
 const keptJobs = 1000
-
-var errShutDown = errors.New("the node has been shut down")
 
 // Node runs jobs on a set of servers. It is safe for concurrent use.
 type Node struct {
@@ -84,8 +83,8 @@ func (n *Node) Deploy(ctx context.Context, f *flow.Flow) (*Job, error) {
 	}
 	defer n.deploying.Done()
 	run, err := n.launch(ctx, g)
-	if err != nil && errors.Is(context.Cause(ctx), errShutDown) {
-		err = fmt.Errorf("flow %q: %w", g.Name, errShutDown)
+	if err != nil && errors.Is(context.Cause(ctx), inspect.ErrShutDown) {
+		err = fmt.Errorf("flow %q: %w", g.Name, inspect.ErrShutDown)
 	}
 
 	n.mu.Lock()
@@ -96,6 +95,8 @@ func (n *Node) Deploy(ctx context.Context, f *flow.Flow) (*Job, error) {
 	}
 	n.deployed++
 	job := &Job{flow: f, sequence: n.deployed, done: make(chan struct{})}
+	job.inspectedJob = inspect.NewJob(job.outcome, job.failed)
+	job.called = slices.ContainsFunc(g.Stages, func(s *graph.Stage) bool { return s.Called })
 	job.running.Store(&run)
 	go job.follow(run)
 	n.jobs[g.Name] = job
@@ -125,7 +126,7 @@ func (n *Node) reserve(name string, giveUp context.CancelCauseFunc) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.closing {
-		return fmt.Errorf("flow %q: %w", name, errShutDown)
+		return fmt.Errorf("flow %q: %w", name, inspect.ErrShutDown)
 	}
 	if job := n.jobs[name]; n.reserved[name] != nil || (job != nil && !job.ended()) {
 		return fmt.Errorf("flow %q is already running; drain that job, or give this flow another name", name)
@@ -158,56 +159,3 @@ func (n *Node) forgetOldJobs() {
 // Report returns the figures of the running jobs, and of the last thousand that
 // have ended: for each name, those of the latest. It works after Shutdown too.
 func (n *Node) Report() Report { return n.report(n.Jobs()) }
-
-// Shutdown drains every job, and stops the node. If ctx ends first, it cancels
-// the jobs, counts what is left as dropped, and returns the context's error. In a
-// cluster, the stages that it runs for other nodes move away, with their state.
-//
-// When it returns, no goroutine of the node is left but those stuck in users'
-// functions, which its error names. It may be called more than once.
-func (n *Node) Shutdown(ctx context.Context) error {
-	n.mu.Lock()
-	n.closing = true
-	for _, giveUp := range n.reserved {
-		giveUp(errShutDown) // it may be waiting for a node that is silent
-	}
-	n.mu.Unlock()
-	n.deploying.Wait()
-
-	jobs := n.Jobs()
-	for _, job := range jobs {
-		job.stopSources()
-	}
-	if n.cluster != nil {
-		n.cluster.Leave()
-	}
-	var err error
-	if !awaitJobs(ctx, jobs) {
-		err = ctx.Err()
-		for _, job := range jobs {
-			job.Cancel()
-		}
-		awaitJobs(context.WithoutCancel(ctx), jobs)
-	}
-	n.stop.Do(func() {
-		for _, e := range slices.Backward(n.extensions) {
-			n.stopErr = errors.Join(n.stopErr, e.stop(ctx))
-		}
-		n.stopErr = errors.Join(n.stopErr, n.engine.Stop())
-	})
-	return joinErrors(err, n.stopErr)
-}
-
-// awaitJobs reports whether all the jobs ended before ctx did.
-func awaitJobs(ctx context.Context, jobs []*Job) bool {
-	return !slices.ContainsFunc(jobs, func(job *Job) bool { return !job.await(ctx) })
-}
-
-// joinErrors is errors.Join, but leaves a lone error as it is, for == to find.
-func joinErrors(errs ...error) error {
-	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
-	if len(errs) == 1 {
-		return errs[0]
-	}
-	return errors.Join(errs...)
-}

@@ -4,19 +4,24 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	goruntime "runtime"
 	"time"
 
 	"github.com/actord/actord/actors"
 	"github.com/actord/actord/feedback"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/inspect"
 	"github.com/actord/actord/policies"
 )
 
 const defaultDrainTimeout = 10 * time.Second
 
 // Option configures a node. A bad one is an error from [Start] or [Run].
-type Option struct{ apply func(*config) error }
+type Option struct {
+	inspectedOption
+	apply func(*config) error
+}
+
+type inspectedOption = inspect.Option
 
 type config struct {
 	engine       actors.Config
@@ -29,7 +34,7 @@ func newConfig(opts []Option) (*config, error) {
 	c := &config{
 		engine: actors.Config{
 			Policy:  policies.Lookahead(),
-			Servers: map[string]int{graph.CPU: goruntime.GOMAXPROCS(0)},
+			Servers: map[string]int{graph.CPU: 0},
 			Logger:  slog.New(slog.DiscardHandler),
 		},
 		drainTimeout: defaultDrainTimeout,
@@ -48,7 +53,7 @@ func newConfig(opts []Option) (*config, error) {
 
 // WithPolicy sets how each server picks its next queue. The default is policies.Lookahead.
 func WithPolicy(policy policies.Policy) Option {
-	return Option{func(c *config) error {
+	return Option{apply: func(c *config) error {
 		if policy == nil {
 			return errors.New("WithPolicy: the policy is nil")
 		}
@@ -60,7 +65,7 @@ func WithPolicy(policy policies.Policy) Option {
 // WithFeedback sets how much of the way downstream the policy takes into
 // account. The default is feedback.Queueing.
 func WithFeedback(mode feedback.Mode) Option {
-	return Option{func(c *config) error {
+	return Option{apply: func(c *config) error {
 		if _, err := feedback.ParseMode(mode.String()); err != nil {
 			return fmt.Errorf("WithFeedback: %w", err)
 		}
@@ -70,18 +75,20 @@ func WithFeedback(mode feedback.Mode) Option {
 }
 
 // WithWorkers sets how many functions the CPU server, named "cpu", runs at
-// once, spares aside. The default is GOMAXPROCS, and the limit 4,096.
+// once, spares aside. The limit is 4,096. By default it is GOMAXPROCS, and follows
+// that when Go or the program changes it.
 func WithWorkers(n int) Option { return withServer(fmt.Sprintf("WithWorkers(%d)", n), graph.CPU, n) }
 
 // WithServer adds a server, for stages to name with flow.Server. It stands for
 // something scarce, such as a pool of connections, and never runs more functions
-// at once than its workers, of which it may have up to 4,096.
+// at once than its workers, of which it may have up to 4,096. A call keeps its
+// worker while it waits in emit, and lends it only by calling flow.Yield.
 func WithServer(name string, workers int) Option {
 	return withServer(fmt.Sprintf("WithServer(%q, %d)", name, workers), name, workers)
 }
 
 func withServer(option, name string, workers int) Option {
-	return Option{func(c *config) error {
+	return Option{apply: func(c *config) error {
 		if name == "" {
 			return fmt.Errorf("%s: a server needs a name", option)
 		}
@@ -96,7 +103,7 @@ func withServer(option, name string, workers int) Option {
 // WithLogger has the node log failed jobs, skipped messages and its decisions.
 // By default, or with nil, it logs nothing.
 func WithLogger(logger *slog.Logger) Option {
-	return Option{func(c *config) error {
+	return Option{apply: func(c *config) error {
 		if logger != nil {
 			c.engine.Logger = logger
 		}
@@ -107,7 +114,7 @@ func WithLogger(logger *slog.Logger) Option {
 // WithDrainTimeout sets how long [Run] lets messages finish once its context
 // has ended. The default is 10 seconds.
 func WithDrainTimeout(d time.Duration) Option {
-	return Option{func(c *config) error {
+	return Option{apply: func(c *config) error {
 		if d < 0 {
 			return fmt.Errorf("WithDrainTimeout(%v): it may not be negative", d)
 		}

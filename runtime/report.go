@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/stats"
 )
 
 // Report holds a node's figures since it started. It prints as a table. In JSON
@@ -110,7 +112,7 @@ func (n *Node) report(jobs []*Job) Report {
 	}
 	r.MeanCost = ratio(cost, priced)
 	for _, s := range n.engine.ServerStats() {
-		r.Servers = append(r.Servers, reportServer(s, r.Elapsed))
+		r.Servers = append(r.Servers, reportServer(s))
 	}
 	for _, e := range n.extensions {
 		e.report(&r)
@@ -118,17 +120,17 @@ func (n *Node) report(jobs []*Job) Report {
 	return r
 }
 
-func reportServer(s graph.ServerStats, elapsed time.Duration) ServerReport {
+func reportServer(s stats.Server) ServerReport {
 	return ServerReport{
 		Name: s.Name, Node: s.Node, Workers: s.Workers, Busy: s.Busy, Shares: s.Shares,
-		Utilization: min(ratio(float64(s.Busy), float64(elapsed)*float64(s.Workers)), 1),
+		Utilization: min(ratio(float64(s.Busy), float64(s.Available)), 1),
 	}
 }
 
-func reportFlow(stats graph.JobStats) FlowReport {
-	f := FlowReport{Name: stats.Name, Losses: stats.Losses}
-	var outcome graph.Outcome
-	for _, s := range stats.Stages {
+func reportFlow(job stats.Job) FlowReport {
+	f := FlowReport{Name: job.Name, Losses: job.Losses}
+	var outcome stats.Outcome
+	for _, s := range job.Stages {
 		f.Stages = append(f.Stages, reportStage(s))
 		f.Dropped += s.AllDropped()
 		f.Failed += s.Failed
@@ -147,7 +149,7 @@ func reportFlow(stats graph.JobStats) FlowReport {
 	return f
 }
 
-func reportStage(s graph.StageStats) StageReport {
+func reportStage(s stats.Stage) StageReport {
 	r := StageReport{
 		Name: s.Name, Kind: s.Kind.String(), Node: s.Node, Server: s.Server, Inputs: s.Inputs,
 		Replicas: s.Replicas, Capacity: s.Capacity,
@@ -162,7 +164,7 @@ func reportStage(s graph.StageStats) StageReport {
 	}
 	for reason, n := range s.Dropped {
 		if n > 0 {
-			r.DroppedBy[graph.DropReason(reason).Error()] = n
+			r.DroppedBy[message.DropReason(reason).Error()] = n
 		}
 	}
 	return r

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/stats"
 	"github.com/actord/actord/runtime/flow"
 )
 
@@ -50,11 +50,11 @@ func unstarted(ctx context.Context, err error, flows []*flow.Flow) (rows []FlowR
 		if invalid != nil {
 			continue
 		}
-		stats := graph.JobStats{Name: g.Name}
+		job := stats.Job{Name: g.Name}
 		for _, s := range g.Stages {
-			stats.Stages = append(stats.Stages, graph.StageStats{Name: s.Name, Kind: s.Kind})
+			job.Stages = append(job.Stages, stats.Stage{Name: s.Name, Kind: s.Kind})
 		}
-		row := reportFlow(stats)
+		row := reportFlow(job)
 		row.Ended, row.Err = true, err.Error()
 		rows = append(rows, row)
 	}

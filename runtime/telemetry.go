@@ -19,7 +19,7 @@ import (
 // tracer for the rest, so leave the provider's own sampler at its default. Spans
 // reach the provider a few milliseconds after they end, and before their job does.
 func WithTracerProvider(provider trace.TracerProvider) Option {
-	return Option{func(c *config) error {
+	return Option{apply: func(c *config) error {
 		c.instruments().config.Tracers = provider
 		return nil
 	}}
@@ -29,7 +29,7 @@ func WithTracerProvider(provider trace.TracerProvider) Option {
 // 0 to 1. By default all are, up to about 100 a second. A message emitted with a
 // span in its context is traced if, and only if, that span is sampled.
 func WithTraceSampling(ratio float64) Option {
-	return Option{func(c *config) error {
+	return Option{apply: func(c *config) error {
 		if !(ratio >= 0 && ratio <= 1) {
 			return fmt.Errorf("WithTraceSampling(%v): the ratio runs from 0 to 1", ratio)
 		}
@@ -47,7 +47,7 @@ func WithTraceSampling(ratio float64) Option {
 // Counters are brought up to date when the gauges are collected, so the provider's
 // views must keep at least one gauge.
 func WithMeterProvider(provider metric.MeterProvider) Option {
-	return Option{func(c *config) error {
+	return Option{apply: func(c *config) error {
 		c.instruments().config.Meters = provider
 		return nil
 	}}

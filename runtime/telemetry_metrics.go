@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/stats"
 	"github.com/actord/actord/internal/telemetry"
 )
 
@@ -84,7 +84,7 @@ func (m *nodeMetrics) readServers(points *telemetry.Points) {
 	}
 }
 
-func busyTimes(servers []graph.ServerStats) map[string]time.Duration {
+func busyTimes(servers []stats.Server) map[string]time.Duration {
 	busy := map[string]time.Duration{}
 	for _, s := range servers {
 		busy[s.Name] = s.Busy

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/telemetry"
 )
 
@@ -12,7 +12,7 @@ import (
 // safe for concurrent use, and works after the node has shut down.
 type Monitor struct {
 	observer *telemetry.Observer
-	clock    graph.Clock
+	clock    message.Clock
 }
 
 // Monitor returns the node's monitor. From the first call on, the node keeps

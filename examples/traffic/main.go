@@ -20,6 +20,7 @@ import (
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	letLaterSignalsKill(ctx, stop)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // Ctrl-C also ends a tee, which must not cost the files
 	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 

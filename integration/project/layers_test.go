@@ -15,15 +15,16 @@ const (
 // layers lists the library's packages from the bottom up. Each may import only
 // those in earlier rows. Programs, and what only tests use, stand above them all.
 var layers = [][]string{
-	{"qos", "internal/model/waterfill", "internal/model/chance"},
-	{"feedback", "markovpredict", "internal/burstcontrol/ratelimit"},
-	{"policies", "policies/smbs", "burst"},
-	{"internal/burstcontrol"},
-	{"internal/codec"},
-	{"internal/state"},
-	{"internal/display/table", "runtime/tabular", "internal/state/window", "internal/cluster/link"},
-	{"internal/graph", "internal/burstcontrol/history", "internal/cluster/membership", "internal/cluster/transport", "internal/cluster/certs", "internal/display/chart"},
-	{"actors", "internal/telemetry", "internal/inspect"},
+	{"qos", "internal/model/waterfill", "internal/model/chance", "internal/codec"},
+	{"feedback", "markovpredict", "internal/burstcontrol/ratelimit", "internal/graph"},
+	{"policies", "policies/smbs", "burst", "internal/engine/message"},
+	{"internal/burstcontrol", "internal/plan", "internal/state"},
+	{"internal/stats", "internal/state/window", "internal/cluster/placement", "internal/cluster/link"},
+	{"internal/stats/traffic"},
+	{"internal/engine/breath", "internal/engine/group", "internal/protoactor", "internal/display/table", "runtime/tabular", "internal/inspect"},
+	{"internal/engine/watch", "internal/burstcontrol/gate", "internal/burstcontrol/history", "internal/display/chart"},
+	{"internal/engine", "internal/cluster/membership", "internal/cluster/transport", "internal/cluster/certs"},
+	{"actors", "internal/telemetry"},
 	{"runtime/flow", "runtime/sim", "internal/cluster"},
 	{"runtime"},
 	{"runtime/admin", "internal/scenario"},
@@ -31,7 +32,7 @@ var layers = [][]string{
 }
 
 // pureLayers is how many rows do no I/O, and know nothing of actors.
-const pureLayers = 4
+const pureLayers = 6
 
 func layerOf(pkg string) int {
 	return slices.IndexFunc(layers, func(row []string) bool { return slices.Contains(row, pkg) })
@@ -78,7 +79,10 @@ func TestPackagesKeepTheirLayers(t *testing.T) {
 			if ours, ok := strings.CutPrefix(path, module); ok && (layerOf(ours) < 0 || layerOf(ours) >= layer) {
 				t.Errorf("%s imports %s, which is not below it", pkg, ours)
 			}
-			if layer < pureLayers && under(path, "os", "net", "log", "syscall", "github.com/asynkron") {
+			if under(pkg, "internal/engine") && under(path, "github.com/asynkron", module+"internal/protoactor") {
+				t.Errorf("%s is to know nothing of actors, but imports %s", pkg, path)
+			}
+			if layer < pureLayers && path != "net/netip" && under(path, "os", "net", "log", "syscall", "github.com/asynkron") {
 				t.Errorf("%s is to be pure, but imports %s", pkg, path)
 			}
 			if pkg != "runtime/daemon" && under(path, "go.opentelemetry.io/otel/sdk", "go.opentelemetry.io/otel/exporters") {

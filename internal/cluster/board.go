@@ -18,7 +18,7 @@ func (p *peer) post() {
 		return
 	}
 	for topic := range p.unposted {
-		p.send(message{Post: &post{topic, p.node.self.posts[topic]}})
+		p.send(control{Post: &post{topic, p.node.self.posts[topic]}})
 	}
 	clear(p.unposted)
 }

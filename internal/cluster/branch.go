@@ -4,26 +4,27 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/actord/actord/feedback"
 	"github.com/actord/actord/internal/cluster/link"
-	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/stats"
 )
 
 // A branch is the upstream end of a route.
 type branch struct {
-	tie
+	attachment
 	outlet     *outlet
 	below      atomic.Pointer[feedback.Report]
 	unfinished atomic.Int64 // records pushed and not released
 
 	// Under Node.wire.
 	sender    *link.Sender
-	progress  *graph.Progress // the last pushed
+	progress  *message.Progress // the last pushed
 	closed    bool
 	abandoned bool
 
@@ -32,10 +33,10 @@ type branch struct {
 	stamp   time.Duration
 	last    times
 	records int
-	tickets []*graph.Ticket
+	tickets []*message.Ticket
 	tracked bool
 	lent    []uint64
-	unsent  *graph.Progress
+	unsent  *message.Progress
 	full    bool
 }
 
@@ -52,13 +53,13 @@ func (b *branch) backlog() int64 {
 	return n
 }
 
-// connect follows a change of the branch's tie. It is called with Node.wire held.
-func (b *branch) connect(retied, gone bool, ev *link.Events) {
+// connect follows a change of the branch's attachment. It is called with Node.wire held.
+func (b *branch) connect(reattached, gone bool, ev *link.Events) {
 	switch {
 	case gone && !b.abandoned:
 		b.abandoned = true
 		b.sender.Abandon(ev)
-	case !retied:
+	case !reattached:
 	case b.peer == nil:
 		b.sender.Detach()
 	default:
@@ -72,19 +73,21 @@ func (b *branch) connect(retied, gone bool, ev *link.Events) {
 	}
 }
 
-// hear takes in feedback, with the cost functions of the prior.
-func (b *branch) hear(paths []path, prior feedback.Report) {
-	report := feedback.Report{Paths: slices.Clone(prior.Paths)}
-	for i, known := range report.Paths {
-		if j := slices.IndexFunc(paths, func(p path) bool { return p.Sink == known.Sink }); j >= 0 && len(paths[j].Stages) > 0 {
-			report.Paths[i].Stages = paths[j].Stages
+// hear takes in feedback, which comes without its cost functions.
+func (b *branch) hear(paths []path, costs stats.Costs) {
+	var report feedback.Report
+	for _, p := range paths {
+		if cost, known := costs[p.Sink]; known && len(p.Stages) > 0 {
+			report.Paths = append(report.Paths, feedback.Path{Sink: p.Sink, Cost: cost, Stages: p.Stages})
 		}
 	}
-	b.below.Store(&report)
+	if report.Paths != nil {
+		b.below.Store(&report)
+	}
 }
 
 // add appends the current record to the branch's next entry.
-func (b *branch) add(t *graph.Train, v graph.Outgoing) error {
+func (b *branch) add(t *engine.Train, v engine.Outgoing) error {
 	h, start := t.Current, len(b.buffer)
 	if start == 0 {
 		b.stamp = t.Now
@@ -121,7 +124,7 @@ func (b *branch) add(t *graph.Train, v graph.Outgoing) error {
 
 // appendTicket adds a ticket's caller and trace to the head of an item. It also
 // returns the numbers under which callers of this node were lent.
-func (b *branch) appendTicket(head []byte, flags int, ticket *graph.Ticket) (_ []byte, lent []uint64) {
+func (b *branch) appendTicket(head []byte, flags int, ticket *message.Ticket) (_ []byte, lent []uint64) {
 	if ticket.Caller != nil {
 		var far []farCaller
 		far, lent = b.outlet.part.guest.lend(ticket.Caller)
@@ -139,7 +142,7 @@ func (b *branch) appendTicket(head []byte, flags int, ticket *graph.Ticket) (_ [
 	return head, lent
 }
 
-func (b *branch) addProgress(t *graph.Train, progress graph.Progress) {
+func (b *branch) addProgress(t *engine.Train, progress message.Progress) {
 	if len(b.buffer) == 0 {
 		b.stamp = t.Now
 	}
@@ -176,7 +179,7 @@ func (b *branch) push() {
 type receipt struct {
 	branch  *branch // nil if the entry came with a part that moved
 	records int
-	tickets []*graph.Ticket
+	tickets []*message.Ticket
 	tracked bool
 	lent    []uint64
 

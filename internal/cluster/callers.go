@@ -3,7 +3,7 @@ package cluster
 import (
 	"encoding/binary"
 
-	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/engine/message"
 )
 
 // A farCaller stands for the Caller of a ticket on nodes other than its own.
@@ -25,7 +25,7 @@ func (g *guest) lend(caller any) (far []farCaller, lent []uint64) {
 	var add func(any)
 	add = func(caller any) {
 		switch caller := caller.(type) {
-		case graph.Callers:
+		case message.Callers:
 			for _, member := range caller {
 				add(member)
 			}
@@ -56,7 +56,7 @@ func (g *guest) reclaim(lent []uint64) {
 func (g *guest) resolve(far []farCaller) any {
 	g.node.wire.Lock()
 	defer g.node.wire.Unlock()
-	all := make(graph.Callers, len(far))
+	all := make(message.Callers, len(far))
 	for i, f := range far {
 		all[i] = f
 		if caller, ok := g.callers.away[f.number]; ok && f.node == g.node.callerTag() {

@@ -1,12 +1,13 @@
 // Package cluster runs flows across nodes.
 //
-// The node that deploys a flow owns the job. It cuts the graph into parts
-// (layout.go) and gives each to a node (placement.go). There a part runs as an
+// The node that deploys a flow owns the job. Package plan cuts the graph
+// into parts, and package placement gives each to a node.
+// There a part runs as an
 // ordinary local job, whose cut edges end in an outlet and begin in an inlet
 // (build.go). Between the two lies an edge of package link.
 //
-// The owner alone changes the job's plan, which says where each part is, so
-// nodes need no consensus. Each hears the whole plan after every change, and
+// The owner alone changes the job's assignment, which says where each part is, so
+// nodes need no consensus. Each hears all of it after every change, and
 // makes its parts and edges match (guest.go).
 //
 // A part moves by being suspended: its inlets stop, its queues drain into its

@@ -7,57 +7,61 @@ import (
 
 	"github.com/actord/actord/feedback"
 	"github.com/actord/actord/internal/cluster/link"
+	"github.com/actord/actord/internal/cluster/placement"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/plan"
+	"github.com/actord/actord/internal/stats"
 )
 
 // A guest is a job that has parts on this node, which may also be its owner.
 // It is under Node.state.
 type guest struct {
-	node    *Node
-	owner   *peer
-	plan    *plan
-	layout  *layout
-	prior   []feedback.Report // from each stage down, before anything is measured
-	parts   []*part
-	callers callers
+	node       *Node
+	owner      *peer
+	assignment *placement.Assignment
+	layout     *plan.Layout
+	costs      stats.Costs
+	parts      []*part
+	callers    callers
 	// heedsIdleness says that some stage has IdleAfter.
 	heedsIdleness bool
 }
 
-// follow acts on an owner's plan, and on its order to start a part.
+// follow acts on an owner's assignment, and on its order to start a part.
 func (n *Node) follow(owner *peer, m stamped) {
-	g := n.guests[m.Plan.Job]
-	if g != nil && (g.owner != owner || len(m.Plan.Places) != len(g.plan.Places)) {
+	g := n.guests[m.Assignment.Job]
+	if g != nil && (g.owner != owner || len(m.Assignment.Places) != len(g.assignment.Places)) {
 		return
 	}
 	if g != nil {
-		g.plan = m.Plan
+		g.assignment = m.Assignment
 	}
-	if m.Start != nil && m.Start.Part >= 0 && m.Start.Part < len(m.Plan.Places) {
-		answer := &report{Job: m.Plan.Job, Part: m.Start.Part, Generation: m.Plan.Places[m.Start.Part].Generation, Event: started}
+	if m.Start != nil && m.Start.Part >= 0 && m.Start.Part < len(m.Assignment.Places) {
+		answer := &report{Job: m.Assignment.Job}
+		answer.Report = placement.Report{Part: m.Start.Part, Generation: m.Assignment.Places[m.Start.Part].Generation, Event: placement.Started}
 		if n.self.status.Leaving && owner != n.self {
-			answer.Event = declined
+			answer.Event = placement.Declined
 		} else if err := n.host(owner, m); err != nil {
-			n.logger.Warn("refused a job", "flow", m.Plan.Flow, "owner", owner.Name, "reason", err)
-			answer.Event, answer.Error = refused, err.Error()
+			n.logger.Warn("refused a job", "flow", m.Assignment.Flow, "owner", owner.Name, "reason", err)
+			answer.Event, answer.Error = placement.Refused, err.Error()
 		}
-		owner.send(message{Report: answer})
+		owner.send(control{Report: answer})
 	}
-	if g = n.guests[m.Plan.Job]; g != nil {
+	if g = n.guests[m.Assignment.Job]; g != nil {
 		g.obey()
 	}
 }
 
 func (n *Node) host(owner *peer, m stamped) error {
-	g := n.guests[m.Plan.Job]
+	g := n.guests[m.Assignment.Job]
 	if g == nil {
-		l, err := n.layoutOf(owner, m.Plan)
+		l, err := n.layoutOf(owner, m.Assignment)
 		if err != nil {
 			return err
 		}
-		g = &guest{node: n, owner: owner, plan: m.Plan, layout: l, prior: priorFeedback(l), callers: callers{away: map[uint64]any{}}}
-		g.heedsIdleness = slices.ContainsFunc(l.graph.Stages, func(s *graph.Stage) bool { return s.IdleAfter > 0 })
-		n.guests[m.Plan.Job] = g
+		g = &guest{node: n, owner: owner, assignment: m.Assignment, layout: l, costs: stats.CostsOf(l.Graph), callers: callers{away: map[uint64]any{}}}
+		g.heedsIdleness = slices.ContainsFunc(l.Graph.Stages, func(s *graph.Stage) bool { return s.IdleAfter > 0 })
+		n.guests[m.Assignment.Job] = g
 	}
 	p, err := startPart(g, m.Start, m.stamp)
 	if err == nil {
@@ -66,9 +70,9 @@ func (n *Node) host(owner *peer, m stamped) error {
 	return err
 }
 
-func (n *Node) layoutOf(owner *peer, p *plan) (*layout, error) {
+func (n *Node) layoutOf(owner *peer, p *placement.Assignment) (*plan.Layout, error) {
 	if j := n.owned(p.Job); j != nil && owner == n.self {
-		return j.layout, nil
+		return j.placement.Layout, nil
 	}
 	g := n.registered[p.Flow]
 	if g == nil {
@@ -79,25 +83,27 @@ func (n *Node) layoutOf(owner *peer, p *plan) (*layout, error) {
 			"every node must register the same stages, edges and types", own, p.Fingerprint)
 	}
 	if len(p.Cut.Pins) == len(g.Stages) && len(p.Cut.Spread) == len(g.Stages) {
-		if l := newLayout(g, p.Cut); len(l.parts) == len(p.Places) {
+		if l := plan.NewLayout(g, p.Cut); len(l.Parts) == len(p.Places) {
 			return l, nil
 		}
 	}
 	return nil, errors.New("it cuts the flow differently; every node must run the same version of actord")
 }
 
-// obey makes the node's parts match the plan.
+// obey makes the node's parts match the assignment.
 func (g *guest) obey() {
-	if g.plan.Over {
+	if g.assignment.Over {
 		g.end()
 		return
 	}
 	g.connect()
 	for _, p := range g.parts {
-		if g.plan.Draining {
+		if g.assignment.TakesCalls {
+			p.job.WindDown()
+		} else if g.assignment.Draining {
 			p.job.Drain()
 		}
-		if at := g.plan.Places[p.index]; at.Suspend && at.Generation == p.generation {
+		if at := g.assignment.Places[p.index]; at.Suspend && at.Generation == p.generation {
 			p.suspend()
 		}
 	}
@@ -113,25 +119,25 @@ func (g *guest) end() {
 		}
 		p.cancel()
 	}
-	delete(g.node.guests, g.plan.Job)
+	delete(g.node.guests, g.assignment.Job)
 }
 
 func (g *guest) running() bool {
 	return slices.ContainsFunc(g.parts, func(p *part) bool { return !p.over })
 }
 
-// A tie is the channel on which one end of a route is attached. It is changed
+// An attachment is the channel on which one end of a route is attached. It is changed
 // under both Node.state and Node.wire.
-type tie struct {
+type attachment struct {
 	route   int
 	peer    *peer // nil while detached
 	channel link.Channel
 }
 
-// retie points a tie of p at the far end of its route, and reports whether that
+// reattach points an attachment of p at the far end of its route, and reports whether that
 // is a change. The sum of the two generations rises with every move of either.
-func (g *guest) retie(t *tie, p *part, far place) bool {
-	channel := link.Channel{Job: g.plan.Job, Edge: uint32(t.route), Epoch: p.generation + far.Generation}
+func (g *guest) reattach(t *attachment, p *part, far placement.Place) bool {
+	channel := link.Channel{Job: g.assignment.Job, Edge: uint32(t.route), Epoch: p.generation + far.Generation}
 	peer := g.node.peers[far.Host]
 	if peer == t.peer && (peer == nil || channel == t.channel) {
 		return false
@@ -148,14 +154,14 @@ func (g *guest) connect() {
 				continue
 			}
 			for _, in := range p.inlets {
-				if far := g.plan.Places[g.layout.routes[in.route].from]; !in.paused {
-					in.connect(g.retie(&in.tie, p, far), far.Gone, ev)
+				if far := g.assignment.Places[g.layout.Routes[in.route].From]; !in.paused {
+					in.connect(g.reattach(&in.attachment, p, far), far.Gone, ev)
 				}
 			}
 			for _, out := range p.outlets {
 				for _, b := range out.branches {
-					far := g.plan.Places[g.layout.routes[b.route].to]
-					b.connect(g.retie(&b.tie, p, far), far.Gone, ev)
+					far := g.assignment.Places[g.layout.Routes[b.route].To]
+					b.connect(g.reattach(&b.attachment, p, far), far.Gone, ev)
 				}
 			}
 		}
@@ -167,7 +173,7 @@ func (g *guest) tick(figuresDue bool) {
 	news := map[*peer]*edgeNews{}
 	newsFor := func(p *peer) *edgeNews {
 		if news[p] == nil {
-			news[p] = &edgeNews{Job: g.plan.Job, Feedback: map[int][]path{}, Busy: map[int]bool{}}
+			news[p] = &edgeNews{Job: g.assignment.Job, Feedback: map[int][]path{}, Busy: map[int]bool{}}
 		}
 		return news[p]
 	}
@@ -196,7 +202,7 @@ func (g *guest) tick(figuresDue bool) {
 	}
 	for p, edges := range news {
 		if !p.congested() {
-			p.send(message{Edges: edges})
+			p.send(control{Edges: edges})
 		}
 	}
 }
@@ -213,26 +219,24 @@ func (g *guest) hear(news *edgeNews) {
 		for _, out := range p.outlets {
 			for _, b := range out.branches {
 				if paths, ok := news.Feedback[b.route]; ok {
-					b.hear(paths, g.prior[g.layout.routes[b.route].stage])
+					b.hear(paths, g.costs)
 				}
 			}
 		}
 	}
 }
 
-// priorFeedback returns, for each stage, the paths to its sinks with no estimates.
-func priorFeedback(l *layout) []feedback.Report {
-	stages := l.graph.Stages
-	reports, below := make([]feedback.Report, len(stages)), make([][]feedback.Report, len(stages))
-	for i, s := range slices.Backward(stages) {
+// prior returns the paths from a stage to its nearest sinks, before anything is measured.
+func (g *guest) prior(from *graph.Stage) feedback.Report {
+	const enough = 32
+	var report feedback.Report
+	add := func(s *graph.Stage) bool {
 		if s.Kind == graph.Sink {
-			below[i] = append(below[i], feedback.AtSink(s.Name, s.Cost))
+			report.Paths = append(report.Paths, feedback.AtSink(s.Name, s.Cost).Paths...)
 		}
-		reports[i] = feedback.Join(below[i]...).Through(feedback.Stage{Server: fmt.Sprintf("part %d/%s", l.homes[i][0], s.Server)})
-		for _, edge := range s.Inputs {
-			above := l.index[edge.From]
-			below[above] = append(below[above], reports[i])
-		}
+		return len(report.Paths) < enough
 	}
-	return reports
+	add(from)
+	from.Below(add)
+	return report.Through(feedback.Stage{Server: fmt.Sprintf("part %d/%s", g.layout.Homes[g.layout.Index[from]][0], from.Server)})
 }

@@ -9,13 +9,15 @@ import (
 
 	"github.com/actord/actord/feedback"
 	"github.com/actord/actord/internal/cluster/link"
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
 )
 
 // An inlet is the first stage on an edge that enters its part: the downstream
 // end of a route.
 type inlet struct {
-	tie
+	attachment
 	part    *part
 	stage   *graph.Stage
 	below   *graph.Stage
@@ -26,7 +28,7 @@ type inlet struct {
 	receiver *link.Receiver
 	tracked  map[*arrival]bool
 	paused   bool // its input will go on at another node
-	intake   graph.Intake
+	source   *engine.Source
 	transit  time.Duration // recent time from outlet to inlet
 
 	// Under Node.state.
@@ -37,11 +39,11 @@ type inlet struct {
 }
 
 func newInlet(p *part, route int, below *graph.Stage) *inlet {
-	in := &inlet{tie: tie{route: route}, part: p, below: below, changed: make(chan struct{}, 1), tracked: map[*arrival]bool{}}
-	above := below.Inputs[p.guest.layout.routes[route].input].From
+	in := &inlet{attachment: attachment{route: route}, part: p, below: below, changed: make(chan struct{}, 1), tracked: map[*arrival]bool{}}
+	above := below.Inputs[p.guest.layout.Routes[route].Input].From
 	in.stage = &graph.Stage{
 		Name: above.Name + " -> " + below.Name, Kind: graph.Inlet,
-		Above: func(r feedback.Report) { in.report.Store(&r) },
+		Code: engine.WireOf(below).Inlet(in.run), Readers: []*graph.Stage{below},
 	}
 	in.setReceiver(&link.Receiver{})
 	return in
@@ -56,11 +58,11 @@ func (in *inlet) signal() {
 	}
 }
 
-// connect follows a change of the inlet's tie. It is called with both locks held.
-func (in *inlet) connect(retied, gone bool, ev *link.Events) {
-	if retied && in.peer == nil {
+// connect follows a change of the inlet's attachment. It is called with both locks held.
+func (in *inlet) connect(reattached, gone bool, ev *link.Events) {
+	if reattached && in.peer == nil {
 		in.receiver.Detach()
-	} else if retied {
+	} else if reattached {
 		in.receiver.Attach(in.peer.session, in.channel)
 		in.told = nil
 		in.peer.kick()
@@ -76,8 +78,8 @@ func (in *inlet) detach() {
 	in.peer = nil
 }
 
-func (in *inlet) run(ctx context.Context, entrance graph.Entrance) error {
-	p, progress := in.part, graph.Progress{Watermark: graph.BeforeTime}
+func (in *inlet) run(ctx context.Context, entrance engine.Entrance) error {
+	p, progress := in.part, message.Progress{Watermark: message.BeforeTime}
 	entrance.SetBusy(true)
 	defer entrance.SetBusy(false)
 	breather := p.node.engine.Breather() // decoding may keep a core busy
@@ -85,13 +87,13 @@ func (in *inlet) run(ctx context.Context, entrance graph.Entrance) error {
 		select {
 		case <-p.pausing:
 			if !in.ended() {
-				progress.Phase = graph.Suspended
+				progress.Phase = message.Suspended
 				entrance.Advance(progress)
 				return nil
 			}
 		default:
 		}
-		if a, entry := in.take(entrance); a != nil {
+		if a, entry := in.take(entrance.Source); a != nil {
 			if err := in.relay(ctx, entrance, a, entry, &progress); err != nil {
 				return in.failed(ctx, err)
 			}
@@ -100,7 +102,7 @@ func (in *inlet) run(ctx context.Context, entrance graph.Entrance) error {
 		}
 		if in.ended() {
 			if in.below.EventTime { // the last watermark still counts, beside an input that is idle
-				entrance.Advance(graph.Progress{Watermark: progress.Watermark, Born: entrance.Clock().Now(), Phase: graph.Ended})
+				entrance.Advance(message.Progress{Watermark: progress.Watermark, Born: entrance.Clock().Now(), Phase: message.Ended})
 			}
 			return nil
 		}
@@ -134,12 +136,12 @@ func (in *inlet) ended() bool {
 	return in.receiver.Ended()
 }
 
-func (in *inlet) take(intake graph.Intake) (*arrival, link.Entry) {
+func (in *inlet) take(source *engine.Source) (*arrival, link.Entry) {
 	n := in.part.node
 	now := n.clock.Now()
 	n.wire.Lock()
 	defer n.wire.Unlock()
-	in.intake = intake
+	in.source = source
 	d, ok := in.receiver.Take(now)
 	if !ok {
 		return nil, link.Entry{}
@@ -155,18 +157,18 @@ func (in *inlet) take(intake graph.Intake) (*arrival, link.Entry) {
 }
 
 // relay emits an entry's records, and passes on its progress.
-func (in *inlet) relay(ctx context.Context, entrance graph.Entrance, a *arrival, entry link.Entry, progress *graph.Progress) error {
+func (in *inlet) relay(ctx context.Context, entrance engine.Entrance, a *arrival, entry link.Entry, progress *message.Progress) error {
 	var it item
-	var traced []*graph.Ticket
+	var traced []*message.Ticket
 	before := *progress
 	for data := entry.Payload; len(data) > 0; {
 		var err error
 		if data, err = it.read(data); err != nil {
 			return err
 		}
-		h := graph.Header{Born: entry.Stamp - it.age, Time: it.time, Mark: it.mark, Ticket: &a.Ticket}
+		h := message.Header{Born: entry.Stamp - it.age, Time: it.time, Mark: it.mark, Ticket: &a.Ticket}
 		if it.flags&isProgress != 0 {
-			*progress = graph.Progress{Watermark: max(it.time, progress.Watermark), Born: h.Born, Idle: it.flags&isIdle != 0}
+			*progress = message.Progress{Watermark: max(it.time, progress.Watermark), Born: h.Born, Idle: it.flags&isIdle != 0}
 			continue
 		}
 		if it.flags&hasCaller != 0 {
@@ -175,7 +177,7 @@ func (in *inlet) relay(ctx context.Context, entrance graph.Entrance, a *arrival,
 		if observer := in.part.node.engine.Observer(); it.flags&hasTrace != 0 && observer != nil {
 			clock := entrance.Clock()
 			a.Retain()
-			h.Ticket = graph.Derive(&a.Ticket)
+			h.Ticket = message.Derive(&a.Ticket)
 			h.Ticket.Trace = observer.Import(&in.part.graph, clock, it.trace, h.Born, clock.Now())
 			traced = append(traced, h.Ticket)
 		}
@@ -201,10 +203,10 @@ func (in *inlet) watchSilence() {
 	n := in.part.node
 	n.wire.Lock()
 	defer n.wire.Unlock()
-	if in.intake == nil || in.receiver.Ended() {
+	if in.source == nil || in.receiver.Ended() {
 		return
 	}
-	in.intake.SetBusy(n.clock.Now() > in.idleUntil || in.receiver.Waiting())
+	in.source.SetBusy(n.clock.Now() > in.idleUntil || in.receiver.Waiting())
 }
 
 // feedback returns what the upstream end has not heard, with the link's delay
@@ -231,7 +233,7 @@ func (in *inlet) feedback() (paths []path) {
 
 // An arrival is the ticket of an entry's records on this node.
 type arrival struct {
-	graph.Ticket
+	message.Ticket
 	inlet *inlet
 	id    link.ID
 }

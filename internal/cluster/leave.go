@@ -19,19 +19,24 @@ func (n *Node) Leave() {
 	})
 }
 
-// Close waits until the parts of other nodes' jobs have moved, and leaves the
-// cluster. When ctx ends it abandons them, as if the node had died. The node's
-// own jobs must have ended, and the engine must stop only afterwards.
-func (n *Node) Close(ctx context.Context) error {
-	n.Leave()
-	err := n.await(ctx, func() bool {
+// AwaitGuests waits until no part of another node's job runs here.
+func (n *Node) AwaitGuests(ctx context.Context) error {
+	return n.await(ctx, func() bool {
 		for _, g := range n.guests {
-			if g.running() {
+			if g.running() && (g.owner != n.self || len(n.jobs) == 0) {
 				return false
 			}
 		}
 		return true
 	})
+}
+
+// Close waits until the parts of other nodes' jobs have moved, and leaves the
+// cluster. When ctx ends it abandons them, as if the node had died. The node's
+// own jobs must have ended, and the engine must stop only afterwards.
+func (n *Node) Close(ctx context.Context) error {
+	n.Leave()
+	err := n.AwaitGuests(ctx)
 	if err == nil {
 		err = n.awaitFlush(ctx, func(p *peer) bool { return p.awaited })
 	}
@@ -50,7 +55,7 @@ func (n *Node) Close(ctx context.Context) error {
 			g.end()
 		}
 		for _, p := range n.others() {
-			p.send(message{Bye: true})
+			p.send(control{Bye: true})
 		}
 	})
 	_ = n.awaitFlush(brief, everyone) // whoever misses it notices the silence

@@ -13,6 +13,7 @@ import (
 
 	"github.com/actord/actord/internal/cluster/link"
 	"github.com/actord/actord/internal/cluster/membership"
+	"github.com/actord/actord/internal/cluster/placement"
 )
 
 const (
@@ -180,7 +181,7 @@ func (n *Node) meet(p *peer, epoch uint64) {
 	}
 	p.up, p.epoch = true, epoch
 	n.logger.Info("a node joined", "peer", p.Name, "address", p.Addr.String())
-	p.send(message{Status: &n.self.status})
+	p.send(control{Status: &n.self.status})
 	for topic := range n.self.posts {
 		p.unposted[topic] = true
 	}
@@ -200,7 +201,7 @@ func (n *Node) lose(p *peer, clean bool) {
 	if !p.up {
 		return
 	}
-	p.up, p.status, p.awaited = false, status{}, false
+	p.up, p.status, p.awaited = false, placement.Status{}, false
 	clear(p.posts)
 	if clean {
 		n.logger.Info("a node left", "peer", p.Name)
@@ -212,7 +213,7 @@ func (n *Node) lose(p *peer, clean bool) {
 	}
 	for _, g := range n.guests {
 		if g.owner == p {
-			n.logger.Warn("stopping a job whose owner has gone", "flow", g.plan.Flow, "owner", p.Name)
+			n.logger.Warn("stopping a job whose owner has gone", "flow", g.assignment.Flow, "owner", p.Name)
 			g.end()
 		}
 	}
@@ -220,6 +221,6 @@ func (n *Node) lose(p *peer, clean bool) {
 
 func (n *Node) tellStatus() {
 	for _, p := range n.others() {
-		p.send(message{Status: &n.self.status})
+		p.send(control{Status: &n.self.status})
 	}
 }

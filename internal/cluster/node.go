@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -13,17 +12,18 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/actord/actord/actors"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/inspect"
+	"github.com/actord/actord/internal/plan"
+	"github.com/actord/actord/internal/stats"
 )
-
-// errStopped refuses work for a node that is shutting down.
-var errStopped = errors.New("the node is shutting down")
 
 // A Node is one process's place in a cluster.
 type Node struct {
 	config      Config
 	engine      *actors.Engine
-	clock       graph.Clock
+	clock       message.Clock
 	logger      *slog.Logger
 	network     Network
 	self        *peer
@@ -46,7 +46,7 @@ type Node struct {
 	registered map[string]*graph.Graph
 	jobs       []*Job // those that this node owns
 	guests     map[uint64]*guest
-	farServers map[string]Servers // of the nodes that have run parts of its jobs
+	farServers map[string][]stats.Server // of the nodes that have run parts of its jobs
 	meter      meter
 	closed     bool
 }
@@ -56,7 +56,7 @@ func Start(ctx context.Context, config Config, engine *actors.Engine, open Opene
 	n := &Node{
 		config: config, engine: engine, clock: engine.Clock(), logger: engine.Logger(),
 		peers: map[uuid.UUID]*peer{}, changed: make(chan struct{}), former: map[uuid.UUID]parting{},
-		registered: map[string]*graph.Graph{}, guests: map[uint64]*guest{}, farServers: map[string]Servers{},
+		registered: map[string]*graph.Graph{}, guests: map[uint64]*guest{}, farServers: map[string][]stats.Server{},
 	}
 	n.state.Lock()
 	defer n.state.Unlock()
@@ -112,8 +112,11 @@ func (n *Node) apply(run step) {
 		return
 	}
 	run()
-	for _, j := range slices.Clone(n.jobs) {
-		j.reconcile()
+	if len(n.jobs) > 0 {
+		w := n.world()
+		for _, j := range slices.Clone(n.jobs) {
+			j.reconcile(w)
+		}
 	}
 	close(n.changed)
 	n.changed = make(chan struct{})
@@ -129,7 +132,7 @@ func (n *Node) await(ctx context.Context, done func() bool) error {
 			return nil
 		}
 		if closed {
-			return errStopped
+			return inspect.ErrShutDown
 		}
 		select {
 		case <-changed:
@@ -143,8 +146,8 @@ func (n *Node) handle(from *peer, m stamped) {
 	switch {
 	case m.Status != nil:
 		for _, j := range n.jobs {
-			if m.Status.Flows[j.plan.Flow] != from.status.Flows[j.plan.Flow] {
-				j.forgive(from)
+			if m.Status.Flows[j.placement.Flow] != from.status.Flows[j.placement.Flow] {
+				j.placement.Forgive(from.Incarnation)
 			}
 		}
 		from.status = *m.Status
@@ -153,7 +156,7 @@ func (n *Node) handle(from *peer, m stamped) {
 		n.posted(m.Post.Topic)
 	case m.Bye:
 		n.retire(from, true)
-	case m.Plan != nil:
+	case m.Assignment != nil:
 		n.follow(from, m)
 	case m.Report != nil:
 		if j := n.owned(m.Report.Job); j != nil {
@@ -167,7 +170,7 @@ func (n *Node) handle(from *peer, m stamped) {
 }
 
 func (n *Node) owned(id uint64) *Job {
-	if i := slices.IndexFunc(n.jobs, func(j *Job) bool { return j.plan.Job == id }); i >= 0 {
+	if i := slices.IndexFunc(n.jobs, func(j *Job) bool { return j.placement.Job == id }); i >= 0 {
 		return n.jobs[i]
 	}
 	return nil
@@ -178,9 +181,9 @@ func (n *Node) owned(id uint64) *Job {
 func (n *Node) Register(graphs ...*graph.Graph) error {
 	added, fingerprints := map[string]*graph.Graph{}, map[string]string{}
 	for _, g := range graphs {
-		added[g.Name], fingerprints[g.Name] = g, fingerprint(g)
+		added[g.Name], fingerprints[g.Name] = g, plan.Fingerprint(g)
 	}
-	err := errStopped
+	err := inspect.ErrShutDown
 	n.now(func() {
 		maps.Copy(n.registered, added)
 		for name, earlier := range n.self.status.Flows {

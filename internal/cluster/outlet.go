@@ -5,7 +5,10 @@ import (
 
 	"github.com/actord/actord/feedback"
 	"github.com/actord/actord/internal/cluster/link"
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/plan"
 )
 
 // fullEntry is the size at which records stop joining an entry.
@@ -20,17 +23,18 @@ type outlet struct {
 	prior    feedback.Report
 	branches []*branch
 	changed  chan struct{}
-	progress graph.Progress // the last that it sent
+	progress message.Progress // the last that it sent
 }
 
-func newOutlet(p *part, r route, below *graph.Stage) *outlet {
+func newOutlet(p *part, r plan.Route, below *graph.Stage) *outlet {
 	o := &outlet{
-		part: p, below: below, prior: p.guest.prior[r.stage], changed: make(chan struct{}, 1),
-		progress: graph.Progress{Watermark: graph.BeforeTime},
+		part: p, below: below, prior: p.guest.prior(below), changed: make(chan struct{}, 1),
+		progress: message.Progress{Watermark: message.BeforeTime},
 	}
 	// Its queue stands in for that of the stage below while the link is full.
 	o.stage = &graph.Stage{
-		Name: below.Inputs[r.input].From.Name + " -> " + below.Name, Kind: graph.Outlet, Below: o.feedback,
+		Name: below.Inputs[r.Input].From.Name + " -> " + below.Name, Kind: graph.Outlet,
+		Code: engine.WireOf(below).Outlet(o), Readers: []*graph.Stage{below},
 		Settings: graph.Settings{
 			Parallel: 1, Server: graph.CPU, Capacity: below.Capacity, OnFull: below.OnFull, Skip: below.Skip, Cost: below.Cost,
 		},
@@ -39,9 +43,23 @@ func newOutlet(p *part, r route, below *graph.Stage) *outlet {
 }
 
 func (o *outlet) addBranch(route int, sender *link.Sender) {
-	b := &branch{tie: tie{route: route}, outlet: o}
+	b := &branch{attachment: attachment{route: route}, outlet: o}
 	b.setSender(sender)
 	o.branches = append(o.branches, b)
+}
+
+// carries reports whether a route is another branch of the outlet's edge.
+func (o *outlet) carries(r plan.Route) bool {
+	first := o.part.guest.layout.Routes[o.branches[0].route]
+	return r.Stage == first.Stage && r.Input == first.Input
+}
+
+// backlog is called with Node.wire held.
+func (o *outlet) backlog() (records int) {
+	for _, b := range o.branches {
+		records += b.sender.Backlog()
+	}
+	return records
 }
 
 func (o *outlet) signal() {
@@ -66,20 +84,19 @@ func (o *outlet) feedback() feedback.Report {
 }
 
 // choose returns the branch that a value takes.
-func (o *outlet) choose(v graph.Outgoing) *branch {
+func (o *outlet) choose(v engine.Outgoing) *branch {
 	switch {
 	case len(o.branches) == 1:
 		return o.branches[0]
-	case o.below.Payload.Keyed():
-		// The queues within a shard go by the hash's remainder, so use its top.
-		replica := (v.Hash() >> 32) * uint64(o.below.Parallel) >> 32
-		return o.branches[replica%uint64(len(o.branches))]
+	case o.below.Key != nil:
+		shard, _ := plan.Groups{Replicas: o.below.Parallel, Shards: len(o.branches)}.Place(v.Hash())
+		return o.branches[shard]
 	}
 	return slices.MinFunc(o.branches, func(a, b *branch) int { return int(a.backlog() - b.backlog()) })
 }
 
-// Put implements graph.Exit.
-func (o *outlet) Put(t *graph.Train, v graph.Outgoing) error {
+// Put implements engine.Exit.
+func (o *outlet) Put(t *engine.Train, v engine.Outgoing) error {
 	b, ticket := o.choose(v), t.Current.Ticket
 	// A tracked record travels alone, so that its result waits for no other.
 	alone := ticket != nil && ticket.Tracked
@@ -98,11 +115,11 @@ func (o *outlet) Put(t *graph.Train, v graph.Outgoing) error {
 	return nil
 }
 
-// Advance implements graph.Exit. Nothing waits to fill an entry: the train's
+// Advance implements engine.Exit. Nothing waits to fill an entry: the train's
 // records leave with the train.
-func (o *outlet) Advance(t *graph.Train) {
+func (o *outlet) Advance(t *engine.Train) {
 	progress := t.Progress
-	moved := progress.Watermark != graph.AfterTime && (progress.Watermark != o.progress.Watermark || progress.Idle != o.progress.Idle)
+	moved := progress.Watermark != message.AfterTime && (progress.Watermark != o.progress.Watermark || progress.Idle != o.progress.Idle)
 	full := false
 	for _, b := range o.branches {
 		if moved {
@@ -112,13 +129,13 @@ func (o *outlet) Advance(t *graph.Train) {
 		full = full || b.full
 	}
 	o.progress = progress
-	if progress.Phase == graph.Open {
+	if progress.Phase == message.Open {
 		if full {
 			o.await(t, o.part.pausing, o.room(moved))
 		}
 		return
 	}
-	if progress.Phase == graph.Ended {
+	if progress.Phase == message.Ended {
 		o.part.node.withWire(func(*link.Events) {
 			for _, b := range o.branches {
 				b.closed = true
@@ -136,7 +153,7 @@ func (o *outlet) Advance(t *graph.Train) {
 // room returns the test for going on. Where any shard will do for a record,
 // one with room is enough, unless there is progress, which goes to all.
 func (o *outlet) room(everywhere bool) func() bool {
-	everywhere = everywhere || o.below.Payload.Keyed()
+	everywhere = everywhere || o.below.Key != nil
 	return func() bool {
 		open := 0
 		for _, b := range o.branches {
@@ -150,7 +167,7 @@ func (o *outlet) room(everywhere bool) func() bool {
 
 // await waits, holding no worker, until ready or giveUp. It calls ready with
 // the wire locked.
-func (o *outlet) await(t *graph.Train, giveUp <-chan struct{}, ready func() bool) {
+func (o *outlet) await(t *engine.Train, giveUp <-chan struct{}, ready func() bool) {
 	n := o.part.node
 	check := func() bool {
 		n.wire.Lock()
@@ -160,7 +177,7 @@ func (o *outlet) await(t *graph.Train, giveUp <-chan struct{}, ready func() bool
 	if check() {
 		return
 	}
-	t.Host.Await(func() {
+	t.Await(func() {
 		for !check() {
 			select {
 			case <-o.changed:

@@ -6,10 +6,12 @@ import (
 	"time"
 
 	"github.com/actord/actord/actors"
+	"github.com/actord/actord/internal/cluster/placement"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/stats"
 )
 
-// A part is one run of a piece of a job on this node.
+// A part is one run of a plan.Part on this node.
 type part struct {
 	guest      *guest
 	node       *Node
@@ -32,15 +34,15 @@ type part struct {
 	suspending bool
 	halted     bool // its routes are detached for good
 	over       bool
-	failure    event // that has been reported, or progressed
-	reported   graph.Counts
+	failure    placement.Event // that has been reported, or Progressed
+	reported   stats.Counts
 	introduced bool // figures have been sent
 	partingIn  *time.Timer
 }
 
 func startPart(g *guest, order *start, savedAt time.Duration) (*part, error) {
 	p := &part{
-		guest: g, node: g.node, jobID: g.plan.Job, index: order.Part, generation: g.plan.Places[order.Part].Generation,
+		guest: g, node: g.node, jobID: g.assignment.Job, index: order.Part, generation: g.assignment.Places[order.Part].Generation,
 		pausing: make(chan struct{}), parting: make(chan struct{}),
 	}
 	saved, err := readState(order.State)
@@ -57,7 +59,10 @@ func startPart(g *guest, order *start, savedAt time.Duration) (*part, error) {
 	p.job.Start()
 	if err != nil {
 		p.job.Cancel()
-		p.node.watchers.Go(func() { <-p.job.Done() })
+		p.node.watchers.Go(func() {
+			<-p.job.Done()
+			p.job.Release()
+		})
 		return nil, err
 	}
 	p.node.watchers.Go(p.watch)
@@ -78,7 +83,7 @@ func (p *part) suspend() {
 	}
 	p.node.wire.Unlock()
 	close(p.pausing)
-	if !p.guest.layout.parts[p.index].sources {
+	if !p.guest.layout.Parts[p.index].Sources {
 		close(p.parting)
 		return
 	}
@@ -115,39 +120,40 @@ func (p *part) cancel() {
 // watch sees the part out.
 func (p *part) watch() {
 	<-p.job.Done()
-	n, last := p.node, p.report(finished)
-	last.Figures, last.Servers = p.figures(true), n.servers()
+	n, last := p.node, p.report(placement.Finished)
+	last.Figures, last.Servers = p.figures(true), n.engine.ServerStats()
 	n.now(func() {
 		p.reportFailure()
 		switch cancelled, failure := p.job.Trouble(); {
 		case cancelled || p.halted:
-			last.Event, last.err = stopped, p.job.Err()
+			last.Event, last.Err = placement.Stopped, p.job.Err()
 		case p.complete():
 		case failure != nil: // a source failed, and the job was to drain
 			p.fail(failure)
-			last.Event = stopped
+			last.Event = placement.Stopped
 		default:
 			p.halt()
-			last.Event = suspended
+			last.Event = placement.Suspended
 		}
 	})
 	savedAt := n.clock.Now()
 	var err error
-	if last.Event == suspended {
+	if last.Event == placement.Suspended {
 		last.State, err = p.save(savedAt) // slow, so not under the lock
 	}
+	p.job.Release()
 	n.now(func() {
 		g := p.guest
 		if err != nil {
 			p.fail(fmt.Errorf("flow %q: %w", p.graph.Name, err))
-			last.Event = stopped
+			last.Event = placement.Stopped
 		}
 		// A finished part stays, to tell any successor of a neighbour so.
-		if p.over = true; last.Event != finished {
+		if p.over = true; last.Event != placement.Finished {
 			g.parts = slices.DeleteFunc(g.parts, func(other *part) bool { return other == p })
 		}
 		g.owner.awaited = g.owner.up
-		g.owner.sendStamped(stamped{message{Report: last}, savedAt})
+		g.owner.sendStamped(stamped{control{Report: last}, savedAt})
 	})
 }
 
@@ -163,8 +169,8 @@ func (p *part) complete() bool {
 	return !slices.ContainsFunc(p.inlets, func(in *inlet) bool { return in.paused })
 }
 
-func (p *part) report(e event) *report {
-	return &report{Job: p.jobID, Part: p.index, Generation: p.generation, Event: e}
+func (p *part) report(e placement.Event) *report {
+	return &report{Job: p.jobID, Report: placement.Report{Part: p.index, Generation: p.generation, Event: e}}
 }
 
 // reportFailure tells the owner as soon as the part has failed, since it may
@@ -175,32 +181,32 @@ func (p *part) reportFailure() {
 	case cancelled:
 		p.fail(err)
 	default:
-		p.tell(faltered, err)
+		p.tell(placement.Faltered, err)
 	}
 }
 
 // fail ends the whole job.
-func (p *part) fail(err error) { p.tell(failed, err) }
+func (p *part) fail(err error) { p.tell(placement.Failed, err) }
 
-func (p *part) tell(e event, err error) {
-	if p.failure != e && p.failure != failed && err != nil {
+func (p *part) tell(e placement.Event, err error) {
+	if p.failure != e && p.failure != placement.Failed && err != nil {
 		p.failure = e
 		r := p.report(e)
-		r.Error, r.err = err.Error(), err
-		p.guest.owner.send(message{Report: r})
+		r.Error, r.Err = err.Error(), err
+		p.guest.owner.send(control{Report: r})
 	}
 }
 
 // reportProgress sends the part's figures if they have changed.
 func (p *part) reportProgress() {
-	var total graph.Counts
+	var total stats.Counts
 	for _, s := range p.job.Stats(false).Stages {
 		total.Add(s.Counts)
 	}
 	if total != p.reported || !p.introduced {
 		p.reported, p.introduced = total, true
-		r := p.report(progressed)
-		r.Figures, r.Servers = p.figures(true), p.node.servers()
-		p.guest.owner.send(message{Report: r})
+		r := p.report(placement.Progressed)
+		r.Figures, r.Servers = p.figures(true), p.node.engine.ServerStats()
+		p.guest.owner.send(control{Report: r})
 	}
 }

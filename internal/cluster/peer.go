@@ -10,6 +10,7 @@ import (
 
 	"github.com/actord/actord/internal/cluster/link"
 	"github.com/actord/actord/internal/cluster/membership"
+	"github.com/actord/actord/internal/cluster/placement"
 	"github.com/actord/actord/internal/codec"
 )
 
@@ -31,7 +32,7 @@ type peer struct {
 	// Under Node.state.
 	up       bool
 	epoch    uint64 // in which it came up
-	status   status
+	status   placement.Status
 	posts    map[string][]byte
 	unposted map[string]bool // topics of this node's that it has yet to be sent
 	left     bool            // it has said goodbye, or another has taken its address
@@ -125,8 +126,8 @@ func (n *Node) withWire(change func(*link.Events)) {
 // announce passes a session's events to the coordinator. It is called with
 // Node.wire held, which keeps them in order.
 func (p *peer) announce(ev *link.Events) {
-	n, down, up, control := p.node, ev.Down, ev.Up, ev.Control
-	if p == n.self || !down && !up && len(control) == 0 {
+	n, down, up, received := p.node, ev.Down, ev.Up, ev.Control
+	if p == n.self || !down && !up && len(received) == 0 {
 		return
 	}
 	epoch := p.session.Epoch()
@@ -137,8 +138,8 @@ func (p *peer) announce(ev *link.Events) {
 		if up {
 			n.meet(p, epoch)
 		}
-		for _, c := range control {
-			m, err := codec.Unmarshal[message](c.Payload)
+		for _, c := range received {
+			m, err := codec.Unmarshal[control](c.Payload)
 			if err != nil {
 				n.logger.Error("a node sent a message that cannot be read", "peer", p.Name, "error", err)
 			} else if p.up {
@@ -150,7 +151,7 @@ func (p *peer) announce(ev *link.Events) {
 
 // send sends a control message, unless the link is down. It is called with
 // Node.state held.
-func (p *peer) send(m message) { p.sendStamped(stamped{m, p.node.clock.Now()}) }
+func (p *peer) send(m control) { p.sendStamped(stamped{m, p.node.clock.Now()}) }
 
 func (p *peer) sendStamped(m stamped) {
 	n := p.node
@@ -161,7 +162,7 @@ func (p *peer) sendStamped(m stamped) {
 	if !p.up {
 		return
 	}
-	payload, err := codec.Marshal(m.message)
+	payload, err := codec.Marshal(m.control)
 	if err != nil {
 		n.logger.Error("a message cannot be sent", "peer", p.Name, "error", err)
 		return

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/cluster/link"
-	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/engine/message"
 )
 
 // maxRecord is the most bytes that one value may take between nodes.
@@ -37,12 +37,12 @@ func (t times) append(b []byte) []byte {
 	return binary.AppendUvarint(b, uint64(t.mark)+1<<63) // one byte for BeforeTime
 }
 
-func appendProgress(b []byte, p graph.Progress, stamp time.Duration) []byte {
+func appendProgress(b []byte, p message.Progress, stamp time.Duration) []byte {
 	flags := byte(hasTimes | isProgress)
 	if p.Idle {
 		flags |= isIdle
 	}
-	return times{stamp - p.Born, p.Watermark, graph.BeforeTime}.append(append(b, flags))
+	return times{stamp - p.Born, p.Watermark, message.BeforeTime}.append(append(b, flags))
 }
 
 // An item is what precedes a value.
@@ -88,7 +88,7 @@ func (it *item) read(data []byte) ([]byte, error) {
 }
 
 // errLost ends a message that was folded into state on a node that died.
-var errLost = fmt.Errorf("%w: a node died while it held the message", graph.ErrDropped)
+var errLost = fmt.Errorf("%w: a node died while it held the message", message.ErrDropped)
 
 const (
 	droppedFailure = "dropped"
@@ -102,7 +102,7 @@ func describe(err error) string {
 	switch err {
 	case nil:
 		return ""
-	case graph.ErrDropped:
+	case message.ErrDropped:
 		return droppedFailure
 	case errLost:
 		return link.Lost
@@ -116,7 +116,7 @@ func interpret(failure string) error {
 	case "":
 		return nil
 	case droppedFailure:
-		return graph.ErrDropped
+		return message.ErrDropped
 	case link.Lost:
 		return errLost
 	}

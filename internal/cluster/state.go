@@ -6,15 +6,16 @@ import (
 
 	"github.com/actord/actord/internal/cluster/link"
 	"github.com/actord/actord/internal/codec"
-	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/state"
 )
 
-// maxState leaves room in a control message for the plan that goes with a state.
+// maxState leaves room in a control message for the assignment that goes with a state.
 const maxState = link.MaxControl - 16<<20
 
 // partState is a suspended part.
 type partState struct {
-	Stages    map[int][][]byte // by stage, the state of each queue
+	Stages    map[int][][]byte // by stage, the state of each replica
 	Senders   map[int]link.SenderState
 	Receivers map[int]link.ReceiverState
 }
@@ -30,23 +31,18 @@ func readState(data []byte) (*partState, error) {
 	return &state, nil
 }
 
-// eachState visits the states of the stages that keep any.
-func (p *part) eachState(visit func(stage, queue int, state graph.State) error) error {
+// eachState visits the stages that keep any, by their places in the part and in the whole flow.
+func (p *part) eachState(visit func(own, original int) error) error {
 	l := p.guest.layout
-	if !l.parts[p.index].fed { // its input has ended, and its state been flushed
+	if !l.Parts[p.index].Fed { // its input has ended, and its state been flushed
 		return nil
 	}
 	for i, s := range p.graph.Stages {
-		if s.Kind != graph.Operator && s.Kind != graph.Sink {
+		if s.Code.Keeps() == nil {
 			continue
 		}
-		for queue, state := range p.job.States(s) {
-			if state == nil {
-				continue
-			}
-			if err := visit(l.index[p.originals[i]], queue, state); err != nil {
-				return fmt.Errorf("the state of stage %q cannot move: %w", s.Name, err)
-			}
+		if err := visit(i, l.Index[p.originals[i]]); err != nil {
+			return fmt.Errorf("the state of stage %q cannot move: %w", s.Name, err)
 		}
 	}
 	return nil
@@ -56,9 +52,8 @@ func (p *part) eachState(visit func(stage, queue int, state graph.State) error) 
 func (p *part) save(now time.Duration) ([]byte, error) {
 	state := partState{Stages: map[int][][]byte{}, Senders: map[int]link.SenderState{}, Receivers: map[int]link.ReceiverState{}}
 	p.saveRoutes(&state, now)
-	err := p.eachState(func(stage, _ int, kept graph.State) error {
-		saved, err := kept.Save(now)
-		state.Stages[stage] = append(state.Stages[stage], saved)
+	err := p.eachState(func(own, original int) (err error) {
+		state.Stages[original], err = p.job.Save(own, now)
 		return err
 	})
 	if err != nil {
@@ -67,7 +62,7 @@ func (p *part) save(now time.Duration) ([]byte, error) {
 	data, err := codec.Marshal(state)
 	if len(data) > maxState {
 		return nil, fmt.Errorf("the state of stages %q takes %d MiB, and at most %d MiB can move between nodes",
-			p.guest.layout.names(p.index), len(data)>>20, maxState>>20)
+			p.guest.layout.Names(p.index), len(data)>>20, maxState>>20)
 	}
 	return data, err
 }
@@ -110,7 +105,7 @@ func (p *part) restore(saved *partState, savedAt time.Duration) error {
 			if state, ok := saved.Senders[b.route]; ok {
 				b.setSender(link.RestoreSender(state, savedAt, func(k link.Kept) link.Receipt {
 					c.Retain()
-					r := &receipt{tickets: []*graph.Ticket{&c.Ticket}, tracked: k.Entry.Tracked}
+					r := &receipt{tickets: []*message.Ticket{&c.Ticket}, tracked: k.Entry.Tracked}
 					if k.Released {
 						r.Released()
 					}
@@ -119,11 +114,8 @@ func (p *part) restore(saved *partState, savedAt time.Duration) error {
 			}
 		}
 	}
-	err := p.eachState(func(stage, queue int, kept graph.State) error {
-		if states := saved.Stages[stage]; queue < len(states) {
-			return kept.Load(states[queue], graph.Move{At: savedAt, Carry: &c.Ticket})
-		}
-		return nil
+	err := p.eachState(func(own, original int) error {
+		return p.job.Restore(own, saved.Stages[original], state.Move{At: savedAt, Carry: &c.Ticket})
 	})
 	c.Release(nil)
 	return err
@@ -133,7 +125,7 @@ func (p *part) restore(saved *partState, savedAt time.Duration) error {
 // part moved. Which of them led to what is forgotten, so they finish together:
 // when everything that moved with them has.
 type carry struct {
-	graph.Ticket
+	message.Ticket
 	node *Node
 	owed map[*inlet][]link.ID
 }

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/actord/actord/internal/cluster/placement"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/stats"
 )
 
 const (
@@ -71,8 +73,8 @@ func (n *Node) tick() {
 	for _, g := range n.guests {
 		g.tick(due(reportInterval))
 	}
-	if due(balanceInterval) {
-		n.balance()
+	if due(placement.BalanceInterval) {
+		placement.Balance(n.world(), func(job, part int) time.Duration { return n.jobs[job].accounts.service(part) })
 	}
 }
 
@@ -84,7 +86,7 @@ type meter struct {
 
 func (n *Node) measureLoad() {
 	servers := n.engine.ServerStats()
-	cpu := servers[slices.IndexFunc(servers, func(s graph.ServerStats) bool { return s.Name == graph.CPU })]
+	cpu := servers[slices.IndexFunc(servers, func(s stats.Server) bool { return s.Name == graph.CPU })]
 	m, own, now := &n.meter, &n.self.status, n.clock.Now()
 	own.Workers = cpu.Workers
 	if elapsed := now - m.at; elapsed >= tickInterval {

@@ -1,9 +1,5 @@
-// Package graph is what package flow builds and package actors runs.
+// Package graph says what a flow is, and whether it is valid.
 //
-// A [Graph] describes stages and edges without their types. Everything that
-// touches a value (buffers, lanes, the loop over a train) is generic and hides
-// behind a small interface, so the engine calls through an interface once a
-// train, and no value is ever boxed.
-//
-// Nothing here starts a goroutine or decides what runs next.
+// Package flow builds a [Graph], package plan decides how it will run, and
+// package engine runs it. Nothing here touches a value.
 package graph

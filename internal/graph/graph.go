@@ -1,11 +1,10 @@
 package graph
 
 import (
-	"context"
 	"fmt"
+	"reflect"
 	"time"
 
-	"github.com/actord/actord/feedback"
 	"github.com/actord/actord/qos"
 )
 
@@ -21,6 +20,10 @@ type Graph struct {
 	Spread    bool
 	Stages    []*Stage // each after all its inputs
 
+	// Whole is set in a part of a flow that runs on several nodes.
+	Whole *Graph
+
+	names    map[string]bool
 	problems []error
 }
 
@@ -87,21 +90,67 @@ type Stage struct {
 	// WakesAtStart gives it an empty train when the job starts, to set a timer.
 	WakesAtStart bool
 
-	// Payload and NewReplica are set on a stage that has a queue.
-	Payload    Payload
-	NewReplica func() Replica
-
-	// NewProducer is set on a first stage. It is given a put function for each
-	// edge out, and returns the function to run.
-	NewProducer func(intake Intake, out *Outbox, puts []any) func(context.Context) error
 	// EndsItself says that a source takes values that it cannot give back, so
 	// draining waits for it to return instead of refusing what it emits.
 	EndsItself bool
+	// Called says that other flows may feed a source, so it is the last to close.
+	Called bool
 
-	// Below, on an outlet, returns the latest feedback from beyond it.
-	Below func() feedback.Report
-	// Above, on an inlet, is given each report of the stages below it. It must not block.
-	Above func(feedback.Report)
+	Code Code
+	// Key is the type of its keys, if each replica has some to itself.
+	Key reflect.Type
+	// Readers are the stages that it feeds, once for each edge. They are those of the
+	// flow as its user wrote it, even where this stage is in a part cut from that.
+	Readers []*Stage
+	// Shard, of Shards, is the share of its replicas that a part has. Both are 0 for all.
+	Shard, Shards int
+}
+
+// Code is what a stage does. Only the engine can run it.
+type Code interface {
+	// Takes returns the type of the stage's input, and Keeps that of its saved state. Either may be nil.
+	Takes() reflect.Type
+	Keeps() reflect.Type
+}
+
+// Edge joins one output of a stage to the stage that lists it among its inputs.
+type Edge struct {
+	From *Stage
+	Port int
+	// Adapt turns a function that takes the lower stage's input into one that
+	// takes the upper stage's output. It is nil if they are of one type.
+	Adapt func(put any) any
+}
+
+// Add adds a stage below those that there are.
+func (g *Graph) Add(stage *Stage) {
+	if g.names == nil {
+		g.names = map[string]bool{}
+	}
+	g.Stages, g.names[stage.Name] = append(g.Stages, stage), true
+}
+
+// Has reports whether a stage of that name has been added.
+func (g *Graph) Has(name string) bool { return g.names[name] }
+
+// Read makes an edge one of the stage's inputs.
+func (s *Stage) Read(edge Edge) {
+	s.Inputs, edge.From.Readers = append(s.Inputs, edge), append(edge.From.Readers, s)
+}
+
+// Below yields, once each, the stages that messages can reach from this one.
+func (s *Stage) Below(yield func(*Stage) bool) {
+	seen := map[*Stage]bool{}
+	for pending := []*Stage{s}; len(pending) > 0; pending = pending[1:] {
+		for _, reader := range pending[0].Readers {
+			if seen[reader] {
+				continue
+			}
+			if seen[reader], pending = true, append(pending, reader); !yield(reader) {
+				return
+			}
+		}
+	}
 }
 
 // Problem records what is wrong with the flow, or with one stage of it, for

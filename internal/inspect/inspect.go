@@ -1,17 +1,54 @@
+// Package inspect lets packages admin and daemon reach what package runtime does
+// not export. Its types are embedded there under other names, which makes their
+// methods reachable from here alone.
 package inspect
 
 import (
+	"errors"
+
 	"github.com/actord/actord/burst"
-	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/stats"
 )
 
-// Package runtime sets these. A job is a *runtime.Job.
-var (
-	// Outcome returns what a job's messages have come to so far, with the
-	// histogram of their delays. It is false once the job has ended.
-	Outcome func(job any) (graph.Outcome, bool)
-	// Failure returns why a job failed: nil while it runs, and if it was drained or cancelled.
-	Failure func(job any) error
-	// AmendBurstControl returns a runtime.Option that changes part of what earlier options have set.
-	AmendBurstControl func(amend func(*burst.Config)) any
-)
+// ErrShutDown refuses work for a node that is shutting down, or has.
+var ErrShutDown = errors.New("the node has been shut down")
+
+// Job is the hidden side of a runtime.Job.
+type Job struct {
+	outcome func() (stats.Outcome, bool)
+	failure func() error
+}
+
+// NewJob takes what [Outcome] and [Failure] are to call.
+func NewJob(outcome func() (stats.Outcome, bool), failure func() error) *Job {
+	return &Job{outcome, failure}
+}
+
+func (j *Job) inspected() *Job { return j }
+
+// Outcome returns what a job's messages have come to so far, with the histogram
+// of their delays. It is false once the job has ended.
+func Outcome(job interface{ inspected() *Job }) (stats.Outcome, bool) {
+	return job.inspected().outcome()
+}
+
+// Failure returns why a job failed: nil while it runs, and if it was drained or cancelled.
+func Failure(job interface{ inspected() *Job }) error { return job.inspected().failure() }
+
+// Option is the hidden side of a runtime.Option.
+type Option struct{ burst *burst.Config }
+
+// BurstOption returns that of an option that sets burst control.
+func BurstOption(settings burst.Config) Option { return Option{&settings} }
+
+func (o Option) inspected() Option { return o }
+
+// BurstControl returns the settings that options leave in force.
+func BurstControl[O interface{ inspected() Option }](options []O) (settings burst.Config) {
+	for _, option := range options {
+		if set := option.inspected().burst; set != nil {
+			settings = *set
+		}
+	}
+	return settings
+}

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/stats"
 )
 
 // keptFlows is how many flows that no longer run keep their metrics.
@@ -17,7 +19,7 @@ type accounts struct {
 	node func(*Points)
 
 	mu      sync.Mutex
-	running map[string]func(histograms bool) graph.JobStats
+	running map[string]func(histograms bool) stats.Job
 	flows   map[string]*flowAccount
 	uses    int
 }
@@ -29,9 +31,9 @@ type flowAccount struct {
 }
 
 // stageTotals are by the name of the stage.
-type stageTotals map[string]graph.StageStats
+type stageTotals map[string]stats.Stage
 
-func (t stageTotals) add(job graph.JobStats, running bool) {
+func (t stageTotals) add(job stats.Job, running bool) {
 	for _, s := range job.Stages {
 		if s.Kind == graph.Inlet {
 			continue
@@ -61,16 +63,16 @@ func (a *accounts) flow(name string) *flowAccount {
 	return f
 }
 
-func (a *accounts) start(id string, stats func(bool) graph.JobStats) {
+func (a *accounts) start(id string, measure func(bool) stats.Job) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.running == nil {
-		a.running = map[string]func(bool) graph.JobStats{}
+		a.running = map[string]func(bool) stats.Job{}
 	}
-	a.running[id] = stats
+	a.running[id] = measure
 }
 
-func (a *accounts) end(final graph.JobStats) {
+func (a *accounts) end(final stats.Job) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(a.running, final.ID)
@@ -81,8 +83,8 @@ func (a *accounts) end(final graph.JobStats) {
 }
 
 func (a *accounts) forgetOldFlows() {
-	for _, stats := range a.running {
-		a.flow(stats(false).Name)
+	for _, measure := range a.running {
+		a.flow(measure(false).Name)
 	}
 	names := slices.SortedFunc(maps.Keys(a.flows), func(x, y string) int {
 		return cmp.Compare(a.flows[y].lastUse, a.flows[x].lastUse)
@@ -99,8 +101,8 @@ func (a *accounts) totals() map[string]stageTotals {
 	for name, f := range a.flows {
 		totals[name] = maps.Clone(f.ended)
 	}
-	for _, stats := range a.running {
-		job := stats(false)
+	for _, measure := range a.running {
+		job := measure(false)
 		if totals[job.Name] == nil {
 			totals[job.Name] = stageTotals{}
 		}
@@ -120,12 +122,12 @@ func (a *accounts) points() (points Points) {
 	return points
 }
 
-func (p *Points) addStage(flow, stage string, s graph.StageStats) {
+func (p *Points) addStage(flow, stage string, s stats.Stage) {
 	add := func(metric *Metric, value float64) { p.Add(metric, value, flow, stage) }
 	add(stageFailed, float64(s.Failed))
 	add(flowCost, s.Outcome.Cost)
 	for reason, n := range s.Dropped {
-		p.Add(stageDropped, float64(n), flow, stage, graph.DropReason(reason).Error())
+		p.Add(stageDropped, float64(n), flow, stage, message.DropReason(reason).Error())
 	}
 	if s.Kind == graph.Outlet {
 		return // what it did not lose is counted beyond the link

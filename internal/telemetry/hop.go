@@ -9,6 +9,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
 )
 
@@ -23,7 +24,7 @@ const (
 type journey struct {
 	observer *Observer
 	flow     string
-	clock    graph.Clock
+	clock    message.Clock
 	born     time.Duration
 	epoch    time.Time // the wall time at which the clock read 0
 	earlier  []leg     // the way to the first hop
@@ -32,7 +33,7 @@ type journey struct {
 	branches atomic.Int64
 }
 
-func (o *Observer) newJourney(flow string, clock graph.Clock, born time.Duration) *journey {
+func (o *Observer) newJourney(flow string, clock message.Clock, born time.Duration) *journey {
 	// The wall clock may have been set since the node started.
 	wall := time.Now()
 	return &journey{observer: o, flow: valid(flow), clock: clock, born: born, epoch: wall.Add(-clock.At(wall))}
@@ -54,7 +55,7 @@ const (
 	untracedLeg = "untraced"
 )
 
-// A hop is one attempt of a stage at a message, and its graph.Trace.
+// A hop is one attempt of a stage at a message, and its message.Trace.
 type hop struct {
 	*journey
 	leg
@@ -62,7 +63,7 @@ type hop struct {
 	stage   *graph.Stage // nil on a link
 	retries int
 
-	ended    atomic.Int64 // graph.Never until then
+	ended    atomic.Int64 // message.Never until then
 	failure  *failure     // set before ended, if it failed or was dropped
 	children atomic.Int64
 
@@ -82,7 +83,7 @@ func (j *journey) newHop(stage *graph.Stage, ready, begun time.Duration) *hop {
 			h.Kind = linkLeg
 		}
 	}
-	h.ended.Store(int64(graph.Never))
+	h.ended.Store(int64(message.Never))
 	return h
 }
 
@@ -118,7 +119,7 @@ func (h *hop) handOn(queued time.Duration) (ready time.Duration) {
 
 func (h *hop) HasSpans() bool { return h.origin.IsSampled() }
 
-func (h *hop) Enter(ctx context.Context, stage *graph.Stage, header graph.Header, now time.Duration) (context.Context, graph.Trace) {
+func (h *hop) Enter(ctx context.Context, stage *graph.Stage, header message.Header, now time.Duration) (context.Context, message.Trace) {
 	next := h.next(stage, header.Queued, now)
 	if next == nil {
 		return ctx, nil
@@ -143,7 +144,7 @@ func (h *hop) Leave(now time.Duration, err error) {
 	}
 }
 
-func (h *hop) Dropped(stage *graph.Stage, reason graph.DropReason, now time.Duration) {
+func (h *hop) Dropped(stage *graph.Stage, reason message.DropReason, now time.Duration) {
 	if last := h.next(stage, now, now); last != nil {
 		last.retries, last.failure = 0, newFailure(reason, false)
 		last.ended.Store(int64(now))
@@ -173,9 +174,9 @@ func (h *hop) cost() float64 {
 	return h.stage.Cost.Cost(h.age(h.end()))
 }
 
-func (h *hop) Combine(inputs []graph.Trace, stage *graph.Stage, header graph.Header, now time.Duration) graph.Trace {
-	current, _ := graph.TraceOf(&header).(*hop)
-	if current != nil && current.stage == stage && current.end() == graph.Never &&
+func (h *hop) Combine(inputs []message.Trace, stage *graph.Stage, header message.Header, now time.Duration) message.Trace {
+	current, _ := message.TraceOf(&header).(*hop)
+	if current != nil && current.stage == stage && current.end() == message.Never &&
 		(current.HasSpans() || !h.HasSpans()) {
 		for _, link := range linksTo(inputs, current) {
 			current.started().AddLink(link)
@@ -195,7 +196,7 @@ func (h *hop) Combine(inputs []graph.Trace, stage *graph.Stage, header graph.Hea
 	return first
 }
 
-func linksTo(inputs []graph.Trace, except *hop) (links []trace.Link) {
+func linksTo(inputs []message.Trace, except *hop) (links []trace.Link) {
 	for _, input := range inputs {
 		if h, ok := input.(*hop); ok && h != except && h.HasSpans() {
 			links = append(links, trace.Link{SpanContext: h.started().SpanContext()})

@@ -6,7 +6,8 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/stats"
 )
 
 // Scope is the instrumentation scope of every span and metric.
@@ -22,7 +23,7 @@ type Config struct {
 	Meters metric.MeterProvider
 }
 
-// Observer is the graph.Observer of one node. It is safe for concurrent use.
+// Observer is the engine.Observer of one node. It is safe for concurrent use.
 type Observer struct {
 	config Config
 	tracer trace.Tracer // nil without a provider
@@ -34,7 +35,7 @@ type Observer struct {
 	reporter reporter
 }
 
-var _ graph.Observer = (*Observer)(nil)
+var _ engine.Observer = (*Observer)(nil)
 
 // New returns an observer, which must be closed if it is opened.
 func New(config Config) (*Observer, error) {
@@ -71,13 +72,13 @@ func (o *Observer) Close() error {
 // Watch has the observer keep histograms and waterfalls from now on, whatever its providers.
 func (o *Observer) Watch() { o.watched.Store(true) }
 
-// JobStarted implements graph.Observer.
-func (o *Observer) JobStarted(id string, stats func(histograms bool) graph.JobStats) {
+// JobStarted implements engine.Observer.
+func (o *Observer) JobStarted(id string, stats func(histograms bool) stats.Job) {
 	o.accounts.start(id, stats)
 }
 
-// JobEnded implements graph.Observer.
-func (o *Observer) JobEnded(final graph.JobStats) {
+// JobEnded implements engine.Observer.
+func (o *Observer) JobEnded(final stats.Job) {
 	o.accounts.end(final)
 	o.reporter.flush()
 	// The stages that a node hosts for others may end after Close.

@@ -8,7 +8,9 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
+	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/stats"
 )
 
 // recordsPerSecond is how many of a stage's messages go to the histograms of a
@@ -27,8 +29,8 @@ type probe struct {
 	served, delivered    pacer
 }
 
-// Probe implements graph.Observer.
-func (o *Observer) Probe(flow *graph.Graph, stage *graph.Stage) graph.Probe {
+// Probe implements engine.Observer.
+func (o *Observer) Probe(flow *graph.Graph, stage *graph.Stage) engine.Probe {
 	if stage.Kind == graph.Outlet {
 		return nil
 	}
@@ -45,7 +47,7 @@ func (o *Observer) Probe(flow *graph.Graph, stage *graph.Stage) graph.Probe {
 	return probes[stage.Name]
 }
 
-func (p *probe) Served(now time.Duration, n int, wait, service time.Duration, deliveries []graph.Deliveries) {
+func (p *probe) Served(now time.Duration, n int, wait, service time.Duration, deliveries []stats.Deliveries) {
 	m := p.observer.meter
 	if m == nil && !p.observer.watched.Load() {
 		return

@@ -7,6 +7,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/actord/actord/internal/codec"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
 )
 
@@ -36,8 +37,8 @@ func (h *hop) Export(to []byte) []byte {
 	return append(to, encoded...)
 }
 
-// Import implements graph.Observer.
-func (o *Observer) Import(flow *graph.Graph, clock graph.Clock, encoded []byte, born, now time.Duration) graph.Trace {
+// Import implements engine.Observer.
+func (o *Observer) Import(flow *graph.Graph, clock message.Clock, encoded []byte, born, now time.Duration) message.Trace {
 	e, err := codec.Unmarshal[exported](encoded)
 	if err != nil || len(e.Legs) == 0 {
 		return nil

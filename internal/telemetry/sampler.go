@@ -7,6 +7,8 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
 )
 
@@ -21,14 +23,14 @@ type sampler struct {
 	observer *Observer
 	flow     string
 	source   *graph.Stage
-	clock    graph.Clock
+	clock    message.Clock
 
 	spans, waterfalls pacer
 	untraced          atomic.Int64 // how many messages come before the next pick
 }
 
-// Sampler implements graph.Observer.
-func (o *Observer) Sampler(flow *graph.Graph, source *graph.Stage, clock graph.Clock) graph.Sampler {
+// Sampler implements engine.Observer.
+func (o *Observer) Sampler(flow *graph.Graph, source *graph.Stage, clock message.Clock) engine.Sampler {
 	s := &sampler{
 		observer: o, flow: flow.Name, source: source, clock: clock,
 		spans: budgetPacer(defaultTracesPerSecond), waterfalls: budgetPacer(waterfallsPerSecond),
@@ -46,7 +48,7 @@ func (s *sampler) Limit(n int) int {
 	return max(min(n, int(s.untraced.Load())), 1)
 }
 
-func (s *sampler) Sample(ctx context.Context, n int, born, now time.Duration) graph.Trace {
+func (s *sampler) Sample(ctx context.Context, n int, born, now time.Duration) message.Trace {
 	tracing, watched := s.observer.tracer != nil, s.observer.watched.Load()
 	if !tracing && !watched {
 		return nil

@@ -17,7 +17,9 @@ import (
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/stats"
 	"github.com/actord/actord/qos"
 )
 
@@ -41,17 +43,17 @@ func watching(node string, tracers trace.TracerProvider) *Observer {
 }
 
 // pass has a stage work on a message, from begun to ended.
-func pass(from graph.Trace, stage *graph.Stage, begun, ended time.Duration) graph.Trace {
-	_, next := from.Enter(context.Background(), stage, graph.Header{Queued: begun}, begun)
+func pass(from message.Trace, stage *graph.Stage, begun, ended time.Duration) message.Trace {
+	_, next := from.Enter(context.Background(), stage, message.Header{Queued: begun}, begun)
 	next.Leave(ended, nil)
 	return next
 }
 
 // leaving returns a message as it leaves node a, 10 ms old.
 func leaving(ctx context.Context, a *Observer) []byte {
-	first := a.Sampler(orders, newStage("in", graph.Source), graph.StartClock()).Sample(ctx, 1, 0, 1*ms)
+	first := a.Sampler(orders, newStage("in", graph.Source), message.StartClock()).Sample(ctx, 1, 0, 1*ms)
 	parsed := pass(first, newStage("parse", graph.Operator), 3*ms, 6*ms)
-	_, outlet := parsed.Enter(ctx, newStage("", graph.Outlet), graph.Header{Queued: 6 * ms}, 10*ms)
+	_, outlet := parsed.Enter(ctx, newStage("", graph.Outlet), message.Header{Queued: 6 * ms}, 10*ms)
 	defer outlet.Leave(11*ms, nil)
 	defer a.reporter.flush()
 	return outlet.Export(nil)
@@ -60,7 +62,7 @@ func leaving(ctx context.Context, a *Observer) []byte {
 func TestTraceCrossesToAClockThatDisagrees(t *testing.T) {
 	const born = -7 * time.Hour
 	b := watching("b", nil)
-	arrived := b.Import(orders, graph.StartClock(), leaving(t.Context(), watching("a", nil)), born, born+15*ms)
+	arrived := b.Import(orders, message.StartClock(), leaving(t.Context(), watching("a", nil)), born, born+15*ms)
 	pass(arrived, newStage("store", graph.Sink), born+21*ms, born+28*ms)
 	want := []Step{
 		{Stage: "in", Kind: "source", Node: "a", Wait: 1 * ms},
@@ -81,10 +83,10 @@ func TestTraceStaysWholeThroughANodeWithNoTracer(t *testing.T) {
 		TraceID: trace.TraceID{1}, SpanID: trace.SpanID{1}, TraceFlags: trace.FlagsSampled, TraceState: state,
 	}))
 	b, c := watching("b", nil), watching("c", tracers)
-	atB := b.Import(orders, graph.StartClock(), leaving(request, watching("a", tracers)), 0, 12*ms)
+	atB := b.Import(orders, message.StartClock(), leaving(request, watching("a", tracers)), 0, 12*ms)
 	outlet := pass(pass(atB, newStage("enrich", graph.Operator), 13*ms, 14*ms), newStage("", graph.Outlet), 15*ms, 16*ms)
 	b.reporter.flush()
-	c.Import(orders, graph.StartClock(), outlet.Export(nil), 0, 20*ms)
+	c.Import(orders, message.StartClock(), outlet.Export(nil), 0, 20*ms)
 	c.reporter.flush()
 
 	parent, names := trace.SpanID{1}, ""
@@ -108,7 +110,7 @@ func TestWhateverIsImportedAddsUp(t *testing.T) {
 			received[rapid.IntRange(0, len(sent)-1).Draw(t, "position")] = rapid.Byte().Draw(t, "byte")
 		}
 		b, age := watching("b", nil), time.Duration(rapid.IntRange(-5, 20).Draw(t, "age"))*ms
-		arrived := b.Import(orders, graph.StartClock(), received, time.Second-age, time.Second)
+		arrived := b.Import(orders, message.StartClock(), received, time.Second-age, time.Second)
 		if arrived == nil && damaged {
 			return
 		}
@@ -160,9 +162,9 @@ func TestPacerPicksItsRatioOfAnyRhythm(t *testing.T) {
 func TestOnlyRecentFlowsAndRunningOnesAreKept(t *testing.T) {
 	o := watching("", nil)
 	o.Probe(orders, newStage("out", graph.Sink)).Served(0, 1, 0, 0, nil)
-	o.JobStarted("running", func(bool) graph.JobStats { return graph.JobStats{Name: orders.Name} })
+	o.JobStarted("running", func(bool) stats.Job { return stats.Job{Name: orders.Name} })
 	for i := range 3 * keptFlows {
-		o.JobEnded(graph.JobStats{Name: fmt.Sprint(i)})
+		o.JobEnded(stats.Job{Name: fmt.Sprint(i)})
 	}
 	flows := o.accounts.flows
 	if len(flows) > keptFlows*1.2 || flows[fmt.Sprint(2*keptFlows)] == nil || len(o.accounts.histograms()) != 2 {

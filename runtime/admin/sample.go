@@ -10,6 +10,7 @@ import (
 
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/inspect"
+	"github.com/actord/actord/internal/stats"
 	"github.com/actord/actord/runtime"
 )
 
@@ -42,7 +43,7 @@ func takeSample(node *runtime.Node) sample {
 	return s
 }
 
-func histogramOf(o graph.Outcome) histogram {
+func histogramOf(o stats.Outcome) histogram {
 	h := histogram{}
 	if o.Delays != nil {
 		for _, bar := range hdrhistogram.Import(o.Delays).Distribution() {

@@ -59,6 +59,12 @@ func Run(ctx context.Context, args []string, setup func(context.Context, *runtim
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
+	if len(args) == 0 || args[0] != "status" {
+		// Ctrl-C ends the readers of a pipeline too. Unless SIGPIPE is caught, the next line of log then ends us, undrained.
+		brokenPipes := make(chan os.Signal, 1)
+		signal.Notify(brokenPipes, syscall.SIGPIPE)
+		defer signal.Stop(brokenPipes)
+	}
 	return c.run(ctx, args, signals)
 }
 

@@ -97,7 +97,7 @@ func (s *server) run(stop stopping) error {
 	}
 	working.Go(func() {
 		err := s.start(ctx)
-		if err != nil && (ctx.Err() == nil || !errors.Is(err, context.Canceled)) {
+		if err != nil && (ctx.Err() == nil || !errors.Is(err, context.Canceled) && !errors.Is(err, inspect.ErrShutDown)) {
 			s.logger.Error("setup failed", "error", err)
 			failed.Store(true)
 		}
@@ -112,12 +112,17 @@ func (s *server) run(stop stopping) error {
 	})
 	<-ctx.Done()
 
+	// A job that had failed before was waiting to be restarted, and has nothing to drain.
+	excused := map[*runtime.Job]bool{}
+	for _, job := range s.node.Jobs() {
+		excused[job] = !s.untilDone && inspect.Failure(job) != nil
+	}
 	if !s.shutDown(stop, &working) || failed.Load() {
 		return errLogged
 	}
 	var failures []error
-	if s.untilDone {
-		for _, job := range s.node.Jobs() {
+	for _, job := range s.node.Jobs() {
+		if !excused[job] {
 			failures = append(failures, inspect.Failure(job))
 		}
 	}

@@ -121,7 +121,7 @@ func (s *settings) nodeOptions(logger *slog.Logger, own []runtime.Option) []runt
 	if s.given("workers") {
 		opts = append(opts, runtime.WithWorkers(s.workers))
 	}
-	opts = append(opts, inspect.AmendBurstControl(s.amendBurstControl).(runtime.Option))
+	opts = append(opts, runtime.WithBurstControl(s.amendBurstControl(inspect.BurstControl(opts))))
 	if s.dataDir != "" {
 		opts = append(opts, runtime.WithDataDir(s.dataDir))
 	}
@@ -131,7 +131,7 @@ func (s *settings) nodeOptions(logger *slog.Logger, own []runtime.Option) []runt
 	return opts
 }
 
-func (s *settings) amendBurstControl(c *burst.Config) {
+func (s *settings) amendBurstControl(c burst.Config) burst.Config {
 	if s.given("burst") {
 		c.Mode = s.burst.Mode
 	}
@@ -139,6 +139,7 @@ func (s *settings) amendBurstControl(c *burst.Config) {
 	if s.given("burst-period") { // 0 is a choice here
 		c.Period = s.burst.Period
 	}
+	return c
 }
 
 func (s *settings) logger(w io.Writer) *slog.Logger {

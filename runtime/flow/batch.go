@@ -3,7 +3,10 @@ package flow
 import (
 	"time"
 
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/state"
 )
 
 // Batch adds a stage that gathers values into slices, in order. A batch leaves
@@ -12,9 +15,9 @@ import (
 // receiver's to keep. Its event time is the latest of its values'.
 func Batch[T any](in Stream[T], name string, size int, maxWait time.Duration, opts ...Option) Stream[[]T] {
 	spec := stageSpec{name: name, kind: graph.Operator, traits: anyOperator, options: opts}
-	out := addOperator(in, nil, spec, func(*graph.Stage) graph.Handler[T, []T] {
+	out := addOperator(in, keying[T]{}, spec, func(*graph.Stage) engine.Handler[T, []T] {
 		b := &batcher[T]{size: size, maxWait: maxWait}
-		return graph.Handler[T, []T]{Value: b.value, Advance: b.advance, State: graph.Portable(b.save, b.load)}
+		return engine.Handler[T, []T]{Value: b.value, Advance: b.advance, State: state.Portable(b.save, b.load)}
 	})
 	if out.flow == nil {
 		return out
@@ -44,7 +47,7 @@ type batcher[T any] struct {
 	time, mark int64 // of its latest value
 }
 
-func (b *batcher[T]) value(t *graph.Train, v T, emit func([]T)) error {
+func (b *batcher[T]) value(t *engine.Train, v T, emit func([]T)) error {
 	h := t.Current
 	if len(b.values) == 0 {
 		b.values, b.leaveAt = make([]T, 0, b.last), after(t.Clock.Now(), b.maxWait)
@@ -60,13 +63,13 @@ func (b *batcher[T]) value(t *graph.Train, v T, emit func([]T)) error {
 	return nil
 }
 
-func (b *batcher[T]) advance(t *graph.Train, emit func([]T)) error {
+func (b *batcher[T]) advance(t *engine.Train, emit func([]T)) error {
 	switch {
 	case len(b.values) == 0:
-	case t.Progress.Phase == graph.Ended:
-		b.send(t, graph.Header{Born: min(t.Progress.Born, b.leaveAt), Arrived: t.Now}, emit)
+	case t.Progress.Phase == message.Ended:
+		b.send(t, message.Header{Born: min(t.Progress.Born, b.leaveAt), Arrived: t.Now}, emit)
 	case t.QueuedBy >= b.leaveAt: // not Now: a backlog should fill batches, not cut them short
-		b.send(t, graph.Header{Born: b.leaveAt, Arrived: t.Now}, emit)
+		b.send(t, message.Header{Born: b.leaveAt, Arrived: t.Now}, emit)
 	default:
 		t.WakeAt = min(t.WakeAt, b.leaveAt)
 		// The windows below must wait for what is held here.
@@ -75,7 +78,7 @@ func (b *batcher[T]) advance(t *graph.Train, emit func([]T)) error {
 	return nil
 }
 
-func (b *batcher[T]) send(t *graph.Train, h graph.Header, emit func([]T)) {
+func (b *batcher[T]) send(t *engine.Train, h message.Header, emit func([]T)) {
 	values, inputs := b.values, b.inputs
 	b.values, b.inputs, b.last = nil, makers{}, len(values)
 	h.Time, h.Mark = b.time, b.mark
@@ -93,7 +96,7 @@ func (b *batcher[T]) save(now time.Duration) savedBatch[T] {
 	return savedBatch[T]{b.values, b.time, b.mark, b.leaveAt - now, b.inputs.tracked()}
 }
 
-func (b *batcher[T]) load(saved savedBatch[T], move graph.Move) {
+func (b *batcher[T]) load(saved savedBatch[T], move state.Move) {
 	b.values, b.time, b.mark, b.leaveAt = saved.Values, saved.Time, saved.Mark, after(move.At, saved.Left)
 	if saved.Tracked {
 		b.inputs.add(hold(move.Carry))

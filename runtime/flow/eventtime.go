@@ -2,10 +2,12 @@ package flow
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/state"
 	"github.com/actord/actord/internal/state/window"
 )
 
@@ -21,16 +23,16 @@ import (
 // The stage is named after the one above it, as in "readings.time".
 func EventTime[T any](in Stream[T], at func(T) time.Time, lateness time.Duration, opts ...Option) Stream[T] {
 	spec := stageSpec{timeStageName(in), graph.Operator, anyOperator | idling, opts, at == nil}
-	out := addOperator(in, nil, spec, func(stage *graph.Stage) graph.Handler[T, T] {
-		w := &watermarker{lateness: lateness, latest: graph.BeforeTime, silence: silence{limit: stage.IdleAfter}}
-		handler := graph.Stamping(func(h *graph.Header, v T) error { return w.stamp(h, at(v)) })
-		handler.Advance = func(t *graph.Train, _ func(T)) error {
+	out := addOperator(in, keying[T]{}, spec, func(stage *graph.Stage) engine.Handler[T, T] {
+		w := &watermarker{lateness: lateness, latest: message.BeforeTime, silence: silence{limit: stage.IdleAfter}}
+		handler := engine.Stamping(func(h *message.Header, v T) error { return w.stamp(h, at(v)) })
+		handler.Advance = func(t *engine.Train, _ func(T)) error {
 			w.advance(t)
 			return nil
 		}
-		handler.State = graph.Portable(
+		handler.State = state.Portable(
 			func(time.Duration) int64 { return w.latest },
-			func(latest int64, _ graph.Move) { w.latest = max(w.latest, latest) })
+			func(latest int64, _ state.Move) { w.latest = max(w.latest, latest) })
 		return handler
 	})
 	if out.flow == nil {
@@ -40,7 +42,7 @@ func EventTime[T any](in Stream[T], at func(T) time.Time, lateness time.Duration
 		out.problem("has a lateness of %v; it may not be negative", lateness)
 	}
 	stage := out.stage()
-	stage.IdleAfter = idleAfter(stage, map[*graph.Stage]time.Duration{})
+	stage.IdleAfter = out.idleAfter
 	stage.WakesAtStart = stage.IdleAfter > 0
 	out.timing, out.inSequence = eventTime, true
 	return out
@@ -58,29 +60,13 @@ func IdleAfter(d time.Duration) Option {
 	}.require(d > 0, "it must be above 0")
 }
 
-// idleAfter returns a stage's own IdleAfter or, if all its inputs have one, the longest of theirs.
-func idleAfter(stage *graph.Stage, known map[*graph.Stage]time.Duration) (longest time.Duration) {
-	if d, ok := known[stage]; ok || stage.IdleAfter > 0 {
-		return max(d, stage.IdleAfter)
-	}
-	for _, edge := range stage.Inputs {
-		d := idleAfter(edge.From, known)
-		if longest = max(longest, d); d == 0 {
-			longest = 0
-			break
-		}
-	}
-	known[stage] = longest
-	return longest
-}
-
 func timeStageName[T any](in Stream[T]) string {
 	if len(in.feeds) == 0 {
 		return "time"
 	}
 	base := in.feeds[0].From.Name + ".time"
 	name := base
-	for n := 2; slices.ContainsFunc(in.flow.graph.Stages, func(s *graph.Stage) bool { return s.Name == name }); n++ {
+	for n := 2; in.flow.graph.Has(name); n++ {
 		name = fmt.Sprint(base, n)
 	}
 	return name
@@ -96,7 +82,7 @@ type watermarker struct {
 
 func (w *watermarker) watermark() int64 { return window.Shift(w.latest, -w.lateness) }
 
-func (w *watermarker) stamp(h *graph.Header, at time.Time) error {
+func (w *watermarker) stamp(h *message.Header, at time.Time) error {
 	instant, ok := window.Instant(at)
 	if !ok {
 		return fmt.Errorf("a value's event time, %v, is not in the years 1678 to 2261", at)
@@ -108,17 +94,17 @@ func (w *watermarker) stamp(h *graph.Header, at time.Time) error {
 	return nil
 }
 
-func (w *watermarker) advance(t *graph.Train) {
+func (w *watermarker) advance(t *engine.Train) {
 	p := &t.Progress
-	if p.Phase == graph.Ended {
+	if p.Phase == message.Ended {
 		// Not the end of time: an input that is idle beside this one may yet speak.
 		p.Watermark, p.Idle = w.latest, false
 		return
 	}
 	p.Watermark, p.Born = w.watermark(), w.born
-	if p.Idle = p.Phase == graph.Open && w.silence.idle(t); p.Idle {
+	if p.Idle = p.Phase == message.Open && w.silence.idle(t); p.Idle {
 		p.Born = t.Now
-		if w.latest != graph.BeforeTime {
+		if w.latest != message.BeforeTime {
 			p.Watermark = window.Shift(p.Watermark, w.silence.limit)
 		}
 	}
@@ -136,7 +122,7 @@ type silence struct {
 	looks   int // still to find the input free before it is idle
 }
 
-func (s *silence) idle(t *graph.Train) bool {
+func (s *silence) idle(t *engine.Train) bool {
 	if s.limit == 0 {
 		return false
 	}
@@ -145,7 +131,7 @@ func (s *silence) idle(t *graph.Train) bool {
 	case t.Input.Len() > 0 || !s.started:
 		s.started, s.looks, s.lookAt = true, 2, after(t.Clock.Now(), pause)
 	case t.Now < s.lookAt:
-	case t.Host.InputBusy():
+	case t.InputBusy():
 		s.looks, s.lookAt = 3, after(t.Now, pause)
 	case s.looks > 1:
 		s.looks, s.lookAt = s.looks-1, after(t.Now, pause)
@@ -156,5 +142,5 @@ func (s *silence) idle(t *graph.Train) bool {
 	return s.looks == 0
 }
 
-// after returns the clock's reading d after now, or graph.Never if there is none.
+// after returns the clock's reading d after now, or message.Never if there is none.
 func after(now, d time.Duration) time.Duration { return time.Duration(window.Shift(int64(now), d)) }

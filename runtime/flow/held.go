@@ -3,7 +3,8 @@ package flow
 import (
 	"iter"
 
-	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/state/window"
 )
 
@@ -12,33 +13,33 @@ import (
 
 // hold keeps a ticket, which may be nil, from ending until it is let go or sent.
 // One that nobody waits for is kept only for its trace, and needs no reference.
-func hold(ticket *graph.Ticket) *graph.Ticket {
+func hold(ticket *message.Ticket) *message.Ticket {
 	if tracked(ticket) {
 		ticket.RetainParked()
 	}
 	return ticket
 }
 
-func letGo(ticket *graph.Ticket, err error) {
+func letGo(ticket *message.Ticket, err error) {
 	if tracked(ticket) {
 		ticket.ReleaseParked(err)
 	}
 }
 
-func tracked(ticket *graph.Ticket) bool { return ticket != nil && ticket.Tracked }
+func tracked(ticket *message.Ticket) bool { return ticket != nil && ticket.Tracked }
 
 // makers are the inputs of one output.
 type makers struct {
-	tickets []*graph.Ticket // held, and tracked
-	links   graph.Links
+	tickets []*message.Ticket // held, and tracked
+	links   message.Links
 }
 
 // add takes over a held ticket.
-func (m *makers) add(ticket *graph.Ticket) {
+func (m *makers) add(ticket *message.Ticket) {
 	if ticket == nil {
 		return
 	}
-	m.links.Add(&graph.Header{Ticket: ticket})
+	m.links.Add(&message.Header{Ticket: ticket})
 	if ticket.Tracked {
 		m.tickets = append(m.tickets, ticket)
 	}
@@ -53,9 +54,9 @@ func (m makers) letGo(err error) {
 }
 
 // derive returns a ticket that takes over the makers', and shares in current, which may be nil.
-func (m makers) derive(current *graph.Ticket) *graph.Ticket {
-	var callers graph.Callers
-	addCaller := func(ticket *graph.Ticket) {
+func (m makers) derive(current *message.Ticket) *message.Ticket {
+	var callers message.Callers
+	addCaller := func(ticket *message.Ticket) {
 		if ticket.Caller != nil {
 			callers = append(callers, ticket.Caller)
 		}
@@ -67,7 +68,7 @@ func (m makers) derive(current *graph.Ticket) *graph.Ticket {
 	for _, ticket := range m.tickets {
 		addCaller(ticket)
 	}
-	derived := graph.Derive(current, m.tickets...)
+	derived := message.Derive(current, m.tickets...)
 	if len(callers) > 0 {
 		derived.Caller = callers
 	}
@@ -75,11 +76,11 @@ func (m makers) derive(current *graph.Ticket) *graph.Ticket {
 }
 
 // outlet emits a replica's outputs, each with a header of its own.
-type outlet[U any] struct{ header graph.Header }
+type outlet[U any] struct{ header message.Header }
 
 // send emits an output that was made of held inputs, which it takes over, and of
 // the message whose ticket is in h, if there is one.
-func (o *outlet[U]) send(t *graph.Train, h graph.Header, inputs makers, emit func(U), output U) {
+func (o *outlet[U]) send(t *engine.Train, h message.Header, inputs makers, emit func(U), output U) {
 	inputs.links.Add(&h)
 	if inputs.tracked() {
 		h.Ticket = inputs.derive(h.Ticket)
@@ -92,7 +93,7 @@ func (o *outlet[U]) send(t *graph.Train, h graph.Header, inputs makers, emit fun
 }
 
 // heldEvent is a value in the state of a session or a join.
-type heldEvent[T any] = window.Event[T, *graph.Ticket]
+type heldEvent[T any] = window.Event[T, *message.Ticket]
 
 // savedValue is a heldEvent on its way to another node.
 type savedValue[K comparable, T any] struct {
@@ -109,7 +110,7 @@ func saveValues[K comparable, T any](all iter.Seq2[K, heldEvent[T]]) (saved []sa
 	return saved
 }
 
-func (s savedValue[K, T]) restore(carry *graph.Ticket) heldEvent[T] {
+func (s savedValue[K, T]) restore(carry *message.Ticket) heldEvent[T] {
 	if !s.Tracked {
 		carry = nil
 	}
@@ -118,7 +119,7 @@ func (s savedValue[K, T]) restore(carry *graph.Ticket) heldEvent[T] {
 
 // guarded calls a user's function outside any message, and returns its panic.
 func guarded(call func()) (err error) {
-	defer graph.Recover(&err)
+	defer message.Recover(&err)
 	call()
 	return nil
 }

@@ -3,8 +3,10 @@ package flow
 import (
 	"time"
 
-	"github.com/actord/actord/internal/codec"
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/state"
 	"github.com/actord/actord/internal/state/window"
 )
 
@@ -17,9 +19,9 @@ import (
 // watermark is dropped, and counted as late.
 func Join[K comparable, L, R, U any](left Keyed[K, L], right Keyed[K, R], name string,
 	within time.Duration, fn func(L, R) U, opts ...Option) Stream[U] {
-	in, hash := bothSides(left, right)
+	in, keys := bothSides(left, right)
 	spec := stageSpec{name, graph.Operator, anyOperator | replicable, opts, fn == nil}
-	out := addTimeKeeper(in, hash, spec, 0, func(clock *stageClock) timeKeeper[side[L, R], U] {
+	out := addTimeKeeper(in, keys, spec, 0, func(clock *stageClock) timeKeeper[side[L, R], U] {
 		return &innerJoin[K, L, R, U]{joinSides: newJoinSides(clock, left, right, within, within), within: within, fn: fn}
 	})
 	if within < 0 {
@@ -37,23 +39,22 @@ type side[L, R any] struct {
 
 // bothSides folds two inputs into one, so that a join has one queue, and is
 // never waiting for one input while the other fills up.
-func bothSides[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R]) (Stream[side[L, R]], func(side[L, R]) uint64) {
-	hashKey := codec.KeysOf[K]().Hash
+func bothSides[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R]) (Stream[side[L, R]], keying[side[L, R]]) {
 	both := Merge(
 		converted(left.stream, func(l L) side[L, R] { return side[L, R]{Left: l} }),
 		converted(right.stream, func(r R) side[L, R] { return side[L, R]{Right: r, IsRight: true} }))
-	return both, func(v side[L, R]) uint64 {
+	return both, Keyed[K, side[L, R]]{key: func(v side[L, R]) K {
 		if v.IsRight {
-			return hashKey(right.key(v.Right))
+			return right.key(v.Right)
 		}
-		return hashKey(left.key(v.Left))
-	}
+		return left.key(v.Left)
+	}}.keying()
 }
 
 func converted[T, U any](in Stream[T], convert func(T) U) Stream[U] {
 	out := Stream[U]{origin: in.origin}
 	for _, feed := range in.feeds {
-		out.feeds = append(out.feeds, graph.Convert(feed, feed.Port, func(v T) (U, bool) { return convert(v), true }))
+		out.feeds = append(out.feeds, engine.Convert(feed, feed.Port, func(v T) (U, bool) { return convert(v), true }))
 	}
 	return out
 }
@@ -65,21 +66,21 @@ type joinSides[K comparable, L, R any] struct {
 	rightKey func(R) K
 	// A value is kept until the watermark is past its time by more than its stay.
 	leftStay, rightStay time.Duration
-	lefts               *window.Buffer[K, L, *graph.Ticket]
-	rights              *window.Buffer[K, R, *graph.Ticket]
+	lefts               *window.Buffer[K, L, *message.Ticket]
+	rights              *window.Buffer[K, R, *message.Ticket]
 }
 
 func newJoinSides[K comparable, L, R any](clock *stageClock, left Keyed[K, L], right Keyed[K, R], leftStay, rightStay time.Duration) joinSides[K, L, R] {
 	return joinSides[K, L, R]{
-		clock, left.key, right.key, leftStay, rightStay, window.NewBuffer[K, L, *graph.Ticket](), window.NewBuffer[K, R, *graph.Ticket](),
+		clock, left.key, right.key, leftStay, rightStay, window.NewBuffer[K, L, *message.Ticket](), window.NewBuffer[K, R, *message.Ticket](),
 	}
 }
 
 // admit returns the time of the current message, or why it cannot be kept.
-func (j *joinSides[K, L, R]) admit(t *graph.Train) (int64, error) {
+func (j *joinSides[K, L, R]) admit(t *engine.Train) (int64, error) {
 	at, watermark := j.clock.read(t)
 	if at < watermark {
-		return 0, graph.Late
+		return 0, message.Late
 	}
 	if j.lefts.Len()+j.rights.Len() >= maxHeld {
 		return 0, errTooMuchHeld
@@ -87,7 +88,7 @@ func (j *joinSides[K, L, R]) admit(t *graph.Train) (int64, error) {
 	return at, nil
 }
 
-func (j *joinSides[K, L, R]) keep(t *graph.Train, at int64, v side[L, R]) {
+func (j *joinSides[K, L, R]) keep(t *engine.Train, at int64, v side[L, R]) {
 	if v.IsRight {
 		j.rights.Add(j.rightKey(v.Right), heldEvent[R]{At: at, Value: v.Right, Note: t.Current.Ticket})
 	} else {
@@ -119,10 +120,10 @@ type savedSides[K comparable, L, R any] struct {
 	Rights    []savedValue[K, R]
 }
 
-func (j *joinSides[K, L, R]) State() graph.State {
-	return graph.Portable(func(time.Duration) savedSides[K, L, R] {
+func (j *joinSides[K, L, R]) State() state.Snapshotter {
+	return state.Portable(func(time.Duration) savedSides[K, L, R] {
 		return savedSides[K, L, R]{j.clock.watermark, saveValues(j.lefts.All()), saveValues(j.rights.All())}
-	}, func(saved savedSides[K, L, R], move graph.Move) {
+	}, func(saved savedSides[K, L, R], move state.Move) {
 		j.clock.watermark = max(j.clock.watermark, saved.Watermark)
 		for _, v := range saved.Lefts {
 			j.lefts.Add(v.Key, v.restore(move.Carry))
@@ -134,7 +135,7 @@ func (j *joinSides[K, L, R]) State() graph.State {
 }
 
 // forgetOldest drops the oldest value of one side.
-func forgetOldest[K comparable, T any](values *window.Buffer[K, T, *graph.Ticket]) {
+func forgetOldest[K comparable, T any](values *window.Buffer[K, T, *message.Ticket]) {
 	_, oldest := values.Pop()
 	letGo(oldest.Note, nil)
 }
@@ -146,7 +147,7 @@ type innerJoin[K comparable, L, R, U any] struct {
 	out    outlet[U]
 }
 
-func (j *innerJoin[K, L, R, U]) Value(t *graph.Train, v side[L, R], emit func(U)) error {
+func (j *innerJoin[K, L, R, U]) Value(t *engine.Train, v side[L, R], emit func(U)) error {
 	at, err := j.admit(t)
 	if err != nil {
 		return err
@@ -166,15 +167,15 @@ func (j *innerJoin[K, L, R, U]) Value(t *graph.Train, v side[L, R], emit func(U)
 }
 
 // pair emits what the current message and a kept one have made.
-func (j *innerJoin[K, L, R, U]) pair(t *graph.Train, at int64, kept *graph.Ticket, emit func(U), result U) {
+func (j *innerJoin[K, L, R, U]) pair(t *engine.Train, at int64, kept *message.Ticket, emit func(U), result U) {
 	h := *t.Current
-	h.Time, h.Mark = at, graph.BeforeTime
+	h.Time, h.Mark = at, message.BeforeTime
 	var inputs makers
 	inputs.add(hold(kept))
 	j.out.send(t, h, inputs, emit, result)
 }
 
-func (j *innerJoin[K, L, R, U]) Release(*graph.Train, func(U)) error {
+func (j *innerJoin[K, L, R, U]) Release(*engine.Train, func(U)) error {
 	if _, isLeft, _ := j.first(); isLeft {
 		forgetOldest(j.lefts)
 	} else {

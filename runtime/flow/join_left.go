@@ -3,6 +3,7 @@ package flow
 import (
 	"time"
 
+	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/state/window"
 )
@@ -16,9 +17,9 @@ import (
 // else it is like [Join].
 func LeftJoin[K comparable, L, R, U any](left Keyed[K, L], right Keyed[K, R], name string,
 	before, after time.Duration, fn func(L, []R) U, opts ...Option) Stream[U] {
-	in, hash := bothSides(left, right)
+	in, keys := bothSides(left, right)
 	spec := stageSpec{name, graph.Operator, anyOperator | replicable, opts, fn == nil}
-	out := addTimeKeeper(in, hash, spec, after, func(clock *stageClock) timeKeeper[side[L, R], U] {
+	out := addTimeKeeper(in, keys, spec, after, func(clock *stageClock) timeKeeper[side[L, R], U] {
 		sides := newJoinSides(clock, left, right, after, time.Duration(window.Shift(int64(before), after)))
 		return &leftJoin[K, L, R, U]{joinSides: sides, before: before, after: after, fn: fn}
 	})
@@ -35,7 +36,7 @@ type leftJoin[K comparable, L, R, U any] struct {
 	out           outlet[U]
 }
 
-func (j *leftJoin[K, L, R, U]) Value(t *graph.Train, v side[L, R], _ func(U)) error {
+func (j *leftJoin[K, L, R, U]) Value(t *engine.Train, v side[L, R], _ func(U)) error {
 	at, err := j.admit(t)
 	if err == nil {
 		j.keep(t, at, v)
@@ -43,7 +44,7 @@ func (j *leftJoin[K, L, R, U]) Value(t *graph.Train, v side[L, R], _ func(U)) er
 	return err
 }
 
-func (j *leftJoin[K, L, R, U]) Release(t *graph.Train, emit func(U)) error {
+func (j *leftJoin[K, L, R, U]) Release(t *engine.Train, emit func(U)) error {
 	due, isLeft, _ := j.first()
 	if !isLeft {
 		forgetOldest(j.rights)

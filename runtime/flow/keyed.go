@@ -2,10 +2,12 @@ package flow
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"time"
 
 	"github.com/actord/actord/internal/codec"
+	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/state"
 )
@@ -20,6 +22,9 @@ type Keyed[K comparable, T any] struct {
 // KeyBy gives a stream's values keys. It is only wiring, and adds no stage. The
 // function may be called more than once for a value, and concurrently, so it
 // must be quick and depend on the value alone.
+//
+// Two keys are the same if == says so, or if they differ only in having NaNs, or
+// one instant in different zones.
 func KeyBy[K comparable, T any](in Stream[T], key func(T) K) Keyed[K, T] {
 	if key == nil {
 		in.problems = append(slices.Clip(in.problems), "reads from a KeyBy with a nil function")
@@ -27,10 +32,15 @@ func KeyBy[K comparable, T any](in Stream[T], key func(T) K) Keyed[K, T] {
 	return Keyed[K, T]{in, key}
 }
 
-// hash returns the function that picks a value's replica.
-func (k Keyed[K, T]) hash() func(T) uint64 {
-	hashKey := codec.KeysOf[K]().Hash
-	return func(v T) uint64 { return hashKey(k.key(v)) }
+// keying is how a stage's input is dealt to its replicas. It is zero if they share all.
+type keying[T any] struct {
+	key  reflect.Type
+	hash func(T) uint64
+}
+
+func (k Keyed[K, T]) keying() keying[T] {
+	keys := codec.KeysOf[K]()
+	return keying[T]{reflect.TypeFor[K](), func(v T) uint64 { return keys.Hash(k.key(v)) }}
 }
 
 // Process adds a stage that keeps a state for each key, which starts as the
@@ -39,22 +49,22 @@ func (k Keyed[K, T]) hash() func(T) uint64 {
 func Process[K comparable, T, S, U any](in Keyed[K, T], name string,
 	fn func(ctx context.Context, key K, state *S, v T, emit func(U)) error, opts ...Option) Stream[U] {
 	spec := stageSpec{name, graph.Operator, perMessage | stateful, opts, fn == nil}
-	out := addOperator(in.stream, in.hash(), spec, func(stage *graph.Stage) graph.Handler[T, U] {
+	out := addOperator(in.stream, in.keying(), spec, func(stage *graph.Stage) engine.Handler[T, U] {
 		states, whole := newStates[K, S](stage.StateTTL), func(s *S) *S { return s }
-		return graph.Handler[T, U]{
-			Value: func(t *graph.Train, v T, emit func(U)) error {
+		return engine.Handler[T, U]{
+			Value: func(t *engine.Train, v T, emit func(U)) error {
 				key := in.key(v)
-				id, state := states.open(key, t.Now)
+				id, kept := states.open(key, t.Now)
 				states.use(id, t.Now)
-				return fn(t.Context, key, state, v, emit)
+				return fn(t.Context, key, kept, v, emit)
 			},
-			Advance: func(t *graph.Train, _ func(U)) error {
+			Advance: func(t *engine.Train, _ func(U)) error {
 				t.WakeAt = min(t.WakeAt, states.expire(t.Now))
 				return nil
 			},
-			State: graph.Portable(
+			State: state.Portable(
 				func(now time.Duration) []savedState[K, S] { return saveStates(states, now, new(state.Agenda), whole) },
-				func(saved []savedState[K, S], move graph.Move) { loadStates(states, saved, move.At, whole) }),
+				func(saved []savedState[K, S], move state.Move) { loadStates(states, saved, move.At, whole) }),
 		}
 	})
 	if out.flow != nil {

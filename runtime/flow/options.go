@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/asynkron/protoactor-go/actor"
+
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/qos"
 )
@@ -15,7 +17,8 @@ type Option struct {
 	needs    traits
 	meantFor string // the stages that have those traits, in words
 	problem  string
-	onFull   bool // it is an OnFull
+	onFull   bool                     // it is an OnFull
+	strategy actor.SupervisorStrategy // of a Supervisor
 	apply    func(*graph.Settings)
 }
 

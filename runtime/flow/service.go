@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"sync"
 
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
 )
 
@@ -16,18 +17,7 @@ var ErrNoAnswer = errors.New("the request got no answer")
 
 // Service is a part of a flow that is called like a function. It is safe for
 // concurrent use.
-type Service[Req, Resp any] struct {
-	mu      sync.Mutex
-	runs    []*serviceRun[Req] // one for each job of the flow that takes calls, oldest first
-	first   chan struct{}      // closed when the flow is first deployed
-	deploys sync.Once
-}
-
-// serviceRun is a service's source in one job.
-type serviceRun[Req any] struct {
-	emitter *graph.Emitter[Req]
-	started chan struct{} // closed once emitter is set
-}
+type Service[Req, Resp any] struct{ entry entry[Req] }
 
 // NewService adds a source of requests, the stages that build adds to it, and a
 // sink, named name + ".reply", that hands each answer to the call that it came
@@ -38,15 +28,9 @@ type serviceRun[Req any] struct {
 // answers every call that went into it. Taking a batch apart again would lose
 // whose each part is, and is a wrong graph.
 func NewService[Req, Resp any](f *Flow, name string, build func(Stream[Req]) Stream[Resp]) *Service[Req, Resp] {
-	s := &Service[Req, Resp]{first: make(chan struct{})}
-	requests := addSource[Req](f, stageSpec{name: name, nilFunc: build == nil}, false, nil)
-	if requests.flow == nil {
-		s.deploys.Do(func() { close(s.first) }) // it never will be, so calls need not wait
-		return s
-	}
-	source := requests.stage()
-	source.NewProducer = s.newProducer
-	if build == nil {
+	s := new(Service[Req, Resp])
+	requests := s.entry.addTo(f, stageSpec{name: name, nilFunc: build == nil}, func(ctx context.Context) { <-ctx.Done() })
+	if requests.flow == nil || build == nil {
 		return s
 	}
 
@@ -57,7 +41,7 @@ func NewService[Req, Resp any](f *Flow, name string, build func(Stream[Req]) Str
 		answers.feeds = built.feeds
 	}
 	spec := stageSpec{name: name + ".reply", kind: graph.Sink, traits: queued | delivering}
-	reply := addStateless(answers, spec, graph.Handler[Resp, struct{}]{Value: s.reply})
+	reply := addStateless(answers, spec, engine.Handler[Resp, struct{}]{Value: s.reply})
 	switch {
 	case len(answers.feeds) == 0:
 	case answers.calls == noCalls:
@@ -69,40 +53,6 @@ func NewService[Req, Resp any](f *Flow, name string, build func(Stream[Req]) Str
 	return s
 }
 
-// newProducer is called during Deploy, so a call made after that finds the job.
-func (s *Service[Req, Resp]) newProducer(intake graph.Intake, out *graph.Outbox, puts []any) func(context.Context) error {
-	run := &serviceRun[Req]{started: make(chan struct{})}
-	s.mu.Lock()
-	s.runs = append(s.runs, run)
-	s.mu.Unlock()
-	s.deploys.Do(func() { close(s.first) })
-
-	var source graph.Stage
-	graph.SetProducer(&source, func(ctx context.Context, e *graph.Emitter[Req]) error {
-		run.emitter = e
-		close(run.started)
-		<-ctx.Done()
-		s.retire(run)
-		return nil
-	})
-	return source.NewProducer(intake, out, puts)
-}
-
-func (s *Service[Req, Resp]) retire(run *serviceRun[Req]) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.runs = slices.DeleteFunc(s.runs, func(other *serviceRun[Req]) bool { return other == run })
-}
-
-func (s *Service[Req, Resp]) newest() *serviceRun[Req] {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.runs) == 0 {
-		return nil
-	}
-	return s.runs[len(s.runs)-1]
-}
-
 // Call sends a request through the flow, and returns the first answer that comes
 // of it. If none does, the error is the stage's failure, [ErrDropped],
 // [ErrNoAnswer] or the context's. A request that is on its way when the context
@@ -110,11 +60,12 @@ func (s *Service[Req, Resp]) newest() *serviceRun[Req] {
 //
 // Before the flow is first deployed, Call waits. Once its job is draining or
 // over, and until it is deployed again, Call returns [ErrClosed]. If the flow
-// runs as several jobs, the newest gets the request.
+// runs as several jobs, the newest gets the request. A node that is shutting down
+// goes on answering the stages of its flows until they have drained.
 func (s *Service[Req, Resp]) Call(ctx context.Context, req Req) (Resp, error) {
 	c := &call[Req, Resp]{service: s, outcome: make(chan outcome[Resp], 1)}
 	var result outcome[Resp]
-	if result.err = s.send(ctx, req, c); result.err == nil {
+	if result.err = s.entry.send(ctx, false, req, engine.Birth{Done: c.done, Caller: c}); result.err == nil {
 		select {
 		case result = <-c.outcome:
 		case <-ctx.Done():
@@ -124,37 +75,7 @@ func (s *Service[Req, Resp]) Call(ctx context.Context, req Req) (Resp, error) {
 	return result.answer, result.err
 }
 
-func (s *Service[Req, Resp]) send(ctx context.Context, req Req, c *call[Req, Resp]) error {
-	if err := awaitClosed(ctx, s.first); err != nil {
-		return err
-	}
-	for run := s.newest(); run != nil; run = s.newest() {
-		if err := awaitClosed(ctx, run.started); err != nil {
-			return err
-		}
-		if err := run.emitter.Emit(ctx, req, graph.Birth{Done: c.done, Caller: c}); !errors.Is(err, ErrClosed) {
-			return err
-		}
-		s.retire(run)
-	}
-	return ErrClosed
-}
-
-func awaitClosed(ctx context.Context, ch <-chan struct{}) error {
-	select {
-	case <-ch: // the usual case, which a select of two would make slower
-		return nil
-	default:
-	}
-	select {
-	case <-ch:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (s *Service[Req, Resp]) reply(t *graph.Train, answer Resp, _ func(struct{})) error {
+func (s *Service[Req, Resp]) reply(t *engine.Train, answer Resp, _ func(struct{})) error {
 	if ticket := t.Current.Ticket; ticket != nil {
 		s.answer(ticket.Caller, answer)
 	}
@@ -167,7 +88,7 @@ func (s *Service[Req, Resp]) answer(caller any, answer Resp) {
 		if caller.service == s {
 			caller.finish(outcome[Resp]{answer: answer})
 		}
-	case graph.Callers:
+	case message.Callers:
 		for _, member := range caller {
 			s.answer(member, answer)
 		}

@@ -6,6 +6,8 @@ import (
 	"iter"
 	"time"
 
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
 )
 
@@ -13,10 +15,10 @@ var (
 	// ErrDropped tells a done function that its message, or something that came
 	// of it, was dropped: by a full queue, by burst control, for being late, or
 	// because the job ended first.
-	ErrDropped = graph.ErrDropped
+	ErrDropped = message.ErrDropped
 	// ErrClosed is what emitting returns once the source has ended, or its job
 	// is draining or over.
-	ErrClosed = graph.ErrClosed
+	ErrClosed = engine.ErrClosed
 )
 
 // Source adds a source that runs a function of the caller's, on a goroutine of
@@ -24,23 +26,23 @@ var (
 // is cancelled.
 func Source[T any](f *Flow, name string, run func(context.Context, *Emitter[T]) error, opts ...Option) Stream[T] {
 	spec := stageSpec{name: name, traits: retriable, options: opts, nilFunc: run == nil}
-	return addSource(f, spec, false, func(ctx context.Context, e *graph.Emitter[T]) error {
+	return addSource(f, spec, false, func(ctx context.Context, e *engine.Emitter[T]) error {
 		return run(ctx, &Emitter[T]{e})
 	})
 }
 
 // Emitter puts values into a flow. It is safe for concurrent use. A value for
 // which a method returns an error has not been emitted, and is not counted.
-type Emitter[T any] struct{ emitter *graph.Emitter[T] }
+type Emitter[T any] struct{ emitter *engine.Emitter[T] }
 
 // Emit waits for room, and emits v. Its delay counts from the call.
 func (e *Emitter[T]) Emit(ctx context.Context, v T) error {
-	return e.emitter.Emit(ctx, v, graph.Birth{})
+	return e.emitter.Emit(ctx, v, engine.Birth{})
 }
 
 // EmitAt is Emit for a value whose delay counts from born. The zero time means now.
 func (e *Emitter[T]) EmitAt(ctx context.Context, v T, born time.Time) error {
-	return e.emitter.Emit(ctx, v, graph.Birth{At: born})
+	return e.emitter.Emit(ctx, v, engine.Birth{At: born})
 }
 
 // EmitAck is EmitAt for a source that must know when it may commit. Unless it
@@ -49,25 +51,26 @@ func (e *Emitter[T]) EmitAt(ctx context.Context, v T, born time.Time) error {
 //
 // A source's done functions are called one at a time, on a goroutine that is not
 // a worker, in the order in which their messages finish. All have been called
-// when the job ends. If 65,536 are due at once, EmitAck waits for them.
+// when the job ends. If 65,536 are due at once, EmitAck waits for them, unless it
+// is a done function that is calling.
 func (e *Emitter[T]) EmitAck(ctx context.Context, v T, born time.Time, done func(error)) error {
 	if done == nil {
 		return errors.New("EmitAck was given a nil done function; use EmitAt")
 	}
-	return e.emitter.Emit(ctx, v, graph.Birth{At: born, Done: done})
+	return e.emitter.Emit(ctx, v, engine.Birth{At: born, Done: done})
 }
 
 // Close ends the source and waits until every done function has returned, so
 // that the source can then close its connection. The source's own context
 // ending because the job drains does not cut the wait short. Cancelling the job
 // does, unless ctx comes from [context.WithoutCancel]. A source that has closed
-// is not retried.
+// is not retried. Called from a done function, it does not wait.
 func (e *Emitter[T]) Close(ctx context.Context) error { return e.emitter.Close(ctx) }
 
 // FromSlice adds a source that emits values in order, and ends. The slice must
 // not change meanwhile.
 func FromSlice[T any](f *Flow, name string, values []T, opts ...Option) Stream[T] {
-	return addSource(f, stageSpec{name: name, options: opts}, false, func(ctx context.Context, e *graph.Emitter[T]) error {
+	return addSource(f, stageSpec{name: name, options: opts}, false, func(ctx context.Context, e *engine.Emitter[T]) error {
 		_, err := emitAll(ctx, e, values)
 		return err
 	})
@@ -76,7 +79,7 @@ func FromSlice[T any](f *Flow, name string, values []T, opts ...Option) Stream[T
 // FromChan adds a source that emits what it receives until ch is closed.
 // Draining loses nothing that it has received.
 func FromChan[T any](f *Flow, name string, ch <-chan T, opts ...Option) Stream[T] {
-	out := addSource(f, stageSpec{name: name, options: opts}, true, func(ctx context.Context, e *graph.Emitter[T]) error {
+	out := addSource(f, stageSpec{name: name, options: opts}, true, func(ctx context.Context, e *engine.Emitter[T]) error {
 		batch, untilCancelled := make([]T, 0, e.Batch()), context.WithoutCancel(ctx)
 		for open := true; open && ctx.Err() == nil; {
 			batch, open = receive(ctx, ch, batch[:0])
@@ -122,10 +125,10 @@ func receive[T any](ctx context.Context, ch <-chan T, batch []T) (_ []T, open bo
 // next value, which is still emitted.
 func FromSeq[T any](f *Flow, name string, seq iter.Seq[T], opts ...Option) Stream[T] {
 	spec := stageSpec{name: name, options: opts, nilFunc: seq == nil}
-	return addSource(f, spec, true, func(ctx context.Context, e *graph.Emitter[T]) error {
+	return addSource(f, spec, true, func(ctx context.Context, e *engine.Emitter[T]) error {
 		untilCancelled := context.WithoutCancel(ctx)
 		for v := range seq {
-			if err := e.Emit(untilCancelled, v, graph.Birth{}); err != nil {
+			if err := e.Emit(untilCancelled, v, engine.Birth{}); err != nil {
 				e.Abandon(1)
 				return err
 			}
@@ -138,7 +141,7 @@ func FromSeq[T any](f *Flow, name string, seq iter.Seq[T], opts ...Option) Strea
 }
 
 // emitAll returns, with an error, how many of values it did not emit.
-func emitAll[T any](ctx context.Context, e *graph.Emitter[T], values []T) (left int, err error) {
+func emitAll[T any](ctx context.Context, e *engine.Emitter[T], values []T) (left int, err error) {
 	for len(values) > 0 && err == nil {
 		var taken int
 		taken, err = e.EmitBatch(ctx, values)
@@ -148,7 +151,7 @@ func emitAll[T any](ctx context.Context, e *graph.Emitter[T], values []T) (left 
 }
 
 // addSource adds a source. See graph.Stage for endsItself.
-func addSource[T any](f *Flow, spec stageSpec, endsItself bool, run func(context.Context, *graph.Emitter[T]) error) Stream[T] {
+func addSource[T any](f *Flow, spec stageSpec, endsItself bool, run func(context.Context, *engine.Emitter[T]) error) Stream[T] {
 	spec.kind = graph.Source
 	spec.traits |= queued | fallible
 	stage := addStage(origin{flow: f}, spec)
@@ -156,8 +159,8 @@ func addSource[T any](f *Flow, spec stageSpec, endsItself bool, run func(context
 		return Stream[T]{}
 	}
 	stage.EndsItself = endsItself
-	graph.SetProducer(stage, run)
-	out := Stream[T]{origin{flow: f, timing: arrivalTime}, []graph.Feed[T]{graph.Output[T](stage)}}
+	stage.Code = engine.Produce(run)
+	out := Stream[T]{origin{flow: f, timing: arrivalTime, idleAfter: stage.IdleAfter}, []engine.Feed[T]{engine.Output[T](stage)}}
 	for _, opt := range spec.options {
 		if opt.needs == queued && opt.check() == "" {
 			out.queueing = append(out.queueing, opt)

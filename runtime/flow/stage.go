@@ -1,8 +1,10 @@
 package flow
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/graph"
 )
 
@@ -22,6 +24,7 @@ const (
 	stateful                       // keeps a user's state for each key
 	delivering                     // is a sink
 	idling                         // can be taken for idle: a source, or EventTime
+	supervised                     // is a user's actor
 	splitting                      // can take a batch apart again
 
 	anyOperator = queued | served | fallible
@@ -49,7 +52,7 @@ func addStage(in origin, spec stageSpec) *graph.Stage {
 		Name: spec.name, Kind: spec.kind, EventTime: in.timing&eventTime != 0,
 		Settings: graph.Settings{Capacity: defaultCapacity, Cost: f.graph.Cost, Server: graph.CPU},
 	}
-	f.graph.Stages = append(f.graph.Stages, stage)
+	f.graph.Add(stage)
 	if spec.kind == graph.Source {
 		spec.traits |= idling
 	}
@@ -83,25 +86,38 @@ func addStage(in origin, spec stageSpec) *graph.Stage {
 	return stage
 }
 
-// addOperator adds a stage that has a queue, and returns its output. Pass a
-// hash to give each replica its own queue, handler and keys.
-func addOperator[T, U any](in Stream[T], hash func(T) uint64, spec stageSpec,
-	newHandler func(*graph.Stage) graph.Handler[T, U]) Stream[U] {
+// addOperator adds a stage that has a queue, and returns its output. If it is
+// keyed, each replica has its own queue and handler.
+func addOperator[T, U any](in Stream[T], keys keying[T], spec stageSpec, newHandler func(*graph.Stage) engine.Handler[T, U]) Stream[U] {
+	var stage *graph.Stage
+	out := addCode(in, keys, spec, func(*engine.Stage) func() engine.Handler[T, U] {
+		return func() engine.Handler[T, U] { return newHandler(stage) }
+	})
+	if out.flow != nil {
+		stage = out.stage()
+	}
+	return out
+}
+
+// addCode is addOperator for a stage whose handlers share something in each job.
+func addCode[T, U any](in Stream[T], keys keying[T], spec stageSpec, open func(*engine.Stage) func() engine.Handler[T, U]) Stream[U] {
 	stage := addStage(in.origin, spec)
 	if stage == nil {
 		return Stream[U]{}
 	}
-	graph.SetOperator(stage, graph.Input[T]{Feeds: in.feeds, Hash: hash}, func() graph.Handler[T, U] {
-		return newHandler(stage)
-	})
+	stage.Key, stage.Code = keys.key, engine.Operator[T, U]{Hash: keys.hash, Open: open}
+	for _, feed := range in.feeds {
+		stage.Read(feed.Edge)
+	}
 	if !slices.ContainsFunc(spec.options, func(opt Option) bool { return opt.onFull }) {
 		checkInputsDropAlike(in.flow, stage)
 	}
 	out := origin{flow: in.flow, timing: in.timing, calls: in.calls, inSequence: in.inSequence && keepsOrder(stage)}
+	out.idleAfter = cmp.Or(stage.IdleAfter, in.idleAfter)
 	if in.calls == batchedCalls && spec.traits&(splitting|stateful) != 0 {
 		out.calls = mixedCalls
 	}
-	return Stream[U]{out, []graph.Feed[U]{graph.Output[U](stage)}}
+	return Stream[U]{out, []engine.Feed[U]{engine.Output[U](stage)}}
 }
 
 // checkInputsDropAlike keeps one source's OnFull from dropping the messages of
@@ -131,5 +147,5 @@ func checkInputsDropAlike(f *Flow, stage *graph.Stage) {
 // keepsOrder reports whether all of a stage's output is in the order of its input.
 func keepsOrder(stage *graph.Stage) bool {
 	alone := stage.Parallel == 1 || (stage.Parallel == 0 && stage.Server == graph.CPU)
-	return alone || (!stage.Unordered && !stage.Payload.Keyed())
+	return alone || (!stage.Unordered && stage.Key == nil)
 }

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/state"
 	"github.com/actord/actord/internal/state/window"
 )
 
@@ -16,33 +19,33 @@ var errTooMuchHeld = fmt.Errorf("it holds %d panes or values, which is the limit
 
 // timeKeeper is the logic of a replica that holds things until their time has come.
 type timeKeeper[T, U any] interface {
-	Value(t *graph.Train, v T, emit func(U)) error
+	Value(t *engine.Train, v T, emit func(U)) error
 	// Next returns the watermark at which the first thing held falls due.
 	Next() (due int64, ok bool)
 	// Release acts on that thing, and removes it even if it fails.
-	Release(t *graph.Train, emit func(U)) error
-	State() graph.State
+	Release(t *engine.Train, emit func(U)) error
+	State() state.Snapshotter
 }
 
-// absorber is a timeKeeper with a short cut in event time; see graph.Handler.Absorb.
+// absorber is a timeKeeper with a short cut in event time; see engine.Handler.Absorb.
 type absorber[T any] interface {
-	Absorb(h *graph.Header, v T) bool
+	Absorb(h *message.Header, v T) bool
 }
 
 // addTimeKeeper adds a keyed stage that goes by event time or by arrival, as its
 // input does. An output's time may be up to lag before the watermark that releases it.
-func addTimeKeeper[T, U any](in Stream[T], hash func(T) uint64, spec stageSpec, lag time.Duration,
+func addTimeKeeper[T, U any](in Stream[T], keys keying[T], spec stageSpec, lag time.Duration,
 	newKeeper func(*stageClock) timeKeeper[T, U]) Stream[U] {
-	return timeStage(in, addOperator(in, hash, spec, func(*graph.Stage) graph.Handler[T, U] {
+	return timeStage(in, addOperator(in, keys, spec, func(*graph.Stage) engine.Handler[T, U] {
 		clock := newStageClock(in.timing)
 		keeper := newKeeper(clock)
-		handler := graph.Handler[T, U]{
+		handler := engine.Handler[T, U]{
 			Value: keeper.Value,
-			Advance: func(t *graph.Train, emit func(U)) error {
+			Advance: func(t *engine.Train, emit func(U)) error {
 				clock.advance(t)
-				ended := t.Progress.Phase == graph.Ended
+				ended := t.Progress.Phase == message.Ended
 				due, holding := keeper.Next()
-				for ; holding && (due <= clock.watermark || ended) && goesOn(t); due, holding = keeper.Next() {
+				for ; holding && (due <= clock.watermark || ended) && t.GoesOn(); due, holding = keeper.Next() {
 					if err := keeper.Release(t, emit); err != nil {
 						return err
 					}
@@ -72,9 +75,6 @@ func timeStage[T, U any](in Stream[T], out Stream[U]) Stream[U] {
 	return out
 }
 
-// goesOn lets more urgent work run between two outputs, and reports whether the job still runs.
-func goesOn(t *graph.Train) bool { return !t.Attention.Load() || t.Host.Checkpoint() }
-
 // stageClock tells one replica the time, in Unix nanoseconds, whichever kind it goes by.
 type stageClock struct {
 	event bool
@@ -89,13 +89,13 @@ type stageClock struct {
 }
 
 func newStageClock(kind timing) *stageClock {
-	return &stageClock{event: kind&eventTime != 0, watermark: graph.BeforeTime, input: graph.BeforeTime}
+	return &stageClock{event: kind&eventTime != 0, watermark: message.BeforeTime, input: message.BeforeTime}
 }
 
 // read returns the time of the current message, and the watermark that decides
 // whether it is late. That is its own input's, as it was when the message got its
 // time, and so does not depend on scheduling, unless the input has been idle.
-func (c *stageClock) read(t *graph.Train) (at, watermark int64) {
+func (c *stageClock) read(t *engine.Train) (at, watermark int64) {
 	if c.event {
 		return t.Current.Time, max(t.Current.Mark, c.watermark)
 	}
@@ -103,7 +103,7 @@ func (c *stageClock) read(t *graph.Train) (at, watermark int64) {
 }
 
 // wall returns the arrival time of a reading of the node's clock.
-func (c *stageClock) wall(t *graph.Train, reading time.Duration) int64 {
+func (c *stageClock) wall(t *engine.Train, reading time.Duration) int64 {
 	if !c.following {
 		c.zero, c.following = t.Clock.Time(0).UnixNano(), true
 	}
@@ -111,7 +111,7 @@ func (c *stageClock) wall(t *graph.Train, reading time.Duration) int64 {
 }
 
 // advance moves the watermark to where a train's end brings it.
-func (c *stageClock) advance(t *graph.Train) {
+func (c *stageClock) advance(t *engine.Train) {
 	if !c.event {
 		c.watermark = max(c.watermark, c.wall(t, t.QueuedBy))
 		return
@@ -119,11 +119,11 @@ func (c *stageClock) advance(t *graph.Train) {
 	p := t.Progress
 	c.watermark, c.input = max(c.watermark, p.Watermark), p.Watermark
 	switch {
-	case !p.Idle || p.Phase != graph.Open || c.watermark == graph.BeforeTime:
+	case !p.Idle || p.Phase != message.Open || c.watermark == message.BeforeTime:
 		c.following = false
 	case !c.following || t.Input.Len() > 0 || p.Watermark != c.idleFrom:
 		from := p.Watermark
-		if from == graph.BeforeTime { // the input is new, and the state is from another node
+		if from == message.BeforeTime { // the input is new, and the state is from another node
 			from = c.watermark
 		}
 		c.zero, c.following, c.idleFrom = window.Shift(from, -t.Now), true, p.Watermark
@@ -137,22 +137,22 @@ func (c *stageClock) ranOn(at int64) bool { return !c.event || at > c.input }
 
 // reading returns what the node's clock reads at a time, while time follows it.
 func (c *stageClock) reading(at int64) time.Duration {
-	return time.Duration(window.Shift(at, -time.Duration(max(c.zero, graph.BeforeTime+1))))
+	return time.Duration(window.Shift(at, -time.Duration(max(c.zero, message.BeforeTime+1))))
 }
 
 // header returns the header of an output that has the time at, and fell due at
 // due. It is as old as what released it: a timer, or what moved the watermark.
-func (c *stageClock) header(t *graph.Train, due, at int64) graph.Header {
+func (c *stageClock) header(t *engine.Train, due, at int64) message.Header {
 	born := t.Progress.Born
 	if byTimer := c.following && due <= c.watermark && (!c.event || due > c.idleFrom); byTimer {
 		born = min(max(c.reading(due), 0), t.Now)
 	}
-	return graph.Header{Born: born, Arrived: t.Now, Time: at, Mark: graph.BeforeTime}
+	return message.Header{Born: born, Arrived: t.Now, Time: at, Mark: message.BeforeTime}
 }
 
 // passOn sets the train's progress and timer. If anything is held, the first falls due at due.
-func (c *stageClock) passOn(t *graph.Train, due int64, holding bool, lag time.Duration) {
-	t.WakeAt = graph.Never
+func (c *stageClock) passOn(t *engine.Train, due int64, holding bool, lag time.Duration) {
+	t.WakeAt = message.Never
 	if holding && c.following {
 		t.WakeAt = c.reading(due)
 	}

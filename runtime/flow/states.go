@@ -3,7 +3,7 @@ package flow
 import (
 	"time"
 
-	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/state"
 )
 
@@ -53,7 +53,7 @@ func (s *states[K, S]) expire(now time.Duration) time.Duration {
 		}
 		s.forget(id)
 	}
-	return graph.Never
+	return message.Never
 }
 
 // savedState is a key's state on its way to another node.

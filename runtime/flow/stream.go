@@ -1,12 +1,17 @@
 package flow
 
-import "github.com/actord/actord/internal/graph"
+import (
+	"time"
+
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/graph"
+)
 
 // Stream is the output of one or more stages. The zero Stream belongs to no
 // flow, and neither does any stage added to it.
 type Stream[T any] struct {
 	origin
-	feeds []graph.Feed[T]
+	feeds []engine.Feed[T]
 }
 
 // origin is what a stage needs to know of its input besides its type.
@@ -17,6 +22,8 @@ type origin struct {
 	// that the Mark of each is a watermark of the whole stream.
 	inSequence bool
 	calls      callTracing
+	// idleAfter is the longest IdleAfter of the inputs above, if all have one.
+	idleAfter time.Duration
 	// queueing holds a source's Queue and OnFull, which are for the queues that it feeds.
 	queueing []Option
 	// problems are the faults of wiring, which has no name. The next stage reports them.
@@ -56,7 +63,7 @@ func Merge[T any](ins ...Stream[T]) Stream[T] {
 // join adds another input, and reports whether it belongs to the same flow.
 func (o *origin) join(other origin) bool {
 	if o.flow == nil {
-		o.flow = other.flow
+		o.flow, o.idleAfter = other.flow, other.idleAfter
 	}
 	switch {
 	case other.flow == nil:
@@ -64,6 +71,11 @@ func (o *origin) join(other origin) bool {
 	case other.flow != o.flow:
 		o.problems = append(o.problems, "reads a stream of flow \""+other.flow.Name()+"\"; streams cannot cross flows")
 	default:
+		if o.idleAfter > 0 && other.idleAfter > 0 {
+			o.idleAfter = max(o.idleAfter, other.idleAfter)
+		} else {
+			o.idleAfter = 0
+		}
 		o.timing |= other.timing
 		o.calls = max(o.calls, other.calls)
 		o.queueing = append(o.queueing, other.queueing...)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/state"
 	"github.com/actord/actord/internal/state/window"
@@ -53,12 +55,12 @@ func ProcessTimed[K comparable, T, S, U any](in Keyed[K, T], name string,
 	onValue func(context.Context, *Slot[K, S], T, func(U)) error,
 	onTimer func(context.Context, *Slot[K, S], func(U)) error, opts ...Option) Stream[U] {
 	spec := stageSpec{name, graph.Operator, perMessage&^reorderable | stateful, opts, onValue == nil || onTimer == nil}
-	return timeStage(in.stream, addOperator(in.stream, in.hash(), spec, func(stage *graph.Stage) graph.Handler[T, U] {
+	return timeStage(in.stream, addOperator(in.stream, in.keying(), spec, func(stage *graph.Stage) engine.Handler[T, U] {
 		p := &timedProcess[K, T, S, U]{
 			slots: slots[K, S]{states: newStates[K, Slot[K, S]](stage.StateTTL), clock: newStageClock(in.stream.timing), deferred: map[state.ID]int64{}},
-			key:   in.key, onValue: onValue, onTimer: onTimer, inSequence: in.stream.inSequence, passed: graph.BeforeTime,
+			key:   in.key, onValue: onValue, onTimer: onTimer, inSequence: in.stream.inSequence, passed: message.BeforeTime,
 		}
-		return graph.Handler[T, U]{Value: p.value, Advance: p.advance, State: graph.Portable(p.save, p.load)}
+		return engine.Handler[T, U]{Value: p.value, Advance: p.advance, State: state.Portable(p.save, p.load)}
 	}))
 }
 
@@ -69,12 +71,12 @@ type timedProcess[K comparable, T, S, U any] struct {
 	onValue    func(context.Context, *Slot[K, S], T, func(U)) error
 	onTimer    func(context.Context, *Slot[K, S], func(U)) error
 	inSequence bool
-	passed     int64        // the watermark that the stages below have been given
-	retrying   bool         // the current message has been to onValue before
-	header     graph.Header // of what a timer emits
+	passed     int64          // the watermark that the stages below have been given
+	retrying   bool           // the current message has been to onValue before
+	header     message.Header // of what a timer emits
 }
 
-func (p *timedProcess[K, T, S, U]) value(t *graph.Train, v T, emit func(U)) error {
+func (p *timedProcess[K, T, S, U]) value(t *engine.Train, v T, emit func(U)) error {
 	ctx := t.Context
 	at, watermark := p.clock.read(t)
 	if !p.clock.event {
@@ -103,9 +105,9 @@ func (p *timedProcess[K, T, S, U]) value(t *graph.Train, v T, emit func(U)) erro
 	return err
 }
 
-func (p *timedProcess[K, T, S, U]) advance(t *graph.Train, emit func(U)) error {
+func (p *timedProcess[K, T, S, U]) advance(t *engine.Train, emit func(U)) error {
 	p.clock.advance(t)
-	if _, err := p.fireDue(t, t.Progress.Phase == graph.Ended, emit); err != nil {
+	if _, err := p.fireDue(t, t.Progress.Phase == message.Ended, emit); err != nil {
 		return err
 	}
 	due, holding := p.timers.Next()
@@ -118,21 +120,21 @@ func (p *timedProcess[K, T, S, U]) advance(t *graph.Train, emit func(U)) error {
 // fireDue fires the timers that the watermark has reached, or all. It returns
 // only an error that is to be retried, and counts the others itself, since it
 // may be running ahead of a message that is not to blame.
-func (p *timedProcess[K, T, S, U]) fireDue(t *graph.Train, all bool, emit func(U)) (fired bool, err error) {
-	for due, ok := p.timers.Next(); ok && (all || due <= p.clock.watermark) && goesOn(t); due, ok = p.timers.Next() {
+func (p *timedProcess[K, T, S, U]) fireDue(t *engine.Train, all bool, emit func(U)) (fired bool, err error) {
+	for due, ok := p.timers.Next(); ok && (all || due <= p.clock.watermark) && t.GoesOn(); due, ok = p.timers.Next() {
 		fired = true
-		if err := p.fire(t, p.timers.First(), due > p.clock.watermark || due == graph.AfterTime, emit); err != nil {
+		if err := p.fire(t, p.timers.First(), due > p.clock.watermark || due == message.AfterTime, emit); err != nil {
 			if !t.LastAttempt() || t.Job.Err() != nil {
 				return true, err
 			}
-			t.Host.Lose(nil, err)
+			t.Lose(nil, err)
 		}
 		t.Succeeded()
 	}
 	return fired, nil
 }
 
-func (p *timedProcess[K, T, S, U]) fire(t *graph.Train, id state.ID, final bool, emit func(U)) (err error) {
+func (p *timedProcess[K, T, S, U]) fire(t *engine.Train, id state.ID, final bool, emit func(U)) (err error) {
 	ctx, current := t.Job, t.Current
 	due, _ := p.dueAt(id)
 	if t.Stage.Timeout > 0 {
@@ -164,12 +166,12 @@ func (p *timedProcess[K, T, S, U]) fire(t *graph.Train, id state.ID, final bool,
 			p.putOff(id, next)
 		}
 	}()
-	defer graph.Recover(&err)
+	defer message.Recover(&err)
 	return p.onTimer(ctx, slot, emit)
 }
 
 // instant returns a time that a user gave, as the stage counts it.
-func (c *stageClock) instant(t *graph.Train, at time.Time) int64 {
+func (c *stageClock) instant(t *engine.Train, at time.Time) int64 {
 	if !c.event {
 		return c.wall(t, t.Clock.At(at)) // by the monotonic clock, if it came from time.Now
 	}

@@ -3,7 +3,8 @@ package flow
 import (
 	"time"
 
-	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/state"
 )
 
@@ -24,7 +25,7 @@ func (s *slots[K, S]) slot(key K, now time.Duration) (state.ID, *Slot[K, S]) {
 }
 
 // settle acts on what a call did to its slot.
-func (s *slots[K, S]) settle(t *graph.Train, id state.ID, slot *Slot[K, S]) {
+func (s *slots[K, S]) settle(t *engine.Train, id state.ID, slot *Slot[K, S]) {
 	if slot.moved {
 		slot.moved = false
 		if delete(s.deferred, id); slot.wake.IsZero() {
@@ -45,7 +46,7 @@ func (s *slots[K, S]) settle(t *graph.Train, id state.ID, slot *Slot[K, S]) {
 // putOff has a timer fire only at the end of input.
 func (s *slots[K, S]) putOff(id state.ID, due int64) {
 	s.deferred[id] = due
-	s.timers.Set(id, graph.AfterTime)
+	s.timers.Set(id, message.AfterTime)
 }
 
 // dueAt returns the time that a key's timer was given, if it is set.
@@ -80,7 +81,7 @@ func (s *slots[K, S]) save(now time.Duration) savedSlots[K, S] {
 	return saved
 }
 
-func (s *slots[K, S]) load(saved savedSlots[K, S], move graph.Move) {
+func (s *slots[K, S]) load(saved savedSlots[K, S], move state.Move) {
 	s.clock.watermark = max(s.clock.watermark, saved.Watermark)
 	loadStates(s.states, saved.Resting, move.At, stateIn)
 	for _, timer := range saved.Waking {

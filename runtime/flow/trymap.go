@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/graph"
 )
 
@@ -28,16 +29,16 @@ type tried[T, U any] struct {
 func TryMap[T, U any](in Stream[T], name string, fn func(context.Context, T) (U, error),
 	opts ...Option) (Stream[U], Stream[Failure[T]]) {
 	spec := stageSpec{name, graph.Operator, perMessage, opts, fn == nil}
-	both := addOperator(in, nil, spec, func(*graph.Stage) graph.Handler[T, tried[T, U]] {
-		return graph.Handler[T, tried[T, U]]{
-			Value: func(t *graph.Train, v T, emit func(tried[T, U])) error {
+	both := addOperator(in, keying[T]{}, spec, func(*graph.Stage) engine.Handler[T, tried[T, U]] {
+		return engine.Handler[T, tried[T, U]]{
+			Value: func(t *engine.Train, v T, emit func(tried[T, U])) error {
 				result, err := fn(t.Context, v)
 				if err == nil {
 					emit(tried[T, U]{Result: result})
 				}
 				return err
 			},
-			Rescue: func(_ *graph.Train, v T, err error, emit func(tried[T, U])) {
+			Rescue: func(_ *engine.Train, v T, err error, emit func(tried[T, U])) {
 				emit(tried[T, U]{Failure: &Failure[T]{v, name, fmt.Sprint(err)}}) // Sprint survives an Error that panics
 			},
 		}
@@ -46,12 +47,12 @@ func TryMap[T, U any](in Stream[T], name string, fn func(context.Context, T) (U,
 		return Stream[U]{}, Stream[Failure[T]]{}
 	}
 	both.stage().Ports = []string{"results", "failures"}
-	results := graph.Convert(both.feeds[0], 0, func(v tried[T, U]) (U, bool) { return v.Result, v.Failure == nil })
-	failures := graph.Convert(both.feeds[0], 1, func(v tried[T, U]) (failure Failure[T], failed bool) {
+	results := engine.Convert(both.feeds[0], 0, func(v tried[T, U]) (U, bool) { return v.Result, v.Failure == nil })
+	failures := engine.Convert(both.feeds[0], 1, func(v tried[T, U]) (failure Failure[T], failed bool) {
 		if v.Failure == nil {
 			return failure, false
 		}
 		return *v.Failure, true
 	})
-	return Stream[U]{both.origin, []graph.Feed[U]{results}}, Stream[Failure[T]]{both.origin, []graph.Feed[Failure[T]]{failures}}
+	return Stream[U]{both.origin, []engine.Feed[U]{results}}, Stream[Failure[T]]{both.origin, []engine.Feed[Failure[T]]{failures}}
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/state"
 	"github.com/actord/actord/internal/state/window"
@@ -69,7 +71,7 @@ type Pane[K comparable, A any] struct {
 func Window[K comparable, T, A any](in Keyed[K, T], name string, w Windows,
 	fold func(acc A, v T) A, opts ...Option) Stream[Pane[K, A]] {
 	spec := stageSpec{name, graph.Operator, anyOperator | replicable, opts, fold == nil}
-	out := addTimeKeeper(in.stream, in.hash(), spec, 0, func(clock *stageClock) timeKeeper[T, Pane[K, A]] {
+	out := addTimeKeeper(in.stream, in.keying(), spec, 0, func(clock *stageClock) timeKeeper[T, Pane[K, A]] {
 		if w.gap > 0 {
 			return newSessionWindows(clock, w.gap, in.key, fold)
 		}
@@ -97,7 +99,7 @@ type gridWindows[K comparable, T, A any] struct {
 }
 
 // holdIn adds a ticket, which may be nil, to the makers of a pane.
-func holdIn(notes *state.Column[*makers], pane state.ID, ticket *graph.Ticket) {
+func holdIn(notes *state.Column[*makers], pane state.ID, ticket *message.Ticket) {
 	if ticket == nil {
 		return
 	}
@@ -115,11 +117,11 @@ func (m *makers) orNone() makers {
 	return *m
 }
 
-func (g *gridWindows[K, T, A]) Value(t *graph.Train, v T, _ func(Pane[K, A])) error {
+func (g *gridWindows[K, T, A]) Value(t *engine.Train, v T, _ func(Pane[K, A])) error {
 	at, watermark := g.clock.read(t)
 	spans := g.grid.Covering(at)
 	if spans[0].End <= watermark {
-		return graph.Late
+		return message.Late
 	}
 	key, ticket := g.key(v), t.Current.Ticket
 	for _, span := range spans {
@@ -138,7 +140,7 @@ func (g *gridWindows[K, T, A]) Value(t *graph.Train, v T, _ func(Pane[K, A])) er
 
 // Absorb takes a value that falls in the same tumbling window as the one before, and is not late.
 // It repeats foldInto, since that call would cost a twelfth of the rate.
-func (g *gridWindows[K, T, A]) Absorb(h *graph.Header, v T) bool {
+func (g *gridWindows[K, T, A]) Absorb(h *message.Header, v T) bool {
 	span := g.latest
 	if h.Time < span.Start || max(h.Time, h.Mark, g.clock.watermark) >= span.End {
 		return false
@@ -151,7 +153,7 @@ func (g *gridWindows[K, T, A]) Absorb(h *graph.Header, v T) bool {
 	return g.openPane(span, key, v, nil) == nil
 }
 
-func (g *gridWindows[K, T, A]) foldInto(span window.Span, key K, v T, ticket *graph.Ticket) error {
+func (g *gridWindows[K, T, A]) foldInto(span window.Span, key K, v T, ticket *message.Ticket) error {
 	if w := g.panes.Window(span); w != nil {
 		if id, acc := w.Find(key); acc != nil {
 			*acc = g.fold(*acc, v)
@@ -162,7 +164,7 @@ func (g *gridWindows[K, T, A]) foldInto(span window.Span, key K, v T, ticket *gr
 	return g.openPane(span, key, v, ticket)
 }
 
-func (g *gridWindows[K, T, A]) openPane(span window.Span, key K, v T, ticket *graph.Ticket) error {
+func (g *gridWindows[K, T, A]) openPane(span window.Span, key K, v T, ticket *message.Ticket) error {
 	if g.panes.Len() >= maxHeld {
 		return errTooMuchHeld
 	}
@@ -173,7 +175,7 @@ func (g *gridWindows[K, T, A]) openPane(span window.Span, key K, v T, ticket *gr
 
 func (g *gridWindows[K, T, A]) Next() (int64, bool) { return g.panes.Next() }
 
-func (g *gridWindows[K, T, A]) Release(t *graph.Train, emit func(Pane[K, A])) error {
+func (g *gridWindows[K, T, A]) Release(t *engine.Train, emit func(Pane[K, A])) error {
 	pane := g.panes.Pop()
 	span := pane.Span
 	g.latest, g.open = window.Span{}, nil
@@ -194,14 +196,14 @@ type savedPane[K comparable, A any] struct {
 	Tracked bool
 }
 
-func (g *gridWindows[K, T, A]) State() graph.State {
-	return graph.Portable(func(time.Duration) savedPanes[K, A] {
+func (g *gridWindows[K, T, A]) State() state.Snapshotter {
+	return state.Portable(func(time.Duration) savedPanes[K, A] {
 		saved := savedPanes[K, A]{Watermark: g.clock.watermark}
 		for pane := range g.panes.All() {
 			saved.Panes = append(saved.Panes, savedPane[K, A]{pane.Key, pane.Span, pane.Value, pane.Note.orNone().tracked()})
 		}
 		return saved
-	}, func(saved savedPanes[K, A], move graph.Move) {
+	}, func(saved savedPanes[K, A], move state.Move) {
 		g.clock.watermark = max(g.clock.watermark, saved.Watermark)
 		for _, s := range saved.Panes {
 			if w, id := g.panes.Add(s.Span, s.Key, s.Acc); s.Tracked {

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/state"
 	"github.com/actord/actord/internal/state/window"
 )
 
@@ -19,19 +21,19 @@ type sessionWindows[K comparable, T, A any] struct {
 	clock    *stageClock
 	key      func(T) K
 	fold     func(A, T) A
-	sessions *window.Sessions[K, T, *graph.Ticket]
+	sessions *window.Sessions[K, T, *message.Ticket]
 	out      outlet[Pane[K, A]]
 }
 
 func newSessionWindows[K comparable, T, A any](clock *stageClock, gap time.Duration,
 	key func(T) K, fold func(A, T) A) *sessionWindows[K, T, A] {
-	return &sessionWindows[K, T, A]{clock: clock, key: key, fold: fold, sessions: window.NewSessions[K, T, *graph.Ticket](gap)}
+	return &sessionWindows[K, T, A]{clock: clock, key: key, fold: fold, sessions: window.NewSessions[K, T, *message.Ticket](gap)}
 }
 
-func (s *sessionWindows[K, T, A]) Value(t *graph.Train, v T, _ func(Pane[K, A])) error {
+func (s *sessionWindows[K, T, A]) Value(t *engine.Train, v T, _ func(Pane[K, A])) error {
 	switch at, watermark := s.clock.read(t); {
 	case at < watermark:
-		return graph.Late
+		return message.Late
 	case s.sessions.Len() >= maxHeld:
 		return errTooMuchHeld
 	case !s.sessions.Add(s.key(v), heldEvent[T]{At: at, Value: v, Note: t.Current.Ticket}, maxSession):
@@ -43,7 +45,7 @@ func (s *sessionWindows[K, T, A]) Value(t *graph.Train, v T, _ func(Pane[K, A]))
 
 func (s *sessionWindows[K, T, A]) Next() (int64, bool) { return s.sessions.Next() }
 
-func (s *sessionWindows[K, T, A]) Release(t *graph.Train, emit func(Pane[K, A])) error {
+func (s *sessionWindows[K, T, A]) Release(t *engine.Train, emit func(Pane[K, A])) error {
 	key, span, events := s.sessions.Pop()
 	var inputs makers
 	for _, e := range events {
@@ -52,7 +54,7 @@ func (s *sessionWindows[K, T, A]) Release(t *graph.Train, emit func(Pane[K, A]))
 	pane := Pane[K, A]{Key: key, Start: unixTime(span.Start), End: unixTime(span.End)}
 	err := guarded(func() {
 		for _, e := range events {
-			if pane.Value = s.fold(pane.Value, e.Value); !goesOn(t) {
+			if pane.Value = s.fold(pane.Value, e.Value); !t.GoesOn() {
 				return
 			}
 		}
@@ -70,10 +72,10 @@ type savedSessions[K comparable, T any] struct {
 	Values    []savedValue[K, T]
 }
 
-func (s *sessionWindows[K, T, A]) State() graph.State {
-	return graph.Portable(func(time.Duration) savedSessions[K, T] {
+func (s *sessionWindows[K, T, A]) State() state.Snapshotter {
+	return state.Portable(func(time.Duration) savedSessions[K, T] {
 		return savedSessions[K, T]{s.clock.watermark, saveValues(s.sessions.All())}
-	}, func(saved savedSessions[K, T], move graph.Move) {
+	}, func(saved savedSessions[K, T], move state.Move) {
 		s.clock.watermark = max(s.clock.watermark, saved.Watermark)
 		for _, v := range saved.Values {
 			s.sessions.Add(v.Key, v.restore(move.Carry), maxSession)

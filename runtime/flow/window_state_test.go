@@ -2,6 +2,7 @@ package flow_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -9,45 +10,44 @@ import (
 	"time"
 
 	"github.com/actord/actord/actors"
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/state"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/runtime/flow"
 )
 
 // runPart runs a flow's graph from saved state, with its source replaced by one
 // that emits events and then reports phase. It returns the state that is left.
-func runPart(t *testing.T, g *graph.Graph, saved [][]byte, events []event, phase graph.Phase) (left [][]byte) {
-	graph.SetProducer(g.Stages[0], func(ctx context.Context, e *graph.Emitter[event]) error {
+func runPart(t *testing.T, g *graph.Graph, saved map[int][][]byte, events []event, phase message.Phase) map[int][][]byte {
+	g.Stages[0].Code = engine.Produce(func(ctx context.Context, e *engine.Emitter[event]) error {
 		for _, v := range events {
-			if err := e.Emit(ctx, v, graph.Birth{}); err != nil {
+			if err := e.Emit(ctx, v, engine.Birth{}); err != nil {
 				return err
 			}
 		}
-		e.Advance(graph.Progress{Watermark: graph.BeforeTime, Phase: phase})
+		e.Advance(message.Progress{Watermark: message.BeforeTime, Phase: phase})
 		return nil
 	})
-	engine := actors.Start(actors.Config{Policy: policies.FIFO(), Servers: map[string]int{graph.CPU: 2}, Logger: slog.New(slog.DiscardHandler)})
-	job := engine.Prepare(g)
-	var states []graph.State
-	for _, stage := range g.Stages {
-		states = append(states, slices.DeleteFunc(job.States(stage), func(s graph.State) bool { return s == nil })...)
-	}
-	for i, state := range saved {
-		if err := states[i].Load(state, graph.Move{}); err != nil {
-			t.Fatal(err)
-		}
+	node := actors.Start(actors.Config{Policy: policies.FIFO(), Servers: map[string]int{graph.CPU: 2}, Logger: slog.New(slog.DiscardHandler)})
+	job, left := node.Prepare(g), map[int][][]byte{}
+	job.SetPart(&actors.Part{})
+	var problems []error
+	for i, states := range saved {
+		problems = append(problems, job.Restore(i, states, state.Move{}))
 	}
 	job.Start()
 	<-job.Done()
-	for _, state := range states {
-		data, err := state.Save(0)
-		if err != nil {
-			t.Fatal(err)
+	for i, stage := range g.Stages {
+		if stage.Code.Keeps() != nil {
+			states, err := job.Save(i, 0)
+			left[i], problems = states, append(problems, err)
 		}
-		left = append(left, data)
 	}
-	if err := engine.Stop(); err != nil || job.Err() != nil {
-		t.Fatal(err, job.Err())
+	job.Release()
+	if err := errors.Join(append(problems, node.Stop(), job.Err())...); err != nil {
+		t.Fatal(err)
 	}
 	return left
 }
@@ -80,10 +80,10 @@ func TestStateThatMovesGivesTheSameResults(t *testing.T) {
 			f := timeFlow()
 			out := build(flow.FromSlice[event](f, "in", nil))
 			g := graph.Of(f)
-			runPart(t, g, nil, events, graph.Ended)
+			runPart(t, g, nil, events, message.Ended)
 			want := slices.Sorted(slices.Values(out.take()))
 			for _, cut := range []int{2, 6, 9} {
-				runPart(t, g, runPart(t, g, nil, events[:cut], graph.Suspended), events[cut:], graph.Ended)
+				runPart(t, g, runPart(t, g, nil, events[:cut], message.Suspended), events[cut:], message.Ended)
 				if got := slices.Sorted(slices.Values(out.take())); len(got) == 0 || !slices.Equal(got, want) {
 					t.Errorf("moved after %d values, it gave %q, want %q", cut, got, want)
 				}

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/actord/actord/burst"
 	"github.com/actord/actord/internal/burstcontrol"
 	"github.com/actord/actord/internal/burstcontrol/ratelimit"
+	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/model/chance"
+	"github.com/actord/actord/internal/stats"
 	"github.com/actord/actord/policies"
 )
 
@@ -40,7 +43,8 @@ func (s *simulation) startBurstControl() error {
 	rate := 0.0
 	for _, f := range s.flows {
 		rate += f.Arrivals.rate()
-		f.gate = &gate{flow: f, bucket: ratelimit.New(p.slot, f.Cost), seen: make([]stageCounts, len(f.stages))}
+		f.gate = &gate{flow: f, bucket: ratelimit.New(p.slot, f.Cost)}
+		f.gate.seen = f.rows()
 		f.gate.timer.fire = f.gate.release
 	}
 	if cmp.Or(s.model.For.Seconds(), float64(s.model.Messages)/rate) > maxSlots*p.slot.Seconds() {
@@ -90,13 +94,7 @@ type gate struct {
 	timer  timer
 
 	// The totals at the end of the last slot.
-	born, late int64
-	seen       []stageCounts
-}
-
-type stageCounts struct {
-	in, out int64
-	busy    time.Duration
+	seen []stats.Row
 }
 
 // pass reports whether a new message may enter. If not, it is dropped or held.
@@ -139,25 +137,26 @@ func (g *gate) release() {
 
 // measure returns what has happened since it was last called.
 func (g *gate) measure() burstcontrol.Flow {
-	f, t := g.flow, &g.flow.tally
-	offered, late := int(t.born-g.born), int(t.delivered-t.onTime-g.late)
-	g.born, g.late = t.born, t.delivered-t.onTime
-	m := burstcontrol.Flow{
-		Name: f.Name, Cost: f.Cost, Share: f.lanes[0].view.Share,
-		Offered: offered, BornAgo: map[int]int{0: offered}, Held: g.held.size > 0, Late: late,
-		Stages: []burstcontrol.Stage{{Out: offered}},
-	}
+	f, before := g.flow, g.seen
+	g.seen = f.rows()
+	job := stats.JobSurvey{Flow: f.Name, Share: f.lanes[0].view.Share, Rows: g.seen, Costs: stats.Costs{"": f.Cost}}
+	load, _ := job.Load(func(row int) (*stats.Row, float64) { return &before[row], 1 })
+	load.BornAgo, load.Held = map[int]int{0: load.Offered}, g.held.size > 0
+	return load
+}
+
+// rows returns the flow's counters as a live node has them, its source's first.
+func (f *flow) rows() []stats.Row {
+	rows := make([]stats.Row, 1+len(f.stages))
+	rows[0].Name, rows[0].In = strconv.Itoa(Source), f.tally.born
 	for i, st := range f.stages {
-		now, before := stageCounts{st.totals.Served, st.emitted, st.totals.Service}, g.seen[i]
-		g.seen[i] = now
-		stage := burstcontrol.Stage{
-			Server: st.Server, Delay: st.Link, Waiting: int(st.totals.Arrived - st.totals.Served),
-			In: int(now.in - before.in), Out: int(now.out - before.out), Busy: now.busy - before.busy,
-		}
+		r := &rows[i-Source]
+		r.Name, r.Kind, r.Server, r.Link = strconv.Itoa(i), graph.Operator, st.Server, st.Link
+		r.Served, r.Out, r.Service, r.Waiting = st.totals.Served, st.emitted, st.totals.Service, st.totals.Arrived-st.totals.Served
 		for _, above := range st.After {
-			stage.Inputs = append(stage.Inputs, above-Source)
+			r.Inputs = append(r.Inputs, strconv.Itoa(above))
 		}
-		m.Stages = append(m.Stages, stage)
 	}
-	return m
+	rows[len(f.stages)].Outcome = stats.Outcome{Delivered: f.tally.delivered, OnTime: f.tally.onTime}
+	return rows
 }

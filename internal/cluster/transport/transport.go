@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
-	"slices"
 	"sync"
 	"time"
 
@@ -20,6 +19,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/actord/actord/internal/protoactor"
 )
 
 const (
@@ -83,14 +84,7 @@ var starting sync.Mutex
 func Listen(config Config) (*Transport, error) {
 	t := &Transport{config: config, started: make(chan struct{}), pipes: map[string]*pipe{}}
 	t.closing, t.close = context.WithCancel(context.Background())
-	t.system = actor.NewActorSystem(
-		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }),
-		actor.WithDeadLetterThrottleInterval(time.Millisecond), // its goroutine outlives Close by this long
-	)
-	// The registry comes as 32,768 maps, for every garbage collection to walk.
-	// This system has a handful of actors, and looks up none of its first ones.
-	registry := t.system.ProcessRegistry.LocalPIDs
-	registry.LocalPIDs = slices.Clone(registry.LocalPIDs[:1])
+	t.system = protoactor.NewSystem(actor.WithDeadLetterThrottleInterval(time.Millisecond)) // its goroutine outlives Close by this long
 	t.system.ProcessRegistry.Add(inbox(config.Receive), inboxName)
 	t.remote = remote.NewRemote(t.system, t.remoteConfig())
 	if err := t.start(); err != nil {

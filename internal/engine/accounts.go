@@ -1,0 +1,178 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"math/bits"
+	"time"
+
+	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/stats"
+)
+
+// accounts are what a stage counts, under the engine's lock.
+type accounts struct {
+	// counts lacks the trains still running. Its Done has every message that a
+	// train got past, less those that Lose was told of.
+	counts stats.Counts
+	// surprises is the part of the service that took far longer than usual.
+	surprises stats.Counts
+	losses    Losses
+	lastError string
+}
+
+// Losses are messages that were dropped or failed.
+type Losses struct {
+	Count   int64
+	Seconds float64 // the sum of their ages
+}
+
+func (l *Losses) add(n int, age time.Duration) {
+	l.Count += int64(n)
+	l.Seconds += float64(n) * max(age, 0).Seconds()
+}
+
+func (a *accounts) noteServed(n int, meanWait, service time.Duration, surprise bool) {
+	a.counts.Done += int64(n)
+	a.counts.Served += int64(n)
+	a.counts.Wait += time.Duration(n) * meanWait
+	if a.counts.Service += service; surprise {
+		a.surprises.Served += int64(n)
+		a.surprises.Service += service
+	}
+}
+
+// discard drops n messages of an inbox's or a train's buffer.
+func (s *Stage) discard(from message.Buffer, position, n int, reason message.DropReason) {
+	for i := position; i < position+n; i++ {
+		h := from.Header(i)
+		s.losses.add(1, s.engine.now-h.Born)
+		if h.Ticket == nil {
+			continue
+		}
+		if h.Ticket.Trace != nil {
+			h.Ticket.Trace.Dropped(s.Stage.Stage, reason, s.engine.now)
+		}
+		h.Ticket.Release(message.ErrDropped)
+	}
+	from.Delete(position, n)
+	s.counts.Dropped[reason] += int64(n)
+}
+
+// Lose counts a failure or a drop: of the current message, h, which it passes over, or, if h is nil, of a timer.
+func (t *Train) Lose(h *message.Header, err error) {
+	s, e := t.pool.Stage, t.pool.engine
+	reason, dropped := err.(message.DropReason) //nolint:errorlint // a user's error that wraps ours is a failure
+	text := fmt.Sprint(err)                     // which survives an Error method that panics
+
+	e.lock()
+	if h != nil {
+		t.timeline.lost = append(t.timeline.lost, t.Position())
+		t.position.Store(t.position.Load() + 1)
+		s.counts.Done--
+		s.losses.add(1, e.now-h.Born)
+	} else {
+		s.counts.In++ // a timer counts as a message only if it is lost
+	}
+	if dropped {
+		s.counts.Dropped[reason]++
+		e.mu.Unlock()
+		return
+	}
+	s.counts.Failed++
+	s.lastError = text
+	failures := s.counts.Failed
+	e.mu.Unlock()
+
+	if !s.Skip {
+		s.Fail(err)
+	} else if bits.OnesCount64(uint64(failures)) == 1 { // the 1st, 2nd, 4th…, not to flood the log
+		e.logger.Warn("skipped a message",
+			"flow", s.job.Graph.Name, "stage", s.Name, "failures", failures, "error", withStack(err))
+	}
+}
+
+// withStack adds its stack to the text of a panic.
+func withStack(err error) error {
+	if p, ok := errors.AsType[*message.Panic](err); ok {
+		return fmt.Errorf("%w\n\n%s", err, p.Stack)
+	}
+	return err
+}
+
+// Sample returns the stage's counts, the part of them that was a surprise, and the time.
+func (s *Stage) Sample() (counts, surprises stats.Counts, now time.Duration) {
+	s.engine.lock()
+	defer s.engine.mu.Unlock()
+	return s.counts, s.surprises, s.engine.now
+}
+
+// TakeLosses returns the losses since it was last called.
+func (s *Stage) TakeLosses() (losses Losses) {
+	s.engine.mu.Lock()
+	defer s.engine.mu.Unlock()
+	losses, s.losses = s.losses, losses
+	return losses
+}
+
+// Stats returns the state of the job's stages at one moment, less their outcomes.
+func (j *Job) Stats() []stats.Stage {
+	rows := make([]stats.Stage, len(j.Stages))
+	for i, s := range j.Stages {
+		rows[i] = stats.Stage{Name: s.Name, Kind: s.Kind, Node: j.engine.node, Replicas: s.Replicas, Capacity: s.Capacity * s.Inboxes}
+		for _, above := range s.Above {
+			rows[i].Server, rows[i].Inputs = s.Server, append(rows[i].Inputs, above.Name)
+		}
+	}
+	j.engine.lock()
+	defer j.engine.mu.Unlock()
+	for i, s := range j.Stages {
+		s.count(&rows[i])
+	}
+	return rows
+}
+
+func (s *Stage) count(row *stats.Stage) {
+	if s.source != nil {
+		s.source.lease.collect()
+		row.Stalled = s.source.outbox.waiting > 0
+	}
+	row.Counts, row.LastError = s.counts, s.lastError
+	for _, p := range s.pools {
+		row.Waiting += int64(p.inbox.buffer.Len())
+		for t := range p.trains.all {
+			if t.state != finished {
+				handled := t.Position()
+				row.Done += int64(handled)
+				row.Waiting += int64(t.Input.Len() - handled)
+			}
+		}
+	}
+}
+
+// Unsent returns, for each stage, how many messages the stages above have emitted
+// for it that it has yet to take. They are in no count of Stats. Those of an inlet
+// are left out, since its link knows of them.
+func (j *Job) Unsent() []int64 {
+	unsent := make([]int64, len(j.Stages))
+	j.engine.lock()
+	defer j.engine.mu.Unlock()
+	for _, s := range j.Stages {
+		if s.Kind == graph.Source {
+			for _, l := range s.source.outbox.lanes {
+				if l.inLine { // the source has yet to count any others
+					unsent[l.to[0].Index] += int64(l.pending())
+				}
+			}
+		}
+		for _, p := range s.pools {
+			for t := range p.trains.all {
+				for _, l := range t.lanes {
+					unsent[l.to[0].Index] += int64(l.pending())
+				}
+			}
+		}
+	}
+	return unsent
+}

@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/graph"
+)
+
+// Feed is an edge that is known to yield T.
+type Feed[T any] struct{ graph.Edge }
+
+// Output returns the feed of all that a stage emits, which must be of type T.
+func Output[T any](from *graph.Stage) Feed[T] { return Feed[T]{graph.Edge{From: from}} }
+
+// Convert returns a feed of the values that convert accepts. It runs as part of
+// the upper stage's emit, and must not panic.
+func Convert[T, U any](feed Feed[T], port int, convert func(T) (U, bool)) Feed[U] {
+	return Feed[U]{graph.Edge{From: feed.From, Port: port, Adapt: func(put any) any {
+		putConverted := put.(func(U))
+		put = func(v T) {
+			if converted, ok := convert(v); ok {
+				putConverted(converted)
+			}
+		}
+		if feed.Adapt != nil {
+			return feed.Adapt(put)
+		}
+		return put
+	}}}
+}
+
+// Operator is the code of a stage that has an inbox.
+type Operator[T, U any] struct {
+	// Hash, on a keyed stage, hashes a value's key. It may panic.
+	Hash func(T) uint64
+	// Open is called once for each job, and what it returns once for each inbox.
+	// The stage is nil if the handler is only to be looked at.
+	Open func(*Stage) func() Handler[T, U]
+}
+
+// operatorCode is an Operator without its types.
+type operatorCode interface {
+	open(*Stage) func() handler
+	newBuffer() message.Buffer
+	// openLanes gives an outbox its lanes to the stage, and returns the function that fills them.
+	openLanes(from *outbox, to *Stage) (put any)
+}
+
+// Takes implements graph.Code.
+func (Operator[T, U]) Takes() reflect.Type { return reflect.TypeFor[T]() }
+
+// Keeps implements graph.Code.
+func (o Operator[T, U]) Keeps() reflect.Type {
+	if kept := o.Open(nil)().State; kept != nil {
+		return kept.Type()
+	}
+	return nil
+}
+
+func (o Operator[T, U]) open(s *Stage) func() handler {
+	newHandler := o.Open(s)
+	return func() handler { return newHandler() }
+}
+
+func (Operator[T, U]) newBuffer() message.Buffer { return message.NewRing[T]() }
+
+func (o Operator[T, U]) openLanes(from *outbox, to *Stage) any {
+	each := (len(to.pools) + maxLanes - 1) / maxLanes
+	lanes := make([]laneOf[T], (len(to.pools)+each-1)/each)
+	for i := range lanes {
+		l := &lanes[i]
+		l.outbox, l.to, l.values = from, to.pools[i*each:min((i+1)*each, len(to.pools))], l
+		from.lanes = append(from.lanes, &l.lane)
+	}
+	if len(to.pools) == 1 {
+		return lanes[0].put
+	}
+	return func(v T) {
+		_, replica := to.Groups.Place(o.route(v))
+		if each == 1 {
+			lanes[replica].put(v)
+		} else if l := &lanes[replica/each]; len(l.to) == 1 {
+			l.put(v)
+		} else {
+			l.putFor(replica%each, v)
+		}
+	}
+}
+
+// route sends a value whose key function panics to the first replica. It will
+// panic again there, as a failure of the stage that it belongs to.
+func (o Operator[T, U]) route(v T) (hash uint64) {
+	defer func() { _ = recover() }()
+	return o.Hash(v)
+}
+
+// Producer is the code of a source or an inlet. It is called when a job is
+// prepared, and returns the function that the stage runs.
+type Producer[T any] func(*Emitter[T]) func(context.Context) error
+
+// producerCode is a Producer without its type.
+type producerCode interface {
+	prepare(s *Source, puts []any) func(context.Context) error
+}
+
+// Takes implements graph.Code.
+func (Producer[T]) Takes() reflect.Type { return nil }
+
+// Keeps implements graph.Code.
+func (Producer[T]) Keeps() reflect.Type { return nil }
+
+func (p Producer[T]) prepare(s *Source, puts []any) func(context.Context) error {
+	only, _ := s.outbox.only.(*laneOf[T])
+	return p(&Emitter[T]{s, fanOut[T](puts), only})
+}
+
+// Produce returns the code of a source that needs no preparing.
+func Produce[T any](run func(context.Context, *Emitter[T]) error) Producer[T] {
+	return func(e *Emitter[T]) func(context.Context) error {
+		return func(ctx context.Context) error { return run(ctx, e) }
+	}
+}
+
+// Spent is the code of a source, of any type, that ends at once.
+type Spent struct{ Producer[struct{}] }
+
+func (Spent) prepare(*Source, []any) func(context.Context) error {
+	return func(context.Context) error { return nil }
+}
+
+// fanOut returns a function that gives a value to each of puts.
+func fanOut[T any](puts []any) func(T) {
+	typed := make([]func(T), len(puts))
+	for i, put := range puts {
+		typed[i] = put.(func(T))
+	}
+	if len(typed) == 1 {
+		return typed[0]
+	}
+	return func(v T) {
+		for _, put := range typed {
+			put(v)
+		}
+	}
+}

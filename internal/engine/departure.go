@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/policies"
+)
+
+// nextTrain starts the train that a pick of this pool's inbox runs.
+func (p *pool) nextTrain(position int, slot *slot) (t *Train) {
+	if p.resumable.len() > 0 {
+		t = p.resumable.pop()
+	} else {
+		t = p.depart(position)
+	}
+	p.refresh()
+	t.start(slot)
+	return t
+}
+
+// depart makes a train of what is waiting. Nothing ever waits to fill one.
+func (p *pool) depart(position int) *Train {
+	var t *Train
+	if len(p.spare) > 0 {
+		t = pop(&p.spare)
+	} else {
+		t = newTrain(p)
+	}
+	in := &p.inbox
+	in.lease.collect()
+	waiting, now := in.buffer.Len(), p.engine.now
+	n := min(waiting, p.pace.Size(), p.LongestTrain)
+	if free := len(p.free); free > 1 {
+		n = min(n, (waiting+free-1)/free)
+	}
+	if n == 0 {
+		t.head, t.wait = in.At(0), 0
+	} else {
+		in.board(t, min(position, waiting-n), n)
+	}
+	t.Progress = p.reach()
+
+	t.QueuedBy, in.lastQueued = now, now
+	if waiting > n {
+		t.QueuedBy = in.buffer.Header(0).Queued
+	}
+	if p.alarm.woken = false; p.alarm.at <= now {
+		p.setAlarm(message.Never)
+	}
+	t.WakeAt = p.alarm.at
+	t.reset()
+	t.Replica = pop(&p.free)
+	p.trains.add(t)
+	p.job.noteWork()
+	in.admit()
+	return t
+}
+
+// board moves n messages to a train, from the picked position if the inbox is unordered.
+func (in *inbox) board(t *Train, position, n int) {
+	if !in.view.Unordered || position < 0 {
+		position = 0
+	}
+	in.buffer.Take(t.Input, position, n)
+	in.removed += int64(n)
+	first, last := t.Input.Header(0), t.Input.Header(n-1)
+	t.head = policies.Message{Born: first.Born, Arrived: first.Arrived}
+	t.wait = in.pool.engine.now - (first.Queued+last.Queued)/2
+}
+
+// forward passes on a train's output if it is that train's turn, and acts on
+// its being sent: a finished train retires, and one that waited for room resumes.
+func (p *pool) forward(t *Train) {
+	ordered := !p.Unordered && !p.job.cancelled
+	if t.state == unused || (ordered && t != p.trains.first) {
+		return
+	}
+	for {
+		if t.outbox.flush(); t.outbox.waiting > 0 {
+			return
+		}
+		switch t.state {
+		case awaitingRoom:
+			t.requeue()
+		case holdingWorker:
+			t.letGo()
+		}
+		if t.state != finished {
+			return
+		}
+		if p.retire(t); !ordered || p.trains.length == 0 {
+			return
+		}
+		t = p.trains.first
+	}
+}
+
+// retire ends a train whose output has all been sent.
+func (p *pool) retire(t *Train) {
+	p.trains.remove(t)
+	t.state = unused
+	p.spare = append(p.spare, t)
+
+	progress := &t.Progress
+	if t.overtaken {
+		progress, t.overtaken = &t.inherited, false
+	}
+	progress.Idle = progress.Idle && p.inbox.buffer.Len() == 0 && p.trains.length == 0
+	if older := t.older; older != nil {
+		// Progress must not overtake an older train, which now carries it.
+		older.inherited, older.overtaken = *progress, true
+	} else if !progress.Same(p.passed) && !p.job.cancelled {
+		p.passed = *progress
+		p.passOn(p.index, p.passed)
+	}
+	p.settle()
+}

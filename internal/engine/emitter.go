@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/actord/actord/internal/engine/message"
+)
+
+// ErrClosed refuses a value for a source that has ended.
+var ErrClosed = errors.New("the source has ended")
+
+// Birth is how messages enter a flow.
+type Birth struct {
+	// At is when their delay began. The zero time means now.
+	At time.Time
+	// Done, if not nil, is told once what became of the message.
+	Done func(error)
+	// Caller, if not nil, travels on the message's ticket. Done is then called
+	// directly, under the rules of a [message.Follower].
+	Caller any
+}
+
+// Emitter is the typed side of a source or an inlet. It is safe for concurrent use.
+type Emitter[T any] struct {
+	*Source
+	put  func(T)
+	only *laneOf[T]
+}
+
+// Emit emits one value.
+func (e *Emitter[T]) Emit(ctx context.Context, v T, birth Birth) error {
+	h, _, err := e.admit(ctx, birth, 1)
+	if h != nil {
+		defer e.commit(1) // even if a key function ends the goroutine, as t.Fatal does
+		e.put(v)
+	}
+	return err
+}
+
+// EmitBatch emits at least one of values, born now, and returns how many.
+func (e *Emitter[T]) EmitBatch(ctx context.Context, values []T) (int, error) {
+	h, taken, err := e.admit(ctx, Birth{}, len(values))
+	if h != nil {
+		defer e.commit(taken)
+		e.putAll(h, values[:taken])
+	}
+	return taken, err
+}
+
+func (e *Emitter[T]) putAll(h *message.Header, values []T) {
+	if l := e.only; l != nil && h.Ticket == nil && len(values) <= l.space() {
+		for _, v := range values {
+			l.add(h, v)
+		}
+		return
+	}
+	for _, v := range values {
+		e.put(v)
+	}
+}
+
+// relay emits at least one of messages from an inlet, with the header that it
+// has, and returns how many. The caller keeps its references to their tickets.
+func (e *Emitter[T]) relay(ctx context.Context, messages []message.Message[T]) (int, error) {
+	h, taken, err := e.admit(ctx, Birth{}, len(messages))
+	if h != nil {
+		for i := range messages[:taken] {
+			*h = messages[i].Header
+			e.put(messages[i].Value)
+		}
+		h.Ticket = nil
+		e.commit(taken)
+	}
+	return taken, err
+}

@@ -1,0 +1,63 @@
+package engine
+
+import "github.com/actord/actord/internal/engine/message"
+
+// maxLanes bounds the lanes of one sender on one edge. Two stages of n replicas
+// would otherwise have n² between them.
+const maxLanes = 32
+
+// outbox is where one train or source emits. Emitting takes no lock.
+type outbox struct {
+	// Current is the header that emitted values get.
+	Current *message.Header
+	// Attention asks a running handler to call the engine at its next chance.
+	Attention signal
+
+	from    *Stage
+	train   *Train // nil at a source
+	lanes   []*lane
+	only    values // of its lane, if it has just one and nothing converts values on the way
+	waiting int    // lanes in line for room
+}
+
+// open gives the outbox its lanes, and returns a function for each edge that puts a value in them.
+func (o *outbox) open(from *Stage, t *Train) (puts []any) {
+	o.from, o.train = from, t
+	for _, out := range from.Outputs {
+		to := from.job.Stages[out.To.Index]
+		put := to.code().openLanes(o, to)
+		if out.Adapt != nil {
+			put = out.Adapt(put)
+		}
+		puts = append(puts, put)
+	}
+	if len(o.lanes) == 1 && from.Outputs[0].Adapt == nil {
+		o.only = o.lanes[0].values
+	}
+	return puts
+}
+
+// flush sends what fits, and puts the other lanes in line.
+func (o *outbox) flush() {
+	for _, l := range o.lanes {
+		if !l.inLine && l.pending() > 0 {
+			l.sendOrQueue(o.from.engine.now)
+		}
+	}
+}
+
+// rewind frees the space of what has been sent. The sender must not be writing.
+func (o *outbox) rewind() {
+	for _, l := range o.lanes {
+		l.rewind()
+	}
+}
+
+// roomAwaited is told when the first lane gets in line, and the last leaves it.
+func (o *outbox) roomAwaited(waiting bool) {
+	if o.train != nil {
+		o.train.roomAwaited(waiting)
+	} else {
+		o.from.source.roomAwaited(waiting)
+	}
+}

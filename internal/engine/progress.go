@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/actord/actord/internal/engine/message"
+)
+
+// mark is progress that holds once a number of messages have left an inbox.
+type mark struct {
+	message.Progress
+	after   int64
+	arrived time.Duration
+}
+
+// passOn tells the stages below of the progress of one of the stage's pools,
+// or of its source. All that came before must have been sent.
+func (s *Stage) passOn(index int, progress message.Progress) {
+	for _, out := range s.Outputs {
+		s.job.Stages[out.To.Index].advance(out.FirstSender+index, progress)
+	}
+}
+
+// advance merges once for the stage, since all its inboxes have the same senders.
+func (s *Stage) advance(sender int, progress message.Progress) {
+	merged := s.inputs.Merge(sender, progress)
+	if merged.Watermark = max(merged.Watermark, s.merged.Watermark); merged.Same(s.merged) {
+		return
+	}
+	s.merged = merged
+	for _, p := range s.pools {
+		p.inbox.addMark(merged)
+		p.refresh()
+	}
+}
+
+// addMark keeps at most one mark between two messages, even as old ones are dropped.
+func (in *inbox) addMark(progress message.Progress) {
+	next := mark{progress, in.removed + int64(in.buffer.Len()), in.pool.engine.now}
+	if last := len(in.marks) - 1; last >= 0 && in.marks[last].after == next.after {
+		in.marks[last].Progress = progress
+		return
+	}
+	in.dropMarks(max(in.dueMarks()-1, 0))
+	in.marks = append(in.marks, next)
+}
+
+// dueMarks counts the marks that no waiting message precedes.
+func (in *inbox) dueMarks() (n int) {
+	for n < len(in.marks) && in.marks[n].after <= in.removed {
+		n++
+	}
+	return n
+}
+
+func (in *inbox) dropMarks(n int) {
+	const cheapToMove = 16
+	if len(in.marks)-n <= cheapToMove {
+		in.marks = slices.Delete(in.marks, 0, n)
+	} else {
+		in.marks = in.marks[n:]
+	}
+}
+
+// mayTake reports whether a new train may take a mark. The end of input waits
+// until the other replicas have finished, so that a handler can stop them all.
+func (p *pool) mayTake(m mark) bool { return m.Phase == message.Open || len(p.free) == p.size }
+
+// hasNews reports whether there is progress for a train to take.
+func (p *pool) hasNews() bool { return len(p.inbox.marks) > 0 && p.mayTake(p.inbox.marks[0]) }
+
+// reach returns the progress that holds once the messages that have left the inbox are handled.
+func (p *pool) reach() message.Progress {
+	in := &p.inbox
+	n := in.dueMarks()
+	if n > 0 && !p.mayTake(in.marks[n-1]) {
+		n--
+	}
+	if n > 0 {
+		p.reached = in.marks[n-1].Progress
+		in.dropMarks(n)
+	}
+	return p.reached
+}
+
+// unidle tells the stages below that messages are on their way again, however
+// long those take to get through this stage.
+func (p *pool) unidle() {
+	if p.passed.Idle && !p.job.cancelled {
+		p.passed.Idle = false
+		p.passOn(p.index, p.passed)
+	}
+}

@@ -1,0 +1,273 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/actord/actord/internal/engine/breath"
+	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/graph"
+)
+
+// Gate limits the rate of a job's sources. It is called concurrently, without the engine's lock.
+type Gate interface {
+	// Admit waits until some of n messages may go, and returns how many. With shed
+	// they are to be dropped instead. If stamped, the source gave their birth. It
+	// fails when ctx ends, and lets all through once hurry is closed.
+	Admit(ctx context.Context, hurry <-chan struct{}, born time.Duration, stamped bool, n int) (taken int, shed bool, err error)
+}
+
+// Source is the untyped side of a source or an inlet. The stage's function calls it.
+type Source struct {
+	stage   *Stage
+	engine  *Engine
+	ctx     context.Context // the function's
+	run     func(context.Context) error
+	running atomic.Bool
+	gate    Gate
+	sampler Sampler
+	acks    acks
+	lease   *lease       // nil if it takes none
+	delayed atomic.Int32 // emitters that the gate or their acknowledgements hold back
+	cutOff  atomic.Bool
+
+	// hurried ends with ctx or the source, after which what it has in hand need not wait for the gate.
+	hurried context.Context
+	hurry   context.CancelFunc
+
+	emitting sync.Mutex // held from admit to commit; taken before the engine's lock
+	header   message.Header
+	now      time.Duration
+	ended    bool
+	closed   chan struct{} // closed when ended is set
+
+	// While stalled, the engine owns the lanes, and room gets a token when it is done.
+	stalled atomic.Bool
+	room    chan struct{}
+
+	// Under the engine's lock.
+	outbox           outbox
+	progress, passed message.Progress
+	sentAt           time.Duration
+	rhythm           breath.Rhythm
+}
+
+func newSource(st *Stage, gate Gate) *Source {
+	s := &Source{
+		stage: st, engine: st.engine, ctx: st.job.ctx, closed: make(chan struct{}), room: make(chan struct{}, 1),
+		progress: message.NoProgress, passed: message.NoProgress,
+	}
+	if st.Kind == graph.Source {
+		if s.gate, s.ctx = gate, st.job.windDownCtx; st.Called {
+			s.ctx = st.job.drainCtx
+		}
+		if observer := st.engine.observer; observer != nil {
+			s.sampler = observer.Sampler(st.job.Graph, st.Stage.Stage, st.engine.clock)
+		}
+	}
+	s.hurried, s.hurry = context.WithCancel(s.ctx)
+	s.acks.stage, s.outbox.Current = st, &s.header
+	puts := s.outbox.open(st, nil)
+	s.lease = newLease(s)
+	s.run = st.Code.(producerCode).prepare(s, puts)
+	return s
+}
+
+// admit waits for room for at least one of n messages. It returns how many it
+// takes. Unless they were shed, it also returns their header: the caller must
+// then put that many values at once, and call commit. It is called without the lock.
+func (s *Source) admit(ctx context.Context, birth Birth, n int) (*message.Header, int, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, 0, err
+	}
+	if n = min(n, s.Batch()); n > 1 && s.sampler != nil {
+		n = s.sampler.Limit(n) // before the gate, which counts what it admits
+	}
+	now := s.engine.clock.Now()
+	born := now
+	if !birth.At.IsZero() {
+		born = s.engine.clock.At(birth.At)
+	}
+	shed := false
+	if s.gate != nil || birth.Done != nil {
+		var err error
+		if n, shed, err = s.pass(ctx, birth, born, n); err != nil {
+			return nil, 0, err
+		}
+		now = s.engine.clock.Now()
+	}
+
+	s.emitting.Lock()
+	if s.ended || (s.stalled.Load() && !shed) {
+		if err := s.awaitRoom(ctx); err != nil {
+			return nil, 0, err
+		}
+		now = s.engine.clock.Now()
+	}
+	var ticket *message.Ticket
+	if birth.Done != nil {
+		ticket = s.acks.issue(birth)
+	}
+	var trace message.Trace
+	if s.sampler != nil {
+		trace = s.sampler.Sample(ctx, n, born, now)
+	}
+	if shed {
+		if trace != nil {
+			trace.Dropped(s.stage.Stage.Stage, message.Shed, now)
+		}
+		s.lose(n, now-born, message.Shed)
+		if ticket != nil {
+			ticket.Release(message.ErrDropped)
+		}
+		s.emitting.Unlock()
+		return nil, n, nil
+	}
+	if trace != nil {
+		if ticket == nil {
+			ticket = message.Derive(nil)
+		}
+		ticket.Trace = trace
+	}
+	if l := s.lease; l != nil && l.left > 0 && l.left < n {
+		s.engine.lockAt(now)
+		l.giveUp()
+		s.engine.mu.Unlock()
+	}
+	if s.lease == nil || s.lease.left == 0 {
+		s.outbox.rewind()
+	}
+	s.now = max(s.now, now)
+	s.header = message.Header{Born: born, Queued: s.now, Mark: message.BeforeTime, Ticket: ticket}
+	return &s.header, n, nil
+}
+
+// pass waits for what holds a source back besides its queues.
+func (s *Source) pass(ctx context.Context, birth Birth, born time.Duration, n int) (taken int, shed bool, err error) {
+	s.delayed.Add(1)
+	defer s.delayed.Add(-1)
+	if birth.Done != nil {
+		err = s.acks.awaitBacklog(ctx, s.closed)
+	}
+	if s.gate == nil || err != nil {
+		return n, false, err
+	}
+	return s.gate.Admit(ctx, s.hurried.Done(), born, !birth.At.IsZero(), n)
+}
+
+// awaitRoom is called with emitting held, and holds it again unless it fails.
+// It lets go meanwhile, so that each waiting emitter can heed its own context.
+func (s *Source) awaitRoom(ctx context.Context) error {
+	for !s.ended && s.stalled.Load() {
+		s.emitting.Unlock()
+		select {
+		case <-s.room:
+		case <-s.closed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		s.emitting.Lock()
+	}
+	if s.ended {
+		s.emitting.Unlock()
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return ErrClosed
+	}
+	s.signalRoom() // another emitter may be waiting too
+	return nil
+}
+
+func (s *Source) signalRoom() {
+	select {
+	case s.room <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Source) roomAwaited(waiting bool) {
+	s.stalled.Store(waiting)
+	if waiting {
+		s.stage.counts.HeldBack++
+		return
+	}
+	s.signalRoom()
+	s.passProgress()
+}
+
+// lose counts messages that were emitted and went no further.
+func (s *Source) lose(n int, age time.Duration, reason message.DropReason) {
+	s.engine.lock()
+	defer s.engine.mu.Unlock()
+	s.stage.counts.In += int64(n)
+	s.stage.counts.Dropped[reason] += int64(n)
+	s.stage.losses.add(n, age)
+	s.stage.job.noteWork()
+}
+
+// Advance passes on progress, after all that was emitted. Any phase but Open ends the source.
+func (s *Source) Advance(progress message.Progress) {
+	s.emitting.Lock()
+	defer s.emitting.Unlock()
+	if s.ended {
+		return
+	}
+	if progress.Phase != message.Open {
+		s.ended = true
+		close(s.closed)
+		s.hurry()
+	}
+	s.engine.lock()
+	defer s.engine.mu.Unlock()
+	if s.lease != nil {
+		s.lease.giveUp()
+	}
+	s.progress = progress
+	s.passProgress()
+}
+
+func (s *Source) passProgress() {
+	if s.outbox.waiting == 0 && !s.progress.Same(s.passed) && !s.stage.job.cancelled {
+		s.passed = s.progress
+		s.stage.passOn(0, s.progress)
+	}
+}
+
+func (s *Source) end() {
+	s.Advance(message.Progress{Watermark: message.AfterTime, Born: s.engine.clock.Now(), Phase: message.Ended})
+}
+
+// Close ends the source, and waits for every done function. Draining ends a source's context, but only to
+// stop it emitting, so that does not cut the wait short.
+func (s *Source) Close(ctx context.Context) error {
+	if s.end(); s.acks.awaitsItself() {
+		return nil
+	}
+	settled := s.acks.outstanding.Idle()
+	select {
+	case <-settled:
+		return nil
+	case <-ctx.Done():
+	}
+	if !errors.Is(context.Cause(ctx), errDraining) {
+		return ctx.Err()
+	}
+	<-settled
+	return nil
+}
+
+// Abandon counts n values that were in hand when the job was cancelled.
+func (s *Source) Abandon(n int) { s.lose(n, 0, message.Cancelled) }
+
+// Batch returns the most messages that it takes at once.
+func (s *Source) Batch() int { return s.stage.LongestTrain }
+
+// Clock returns the engine's.
+func (s *Source) Clock() message.Clock { return s.engine.clock }
+
+// SetBusy says whether a silent inlet is cut off, and so is not idle.
+func (s *Source) SetBusy(busy bool) { s.cutOff.Store(busy) }

@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/plan"
+	"github.com/actord/actord/internal/stats"
+	"github.com/actord/actord/policies"
+)
+
+// Stage is a stage of a running job.
+type Stage struct {
+	*plan.Stage
+	// Delivered, on a sink, must be set before Start. Workers call it without the lock.
+	Delivered func([]stats.Deliveries)
+
+	job    *Job
+	engine *Engine
+	source *Source // of a first stage
+
+	server   *Server // of any other
+	pools    []*pool // one for each inbox
+	replicas []*Replica
+	inputs   message.Merger
+	merged   message.Progress
+	probe    Probe
+
+	accounts
+}
+
+func newStage(j *Job, planned *plan.Stage) *Stage {
+	s := &Stage{Stage: planned, job: j, engine: j.engine}
+	if s.Kind.First() {
+		return s
+	}
+	s.server, s.inputs, s.merged = s.engine.servers[s.Server], message.NewMerger(s.Senders), message.NoProgress
+	if observer := s.engine.observer; observer != nil {
+		s.probe = observer.Probe(j.Graph, planned.Stage)
+	}
+	newHandler := s.code().open(s)
+	for i := range s.Inboxes {
+		s.pools = append(s.pools, newPool(s, i, newHandler()))
+	}
+	return s
+}
+
+func (s *Stage) code() operatorCode { return s.Code.(operatorCode) }
+
+// deferTo has the policy run the inboxes of the next stage before this one's.
+func (s *Stage) deferTo(next *Stage) {
+	var views []*policies.Queue
+	for _, p := range next.pools {
+		views = append(views, &p.inbox.view)
+	}
+	for _, p := range s.pools {
+		p.inbox.view.Later = views
+	}
+}
+
+// SetProfile tells the policy what the stage's messages cost, and how long they take.
+func (s *Stage) SetProfile(profile *policies.Profile) {
+	s.engine.mu.Lock()
+	defer s.engine.mu.Unlock()
+	for _, p := range s.pools {
+		p.inbox.view.Profile = profile
+	}
+}
+
+// Busy reports whether the stage, or any above it, holds messages or is held back.
+func (s *Stage) Busy() bool {
+	s.engine.lock()
+	defer s.engine.mu.Unlock()
+	return s.busy() || s.busyAbove()
+}
+
+func (s *Stage) busyAbove() bool {
+	seen := map[*plan.Stage]bool{}
+	for pending := slices.Clone(s.Above); len(pending) > 0; {
+		if next := pop(&pending); !seen[next] {
+			if s.job.Stages[next.Index].busy() {
+				return true
+			}
+			seen[next], pending = true, append(pending, next.Above...)
+		}
+	}
+	return false
+}
+
+func (s *Stage) busy() bool {
+	if s.source != nil {
+		return s.source.outbox.waiting > 0 || s.source.delayed.Load() > 0 || s.source.cutOff.Load()
+	}
+	return slices.ContainsFunc(s.pools, func(p *pool) bool { return p.inbox.buffer.Len() > 0 || p.trains.length > 0 })
+}
+
+// Fail ends the stage's job.
+func (s *Stage) Fail(err error) {
+	s.job.noteFailure(s, err)
+	s.job.Cancel()
+}

@@ -1,0 +1,5 @@
+//go:build !amd64 || !gc || race
+
+package engine
+
+const storesKeepOrder = false

@@ -1,5 +1,0 @@
-//go:build !amd64 || !gc || race
-
-package graph
-
-const storesKeepOrder = false

@@ -1,2 +1,0 @@
-// Package inspect lets packages admin and daemon reach what package runtime does not export.
-package inspect

@@ -1,0 +1,96 @@
+package stats
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/graph"
+)
+
+// Counts are the accounts of a stage. They only grow.
+type Counts struct {
+	In      int64 // at a source, what it emitted
+	Done    int64
+	Failed  int64
+	Dropped [message.DropReasons]int64
+	Out     int64 // messages passed on, summed over its edges
+	// HeldBack counts the times that a source waited for room.
+	HeldBack int64
+	// Service and Wait are totals over Served messages.
+	Served        int64
+	Service, Wait time.Duration
+}
+
+// AllDropped sums the drops over their reasons.
+func (c Counts) AllDropped() (n int64) {
+	for _, dropped := range c.Dropped {
+		n += dropped
+	}
+	return n
+}
+
+// Add adds the accounts of another replica.
+func (c *Counts) Add(other Counts) {
+	c.In += other.In
+	c.Done += other.Done
+	c.Failed += other.Failed
+	for reason, dropped := range other.Dropped {
+		c.Dropped[reason] += dropped
+	}
+	c.Out += other.Out
+	c.HeldBack += other.HeldBack
+	c.Served += other.Served
+	c.Service += other.Service
+	c.Wait += other.Wait
+}
+
+// Stage is the state of one stage on one node. It is plain data.
+type Stage struct {
+	Name     string
+	Kind     graph.Kind
+	Node     string
+	Server   string   // empty at a first stage
+	Inputs   []string // the stage above each edge
+	Replicas int
+	Capacity int // summed over its queues
+	Counts
+	// Waiting counts the messages queued or being handled. It is measured, not
+	// derived, so In = Done + Failed + Dropped + Waiting is a check.
+	Waiting   int64
+	Stalled   bool // it is a source that is waiting for room
+	Outcome   Outcome
+	LastError string
+	// Link is the delay between nodes, where a stage stands for an outlet.
+	Link time.Duration
+}
+
+// Merge adds the figures of other replicas of the stage.
+func (s *Stage) Merge(other Stage) {
+	s.Add(other.Counts)
+	s.Outcome.Add(other.Outcome)
+	s.Replicas += other.Replicas
+	s.Capacity += other.Capacity
+	s.Waiting += other.Waiting
+	s.Stalled = s.Stalled || other.Stalled
+	s.LastError = cmp.Or(other.LastError, s.LastError)
+}
+
+// Job is the state of one job on one node. It is plain data.
+type Job struct {
+	ID     string
+	Name   string
+	Stages []Stage // in the order of the graph's
+	// Losses says, in sentences, what went with nodes that died or left.
+	Losses []string
+}
+
+// Server is the state of one server. It is plain data.
+type Server struct {
+	Name    string
+	Node    string
+	Workers int
+	// Busy is the time that its workers have spent in functions, and Available all that they have had.
+	Busy, Available time.Duration
+	Shares          map[string]float64 // by flow
+}
