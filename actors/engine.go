@@ -96,7 +96,7 @@ func (e *Engine) running() []*Job {
 }
 
 // Stats returns the state of the running jobs and of the servers. Histograms of
-// delay cost some 50 kB a sink to copy, so they come only if asked for.
+// delay are slow to copy, so they come only if asked for.
 func (e *Engine) Stats(histograms bool) (jobs []stats.Job, servers []stats.Server) {
 	for _, job := range e.running() {
 		jobs = append(jobs, job.Stats(histograms))

@@ -169,3 +169,27 @@ func TestGuardSavesNothingUp(t *testing.T) {
 		t.Errorf("a newcomer got %.3f, want about 0.01", got)
 	}
 }
+
+func TestOneSlowTurnDoesNotSuspendTheGuard(t *testing.T) {
+	p := Lookahead()
+	picker := Guard(p.NewPicker(live), 0.01)
+	dear, cheap := newQueue(p, "dear", qos.Linear(100), ms, aged(0)), newQueue(p, "cheap", qos.Linear(1), ms, aged(0))
+	picker.Add(dear, 0)
+	picker.Add(cheap, 0)
+	turns := 0
+	for now := time.Duration(0); now < 3*time.Second; {
+		q, _ := picker.Pick(now)
+		service := ms
+		if q == cheap {
+			if turns++; turns == 10 {
+				service = time.Second
+			}
+		}
+		now += service
+		picker.Charge(q, service, now)
+		picker.Add(q, now)
+	}
+	if turns < 18 || turns > 22 {
+		t.Errorf("it had %d turns in the 2 s that were left", turns)
+	}
+}

@@ -3,6 +3,7 @@ package runtime_test
 import (
 	"context"
 	"fmt"
+	goruntime "runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -234,4 +235,61 @@ func TestYieldIsSafeFromAnyGoroutineAtAnyTime(t *testing.T) {
 	if !slices.Equal(got.all(), upTo(6000)) {
 		t.Fatal("values were lost or reordered")
 	}
+}
+
+func TestAFlowIsBackAtItsShareWithinASecondOfASlowCall(t *testing.T) {
+	for _, c := range []struct {
+		first, calls int64
+		slow         time.Duration
+	}{{1, 1, 5 * time.Millisecond}, {1, 1, 3 * time.Second}, {2, 1, time.Second}, {1000, 1, 20 * time.Millisecond}, {1000, 1, time.Second}, {1000, 3, 300 * time.Millisecond}} {
+		synctest.Test(t, func(t *testing.T) {
+			node, over := startNode(t, oneCore), make(chan struct{})
+			var calls atomic.Int64
+			for i := range 3 {
+				f := newFlow(fmt.Sprint(i), onCore)
+				flow.Sink(flow.FromSeq(f, "in", endless), "out", func(context.Context, int) error {
+					if time.Sleep(500 * time.Microsecond); i != 1 {
+						return nil
+					}
+					if n := calls.Add(1) - c.first; n >= 0 && n < c.calls {
+						if time.Sleep(c.slow); n == c.calls-1 {
+							close(over)
+						}
+					}
+					return nil
+				}, flow.Queue(64))
+				deployFlow(t, node, f)
+			}
+			<-over
+			time.Sleep(time.Second)
+			before := calls.Load()
+			if time.Sleep(time.Second); calls.Load()-before < 600 {
+				t.Errorf("after %+v it made %d calls a second, where 667 are its share", c, calls.Load()-before)
+			}
+		})
+	}
+}
+
+func TestWorkersFollowGOMAXPROCSUnlessTheyWereSet(t *testing.T) {
+	defer goruntime.GOMAXPROCS(goruntime.GOMAXPROCS(1))
+	synctest.Test(t, func(t *testing.T) {
+		following, fixed := startNode(t), startNode(t, runtime.WithWorkers(1))
+		var inside atomic.Int64
+		f := newFlow("f")
+		flow.Sink(flow.FromSeq(f, "in", endless), "out", func(context.Context, int) error {
+			inside.Add(1)
+			time.Sleep(time.Millisecond) // too short for a spare
+			inside.Add(-1)
+			return nil
+		}, flow.Parallel(8))
+		deployFlow(t, following, f)
+		for _, cores := range []int{3, 2} {
+			goruntime.GOMAXPROCS(cores)
+			time.Sleep(300*time.Millisecond + time.Millisecond/2)
+			if n := inside.Load(); n != int64(cores) || following.Report().Servers[0].Workers != cores || fixed.Report().Servers[0].Workers != 1 {
+				t.Errorf("%d calls at once on %d cores: %+v", n, cores, following.Report().Servers)
+			}
+			time.Sleep(time.Millisecond / 2)
+		}
+	})
 }

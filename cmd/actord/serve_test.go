@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -80,4 +81,17 @@ flows:
 	}
 	stopOwner()
 	stopOther()
+}
+
+func TestServeDrainsThoughTheReaderOfItsLogHasGone(t *testing.T) {
+	node := exec.CommandContext(t.Context(), "actord", "serve", "alerts", "--admin", "off", "--drain-timeout", "1m")
+	pipe, _ := node.StderrPipe()
+	if err := node.Start(); err != nil {
+		t.Fatal(err)
+	}
+	for lines := bufio.NewScanner(pipe); lines.Scan() && !strings.Contains(lines.Text(), "msg=ready"); { //nolint:revive // the condition is the work
+	}
+	if err := errors.Join(pipe.Close(), node.Process.Signal(syscall.SIGINT), node.Wait()); err != nil {
+		t.Error(err)
+	}
 }

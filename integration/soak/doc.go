@@ -7,5 +7,5 @@
 // The first process only conducts (soak.go, idle.go). Each node is a copy of it
 // (child.go) that obeys orders on its standard input, and exits when that closes
 // (node.go). A node runs jobs (load.go) of several shapes (shapes.go), and keeps
-// books of its own on each (ledger.go). See docs/soak.md.
+// books of its own on each (journal.go). See docs/soak.md.
 package main

@@ -53,7 +53,7 @@ func (n *node) registerOthers() error {
 		for kind, shapes := range map[string][]shape{"lasting": lastingAway, "brief": briefAway} {
 			for _, s := range shapes {
 				t := away(s, owner, kind)
-				flows = append(flows, t.build(newLedger(t.name, &n.audit), &n.held, t.place...))
+				flows = append(flows, t.build(newJournal(t.name, &n.audit), &n.held, t.place...))
 			}
 		}
 		f, _ := doubler(owner)
@@ -105,7 +105,7 @@ func (n *node) churn(ctx context.Context, meanLife time.Duration, shapes []shape
 
 // runTask runs a job until life ends, and checks its books.
 func (n *node) runTask(life context.Context, t task, cancel bool) {
-	l := newLedger(t.name, &n.audit)
+	l := newJournal(t.name, &n.audit)
 	job := n.deploy(t.build(l, &n.held, t.place...))
 	if job == nil {
 		return

@@ -61,7 +61,7 @@ func bursts(t time.Duration) float64 {
 	return 50
 }
 
-func (s shape) build(l *ledger, held *atomic.Bool, place ...flow.Option) *flow.Flow {
+func (s shape) build(l *journal, held *atomic.Bool, place ...flow.Option) *flow.Flow {
 	f := flow.New(l.flow, s.cost, append([]flow.FlowOption{flow.Defaults(flow.Queue(128))}, s.options...)...)
 	in := flow.Source(f, "numbers", func(ctx context.Context, out *flow.Emitter[message]) error {
 		return s.produce(ctx, func(born time.Time) error {

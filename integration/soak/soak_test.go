@@ -50,23 +50,23 @@ func TestBreachesAreFound(t *testing.T) {
 	stage := func(s runtime.StageReport) runtime.FlowReport {
 		return runtime.FlowReport{Ended: true, Stages: []runtime.StageReport{s}}
 	}
-	for want, misbehave := range map[string]func(*ledger){
-		"has not arrived":      func(l *ledger) { l.done(1, nil) },
-		"called twice":         func(l *ledger) { l.done(1, errPlanted); l.done(1, errPlanted) },
-		"have not been called": func(l *ledger) { l.close(report, true) },
-		"arrived twice":        func(l *ledger) { l.arrive(first, first); l.done(1, nil); l.close(report, true) },
-		"lost 1 messages":      func(l *ledger) { l.done(1, errPlanted); l.close(report, true) },
-		"but reports 0":        func(l *ledger) { l.done(1, errPlanted); l.close(runtime.FlowReport{}, false) },
-		"was refused":          func(l *ledger) { l.arrive(first); l.withdraw(1) },
-		"stuck at message 1": func(l *ledger) {
+	for want, misbehave := range map[string]func(*journal){
+		"has not arrived":      func(l *journal) { l.done(1, nil) },
+		"called twice":         func(l *journal) { l.done(1, errPlanted); l.done(1, errPlanted) },
+		"have not been called": func(l *journal) { l.close(report, true) },
+		"arrived twice":        func(l *journal) { l.arrive(first, first); l.done(1, nil); l.close(report, true) },
+		"lost 1 messages":      func(l *journal) { l.done(1, errPlanted); l.close(report, true) },
+		"but reports 0":        func(l *journal) { l.done(1, errPlanted); l.close(runtime.FlowReport{}, false) },
+		"was refused":          func(l *journal) { l.arrive(first); l.withdraw(1) },
+		"stuck at message 1": func(l *journal) {
 			for _, now := range []time.Time{{}, time.Time{}.Add(2 * patience)} {
 				l.checkProgress(now, func() runtime.FlowReport { return report })
 			}
 		},
-		"does not balance": func(l *ledger) { l.audit.checkStages(stage(runtime.StageReport{In: 2, Done: 1})) },
-		"1 messages wait":  func(l *ledger) { l.audit.checkStages(stage(runtime.StageReport{In: 1, Waiting: 1})) },
+		"does not balance": func(l *journal) { l.audit.checkStages(stage(runtime.StageReport{In: 2, Done: 1})) },
+		"1 messages wait":  func(l *journal) { l.audit.checkStages(stage(runtime.StageReport{In: 1, Waiting: 1})) },
 	} {
-		l := newLedger("f", &audit{})
+		l := newJournal("f", &audit{})
 		l.enter(time.Time{})
 		misbehave(l)
 		if _, got := l.audit.collect(); len(got) != 1 || !strings.Contains(got[0], want) {

@@ -12,16 +12,16 @@ type verdict struct {
 	reason string
 }
 
-// lane is the work that a flow's messages wait behind on one server.
-type lane struct {
+// workload is the work that a flow's messages wait behind on one server.
+type workload struct {
 	server   *serverModel
 	load     []float64 // workers needed, in each slot of the horizon
 	capacity []float64 // workers to be had
 	wait     []float64 // at the end of each slot
 }
 
-// laneKey is the same for flows that wait behind the same work.
-type laneKey struct {
+// workloadKey is the same for flows that wait behind the same work.
+type workloadKey struct {
 	server   *serverModel
 	deadline float64
 	flow     *flowModel
@@ -29,9 +29,9 @@ type laneKey struct {
 }
 
 type checker struct {
-	slot  float64
-	slots int
-	lanes map[laneKey]*lane
+	slot      float64
+	slots     int
+	workloads map[workloadKey]*workload
 }
 
 // check is the paper's Algorithm 1, on the projected rates.
@@ -40,7 +40,7 @@ func (g *group) check() verdict {
 	if len(unknown) > 0 {
 		return verdict{false, "too little history of " + list(unknown)}
 	}
-	c := checker{g.config.Slot.Seconds(), horizonSlots(g.config), map[laneKey]*lane{}}
+	c := checker{g.config.Slot.Seconds(), horizonSlots(g.config), map[workloadKey]*workload{}}
 	if g.config.Literal {
 		return c.literal(g.flows)
 	}
@@ -48,13 +48,13 @@ func (g *group) check() verdict {
 }
 
 func (c *checker) withBacklog(flows []*flowModel) verdict {
-	var worst *lane
+	var worst *workload
 	var tightest *flowModel
 	for _, f := range flows {
 		if f.deadline == 0 {
 			continue
 		}
-		delays, lanes := c.longestPath(f, func(s *stageModel, shared *lane, k int, again bool) float64 {
+		delays, workloads := c.longestPath(f, func(s *stageModel, shared *workload, k int, again bool) float64 {
 			wait := shared.wait[k]
 			if s.narrow() {
 				wait = max(wait, c.ownLane(s).wait[k])
@@ -64,15 +64,15 @@ func (c *checker) withBacklog(flows []*flowModel) verdict {
 			}
 			return s.service + wait
 		})
-		for _, l := range lanes {
+		for _, l := range workloads {
 			if worst == nil || slices.Max(l.wait)/f.deadline > slices.Max(worst.wait)/tightest.deadline {
 				worst, tightest = l, f
 			}
 		}
 		if k := slices.IndexFunc(delays, func(delay float64) bool { return delay > f.deadline }); k >= 0 {
 			where := "delay"
-			if len(lanes) > 0 {
-				if l := slices.MaxFunc(lanes, func(a, b *lane) int { return cmp.Compare(a.wait[k], b.wait[k]) }); l.wait[k] > 0 {
+			if len(workloads) > 0 {
+				if l := slices.MaxFunc(workloads, func(a, b *workload) int { return cmp.Compare(a.wait[k], b.wait[k]) }); l.wait[k] > 0 {
 					where = "backlog on " + plain(l.server.name)
 				}
 			}
@@ -86,7 +86,7 @@ func (c *checker) withBacklog(flows []*flowModel) verdict {
 	return verdict{true, c.describe(worst, tightest.deadline)}
 }
 
-func (c *checker) describe(l *lane, deadline float64) string {
+func (c *checker) describe(l *workload, deadline float64) string {
 	peak := slices.Max(l.wait)
 	if peak == 0 {
 		load := "load"
@@ -111,7 +111,7 @@ func (c *checker) literal(flows []*flowModel) verdict {
 		if f.deadline == 0 {
 			continue
 		}
-		delays, lanes := c.longestPath(f, func(s *stageModel, shared *lane, k int, _ bool) float64 {
+		delays, workloads := c.longestPath(f, func(s *stageModel, shared *workload, k int, _ bool) float64 {
 			need := s.work * f.rates[k]
 			if need == 0 {
 				return 0
@@ -125,7 +125,7 @@ func (c *checker) literal(flows []*flowModel) verdict {
 		})
 		for k, delay := range delays {
 			within := seconds(float64(k+1) * c.slot)
-			for _, l := range lanes {
+			for _, l := range workloads {
 				if l.load[k] > l.capacity[k] {
 					return verdict{false, fmt.Sprintf("load on %s would be %.0f%% within %s",
 						plain(l.server.name), 100*l.load[k]/l.capacity[k], within)}
@@ -140,21 +140,21 @@ func (c *checker) literal(flows []*flowModel) verdict {
 	return verdict{true, "every slot fits its servers and deadlines"}
 }
 
-// longestPath returns f's delay in each slot, and the lanes that it meets.
+// longestPath returns f's delay in each slot, and the workloads that it meets.
 // stageTime is told whether a message comes from a stage on the same server.
-func (c *checker) longestPath(f *flowModel, stageTime func(s *stageModel, shared *lane, k int, again bool) float64) ([]float64, []*lane) {
-	var lanes []*lane
+func (c *checker) longestPath(f *flowModel, stageTime func(s *stageModel, shared *workload, k int, again bool) float64) ([]float64, []*workload) {
+	var workloads []*workload
 	done := make([]float64, len(f.stages)*c.slots) // by stage, then slot
 	longest := make([]float64, c.slots)
 	for i := range f.stages {
 		s := &f.stages[i]
-		var shared *lane
+		var shared *workload
 		if s.use != nil {
 			shared = c.sharedLane(s.use)
-			lanes = append(lanes, shared)
+			workloads = append(workloads, shared)
 		}
 		if s.narrow() {
-			lanes = append(lanes, c.ownLane(s))
+			workloads = append(workloads, c.ownLane(s))
 		}
 		for _, j := range s.Inputs {
 			for k := range c.slots {
@@ -167,20 +167,20 @@ func (c *checker) longestPath(f *flowModel, stageTime func(s *stageModel, shared
 			}
 		}
 	}
-	return longest, lanes
+	return longest, workloads
 }
 
 // sharedLane counts only the work that the policy would run ahead of u's.
-func (c *checker) sharedLane(u *use) *lane {
+func (c *checker) sharedLane(u *use) *workload {
 	server := u.server
-	key := laneKey{server: server}
+	key := workloadKey{server: server}
 	switch server.order {
 	case byDeadline:
 		key.deadline = u.flow.deadline
 	case byShare:
 		key.flow = u.flow
 	}
-	if l := c.lanes[key]; l != nil {
+	if l := c.workloads[key]; l != nil {
 		return l
 	}
 	l := c.newLane(key, server.capacity)
@@ -207,9 +207,9 @@ func (c *checker) sharedLane(u *use) *lane {
 }
 
 // ownLane is a stage's own queue, served by its replicas alone.
-func (c *checker) ownLane(s *stageModel) *lane {
-	key := laneKey{server: s.use.server, stage: s}
-	if l := c.lanes[key]; l != nil {
+func (c *checker) ownLane(s *stageModel) *workload {
+	key := workloadKey{server: s.use.server, stage: s}
+	if l := c.workloads[key]; l != nil {
 		return l
 	}
 	l := c.newLane(key, float64(s.Replicas))
@@ -220,14 +220,14 @@ func (c *checker) ownLane(s *stageModel) *lane {
 	return l
 }
 
-func (c *checker) newLane(key laneKey, workers float64) *lane {
-	l := &lane{key.server, make([]float64, c.slots), slices.Repeat([]float64{workers}, c.slots), make([]float64, c.slots)}
-	c.lanes[key] = l
+func (c *checker) newLane(key workloadKey, workers float64) *workload {
+	l := &workload{key.server, make([]float64, c.slots), slices.Repeat([]float64{workers}, c.slots), make([]float64, c.slots)}
+	c.workloads[key] = l
 	return l
 }
 
 // carry takes each slot's excess of work on to the next.
-func (l *lane) carry(backlog, slot float64) {
+func (l *workload) carry(backlog, slot float64) {
 	for k := range l.wait {
 		backlog = max(0, backlog+(l.load[k]-l.capacity[k])*slot)
 		l.wait[k] = backlog / l.capacity[k]

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/policies"
+	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/sim"
 )
 
@@ -23,6 +24,23 @@ func onRealCPU(t *testing.T) {
 
 func TestRealRanking(t *testing.T) {
 	onRealCPU(t)
+	checkRanking(t, func(model sim.Model, policy policies.Policy) (sim.Result, runtime.Report) {
+		simulated, err := sim.Run(t.Context(), model, sim.Config{Policy: policy, Seed: 1})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return simulated, runLive(t, Live{Model: model, Seed: 1}, policy)
+	})
+}
+
+func TestVirtualRanking(t *testing.T) {
+	checkRanking(t, func(model sim.Model, policy policies.Policy) (sim.Result, runtime.Report) {
+		return runVirtually(t, model, policy)
+	})
+}
+
+// checkRanking fails unless policies that differ in the simulator differ the same way on a live node.
+func checkRanking(t *testing.T, run func(sim.Model, policies.Policy) (sim.Result, runtime.Report)) {
 	model := mustParse(t, `
 for: 3s
 flows:
@@ -33,18 +51,15 @@ flows:
 	type costs struct{ simulated, live float64 }
 	measured := map[string]costs{}
 	for _, policy := range []policies.Policy{policies.FIFO(), policies.EDF(), policies.LLS(), policies.DQC(), policies.DQCNR(), policies.Lookahead()} {
-		simulated, err := sim.Run(t.Context(), model, sim.Config{Policy: policy, Seed: 1})
-		if err != nil {
-			t.Fatal(err)
-		}
-		c := costs{simulated.MeanCost, runLive(t, Live{Model: model, Seed: 1}, policy).MeanCost}
+		simulated, live := run(model, policy)
+		c := costs{simulated.MeanCost, live.MeanCost}
 		t.Logf("%-9s simulated %.3f, live %.3f", policy.Name(), c.simulated, c.live)
 		measured[policy.Name()] = c
 	}
 	pairs := 0
 	for cheap, a := range measured {
 		for dear, b := range measured {
-			if b.simulated < 1.2*a.simulated {
+			if b.simulated <= 1.2*a.simulated {
 				continue
 			}
 			if pairs++; a.live >= b.live {
@@ -52,7 +67,9 @@ flows:
 			}
 		}
 	}
-	t.Logf("%d pairs differ by 20%% or more", pairs)
+	if t.Logf("%d pairs differ by over 20%%", pairs); pairs < 10 {
+		t.Error("that is too few to show anything")
+	}
 }
 
 func TestRealSplit(t *testing.T) {

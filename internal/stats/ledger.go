@@ -4,8 +4,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/HdrHistogram/hdrhistogram-go"
-
 	"github.com/actord/actord/qos"
 )
 
@@ -23,7 +21,7 @@ type Outcome struct {
 	Cost      float64 // of the delivered and the lost
 	Seconds   float64 // the sum of the delays
 	Min, Max  time.Duration
-	Delays    *hdrhistogram.Snapshot // nil unless asked for
+	Delays    Histogram // empty unless asked for
 }
 
 // Add adds another outcome.
@@ -37,27 +35,14 @@ func (o *Outcome) Add(other Outcome) {
 	o.Lost += other.Lost
 	o.Cost += other.Cost
 	o.Seconds += other.Seconds
-	if o.Delays == nil {
-		o.Delays = other.Delays
-	} else if other.Delays != nil {
-		sum := newHistogram() // snapshots are shared, so neither may change
-		sum.Merge(hdrhistogram.Import(o.Delays))
-		sum.Merge(hdrhistogram.Import(other.Delays))
-		o.Delays = sum.Export()
-	}
+	o.Delays = o.Delays.Plus(other.Delays, 1)
 }
 
 // Percentile returns the delay within which that percentage of messages was
 // delivered, to 1% or 64 ns.
 func (o Outcome) Percentile(percent float64) time.Duration {
-	if o.Delays == nil {
-		return 0
-	}
-	delay := time.Duration(hdrhistogram.Import(o.Delays).ValueAtPercentile(percent))
-	return min(max(delay, o.Min), o.Max)
+	return min(max(o.Delays.Quantile(percent/100), o.Min), o.Max)
 }
-
-func newHistogram() *hdrhistogram.Histogram { return hdrhistogram.New(64, 1<<62, 2) }
 
 // maxUnpriced bounds a ledger that fills faster than its cost calculator ticks.
 const maxUnpriced = 1024
@@ -69,7 +54,7 @@ type Ledger struct {
 	mu       sync.Mutex
 	unpriced []Deliveries
 	outcome  Outcome
-	delays   *hdrhistogram.Histogram
+	delays   Histogram
 }
 
 // NewLedger returns an empty ledger.
@@ -92,8 +77,8 @@ func (l *Ledger) Outcome(histogram bool) Outcome {
 	defer l.mu.Unlock()
 	l.price()
 	outcome := l.outcome
-	if histogram && l.delays != nil {
-		outcome.Delays = l.delays.Export()
+	if histogram {
+		outcome.Delays = Histogram{}.Plus(l.delays, 1)
 	}
 	return outcome
 }
@@ -103,8 +88,8 @@ func (l *Ledger) price() {
 		return
 	}
 	o := &l.outcome
-	if l.delays == nil {
-		l.delays, o.Min = newHistogram(), l.unpriced[0].Delay
+	if o.Delivered == 0 {
+		o.Min = l.unpriced[0].Delay
 	}
 	knee, hasKnee := l.cost.Knee()
 	for _, d := range l.unpriced {
@@ -116,7 +101,7 @@ func (l *Ledger) price() {
 		o.Cost += l.cost.Cost(d.Delay) * float64(count)
 		o.Seconds += float64(d.Delay) * float64(count) / float64(time.Second)
 		o.Min, o.Max = min(o.Min, d.Delay), max(o.Max, d.Delay)
-		_ = l.delays.RecordValues(int64(d.Delay), count) // in range: Clock.At bounds a delay
+		l.delays.record(d.Delay, count)
 	}
 	l.unpriced = l.unpriced[:0]
 }

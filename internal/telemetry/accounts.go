@@ -42,7 +42,7 @@ func (t stageTotals) add(job stats.Job, running bool) {
 			s.Waiting, s.Capacity = 0, 0
 		}
 		total := t[s.Name]
-		total.Kind, s.Outcome.Delays = s.Kind, nil
+		total.Kind, s.Outcome.Delays = s.Kind, stats.Histogram{}
 		total.Merge(s)
 		t[s.Name] = total
 	}

@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/stats"
 	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/flow"
@@ -160,13 +161,15 @@ func TestARedeployedJobCountsAfresh(t *testing.T) {
 func TestTheCurveHoldsEveryDeliveryAndTheKnee(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		delay := rapid.Map(rapid.Int64Range(0, 1<<61), func(n int64) time.Duration { return time.Duration(n) })
-		delays := histogram(rapid.MapOf(delay, rapid.Int64Range(1, 1e9)).Draw(t, "delays"))
+		delays := rapid.MapOf(delay, rapid.IntRange(1, 1e9)).Draw(t, "delays")
 		knee := time.Duration(rapid.Int64Range(1e4, 1e13).Draw(t, "knee"))
-		bins := curve(qos.Deadline(knee, 1), delays)
+		ledger := stats.NewLedger(qos.Linear(1))
 		var missing int64
-		for _, count := range delays {
-			missing += count
+		for delay, count := range delays {
+			ledger.Record([]stats.Deliveries{{Delay: delay, Count: count}})
+			missing += int64(count)
 		}
+		bins := curve(qos.Deadline(knee, 1), ledger.Outcome(true).Delays)
 		for _, b := range bins {
 			missing -= b.Count
 		}

@@ -1,12 +1,8 @@
 package admin
 
 import (
-	"maps"
-	"math"
 	"slices"
 	"time"
-
-	"github.com/HdrHistogram/hdrhistogram-go"
 
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/inspect"
@@ -19,69 +15,33 @@ import (
 type sample struct {
 	at     time.Time
 	report runtime.Report
-	owned  map[string]ledger // the running jobs of this node, by name
+	owned  map[string]outcome // the running jobs of this node, by name
 }
 
-// A ledger is what a job's report leaves out.
-type ledger struct {
+// An outcome is what a job's report leaves out.
+type outcome struct {
 	job    *runtime.Job
 	cost   float64
 	priced int64
-	delays histogram
+	delays stats.Histogram
 }
 
-// A histogram counts deliveries by delay.
-type histogram map[time.Duration]int64
-
 func takeSample(node *runtime.Node) sample {
-	s := sample{at: time.Now(), report: node.Report(), owned: map[string]ledger{}}
+	s := sample{at: time.Now(), report: node.Report(), owned: map[string]outcome{}}
 	for _, job := range node.Jobs() {
 		if o, running := inspect.Outcome(job); running {
-			s.owned[graph.Of(job.Flow()).Name] = ledger{job, o.Cost, o.Delivered + o.Lost, histogramOf(o)}
+			s.owned[graph.Of(job.Flow()).Name] = outcome{job, o.Cost, o.Delivered + o.Lost, o.Delays}
 		}
 	}
 	return s
 }
 
-func histogramOf(o stats.Outcome) histogram {
-	h := histogram{}
-	if o.Delays != nil {
-		for _, bar := range hdrhistogram.Import(o.Delays).Distribution() {
-			if bar.Count > 0 {
-				h[time.Duration(bar.From+(bar.To-bar.From)/2)] = bar.Count
-			}
-		}
-	}
-	return h
-}
-
 // since returns what has been added to l. A restarted job counts from nothing.
-func (l ledger) since(earlier ledger) ledger {
+func (l outcome) since(earlier outcome) outcome {
 	if l.job != earlier.job {
 		return l
 	}
-	added := ledger{l.job, l.cost - earlier.cost, l.priced - earlier.priced, histogram{}}
-	for delay, count := range l.delays {
-		if count > earlier.delays[delay] {
-			added.delays[delay] = count - earlier.delays[delay]
-		}
-	}
-	return added
-}
-
-// quantile returns the delay within which that fraction was delivered, or 0 if nothing was.
-func (h histogram) quantile(fraction float64) time.Duration {
-	var total float64
-	for _, count := range h {
-		total += float64(count)
-	}
-	left := int64(math.Ceil(fraction * total))
-	for _, delay := range slices.Sorted(maps.Keys(h)) {
-		if left -= h[delay]; left <= 0 {
-			return delay
-		}
-	}
-	return 0
+	return outcome{l.job, l.cost - earlier.cost, l.priced - earlier.priced, l.delays.Plus(earlier.delays, -1)}
 }
 
 // between returns a report of the time between two samples.
@@ -109,13 +69,13 @@ func between(from, to sample) runtime.Report {
 	return r
 }
 
-func flowSince(before, now runtime.FlowReport, added ledger) runtime.FlowReport {
+func flowSince(before, now runtime.FlowReport, added outcome) runtime.FlowReport {
 	f := runtime.FlowReport{
 		Name: now.Name, Ended: now.Ended, Err: now.Err, Losses: now.Losses,
 		Emitted: now.Emitted - before.Emitted, Delivered: now.Delivered - before.Delivered,
 		Dropped: max(now.Dropped-before.Dropped, 0), Failed: max(now.Failed-before.Failed, 0),
 		Mean: meanSince(before.Mean, before.Delivered, now.Mean, now.Delivered),
-		P50:  min(added.delays.quantile(0.5), now.Max), P99: min(added.delays.quantile(0.99), now.Max), Max: min(added.delays.quantile(1), now.Max),
+		P50:  min(added.delays.Quantile(0.5), now.Max), P99: min(added.delays.Quantile(0.99), now.Max), Max: min(added.delays.Quantile(1), now.Max),
 		MeanCost: ratio(added.cost, float64(added.priced)),
 	}
 	f.OnTime = min(max(now.OnTime-before.OnTime, 0), f.Delivered)

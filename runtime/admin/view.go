@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/stats"
 	"github.com/actord/actord/qos"
 )
 
@@ -74,12 +75,12 @@ func forecastOf(flow string, now sample) (forecast [][2]float64) {
 
 // curve bins delays evenly on a logarithmic scale. The scale holds them all and
 // the knee, and moves only by whole decades, so that the chart stays still.
-func curve(cost qos.Func, delays histogram) []bin {
+func curve(cost qos.Func, delays stats.Histogram) []bin {
 	const steps = 60
 	low, high := time.Millisecond, time.Millisecond
 	knee, hasKnee := cost.Knee()
-	if len(delays) > 0 {
-		low, high = delays.quantile(0.001), delays.quantile(1)
+	if delays.Quantile(1) > 0 {
+		low, high = delays.Quantile(0.001), delays.Quantile(1)
 	}
 	if hasKnee {
 		low, high = min(low, knee/2), max(high, knee+min(knee/2, time.Hour))
@@ -93,7 +94,7 @@ func curve(cost qos.Func, delays histogram) []bin {
 		delay := time.Duration(min(math.Pow(10, first+(float64(i)+0.5)*width), 1<<62))
 		bins[i] = bin{Delay: delay.Seconds(), Cost: min(cost.Cost(delay), math.MaxFloat64)}
 	}
-	for delay, count := range delays {
+	for delay, count := range delays.All {
 		step := (math.Log10(float64(max(delay, 1))) - first) / width
 		bins[min(max(int(step), 0), steps-1)].Count += count
 	}

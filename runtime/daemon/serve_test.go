@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -281,5 +282,38 @@ func TestStatusSaysWhatHeldAMessage(t *testing.T) {
 		if got, longest := heldBy(runtime.Waterfall{Steps: []runtime.Step{{Wait: 5}, step, {Service: 5}}}); got != want || longest != 9 {
 			t.Errorf("got %q for %v, want %q", got, longest, want)
 		}
+	}
+}
+
+func TestAJobThatFailsWhileDrainingMakesTheStatus1(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := launch(t.Context(), "--admin off", func(ctx context.Context, node *runtime.Node) error {
+			f := flow.New("orders", qos.Linear(1))
+			flow.Sink(flow.FromSlice(f, "in", []int{1, 2}), "store", func(context.Context, int) error {
+				time.Sleep(2 * time.Second)
+				return errors.New("the database has gone")
+			})
+			return Deploy(ctx, node, f)
+		})
+		time.Sleep(time.Second)
+		p.signals <- os.Interrupt
+		p.wantExit(t, 1, `prog: flow "orders": stage "store": the database has gone`)
+	})
+}
+
+func TestASignalDuringSetupIsNoFailure(t *testing.T) {
+	for _, args := range []string{"", "--node b --owner=false", "--node a --min-nodes 2"} {
+		entered := make(chan struct{})
+		p := launch(t.Context(), "--admin off "+args, func(ctx context.Context, node *runtime.Node) error {
+			f := flow.New("f", qos.Linear(1))
+			flow.Sink(flow.FromSlice(f, "in", []int{1}), "out", func(context.Context, int) error { return nil })
+			close(entered)
+			<-ctx.Done()
+			_ = node.Shutdown(context.WithoutCancel(ctx)) // as the daemon soon would
+			return Deploy(context.WithoutCancel(ctx), node, f)
+		})
+		<-entered
+		p.signals <- os.Interrupt
+		p.wantExit(t, 0, "msg=stopped")
 	}
 }

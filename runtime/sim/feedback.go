@@ -68,7 +68,7 @@ func (f *flow) report() {
 			branches = append(branches, feedback.AtSink(st.Name, f.Cost))
 		}
 		st.gauge.report = feedback.Join(branches...).Through(st.estimate(elapsed))
-		st.view.Profile = policies.NewProfile(config.Policy, config.Feedback, st.gauge.report, len(f.lanes), st.view.Profile)
+		st.view.Profile = policies.NewProfile(config.Policy, config.Feedback, st.gauge.report, len(f.tenancies), st.view.Profile)
 	}
 }
 

@@ -9,10 +9,10 @@ import (
 
 type flow struct {
 	*Flow
-	sim    *simulation
-	stages []*stage
-	first  []*stage // those that the source feeds
-	lanes  []*lane
+	sim       *simulation
+	stages    []*stage
+	first     []*stage // those that the source feeds
+	tenancies []*tenancy
 
 	births *chance.Births
 	timer  timer
@@ -65,8 +65,8 @@ func (f *flow) born() {
 	}
 	if f.factor != f.births.Factor {
 		f.factor = f.births.Factor
-		for _, lane := range f.lanes {
-			lane.server.notePeak()
+		for _, tenancy := range f.tenancies {
+			tenancy.server.notePeak()
 		}
 	}
 	s.unborn -= batch

@@ -16,14 +16,14 @@ type fluid struct {
 	*server
 	static    bool
 	allShares float64 // of idle flows too, if static
-	active    []*lane
+	active    []*tenancy
 	running   []portion
 	since     time.Duration // up to when running has been served
 	timer     timer
 
 	// These are kept only to spare allocations.
 	finished []departure
-	claims   []waterfill.Claim // by active lane
+	claims   []waterfill.Claim // by active tenancy
 }
 
 // A portion is the part of a worker that one message has.
@@ -45,9 +45,9 @@ func newFluid(s *server) *fluid {
 }
 
 func (f *fluid) enqueued(st *stage) {
-	lane := st.lane
-	if lane.messages++; lane.messages == 1 {
-		f.active = append(f.active, lane)
+	tenancy := st.tenancy
+	if tenancy.messages++; tenancy.messages == 1 {
+		f.active = append(f.active, tenancy)
 	}
 	// A message that joins a long enough queue changes nobody's speed.
 	if st.queue.size <= f.Workers {
@@ -72,8 +72,8 @@ func (f *fluid) complete() {
 		if m := p.stage.queue.at(p.position); m.remaining <= roundoff {
 			finished = append(finished, departure{p.stage, *m})
 			p.stage.queue.remove(p.position)
-			if p.stage.lane.messages--; p.stage.lane.messages == 0 {
-				i := slices.Index(f.active, p.stage.lane)
+			if p.stage.tenancy.messages--; p.stage.tenancy.messages == 0 {
+				i := slices.Index(f.active, p.stage.tenancy)
 				f.active = slices.Delete(f.active, i, i+1)
 			}
 		}
@@ -106,13 +106,13 @@ func (f *fluid) decide() {
 	f.sim.calendar.set(&f.timer, f.sim.now+chance.Duration(max(math.Ceil(soonest), 0)))
 }
 
-// divide works out how many workers each active lane gets.
+// divide works out how many workers each active tenancy gets.
 func (f *fluid) divide() []waterfill.Claim {
 	f.claims = f.claims[:0]
 	var total float64
-	for _, lane := range f.active {
-		f.claims = append(f.claims, waterfill.Claim{Share: lane.view.Share, Limit: float64(lane.messages)})
-		total += lane.view.Share
+	for _, tenancy := range f.active {
+		f.claims = append(f.claims, waterfill.Claim{Share: tenancy.view.Share, Limit: float64(tenancy.messages)})
+		total += tenancy.view.Share
 	}
 	switch {
 	case f.static:

@@ -115,9 +115,9 @@ func (s *server) result(load float64) ServerResult {
 	if fluid, ok := s.scheduler.(*fluid); ok {
 		result.Shares = map[string]float64{}
 		total := s.totalShare()
-		for _, lane := range s.lanes {
-			result.Shares[lane.flow.Name] = lane.view.Share
-			if fluid.static && lane.work*lane.flow.Arrivals.rate() >= full*workers*lane.view.Share/total {
+		for _, tenancy := range s.tenancies {
+			result.Shares[tenancy.flow.Name] = tenancy.view.Share
+			if fluid.static && tenancy.work*tenancy.flow.Arrivals.rate() >= full*workers*tenancy.view.Share/total {
 				result.Overloaded = true
 			}
 		}

@@ -18,15 +18,15 @@ type server struct {
 	Server
 	sim       *simulation
 	scheduler scheduler
-	lanes     []*lane
+	tenancies []*tenancy
 	woken     bool
 
 	work     float64 // nanoseconds of service given
 	peakLoad float64
 }
 
-// A lane is a flow on one server.
-type lane struct {
+// A tenancy is a flow on one server.
+type tenancy struct {
 	view     policies.Flow
 	flow     *flow
 	server   *server
@@ -49,18 +49,18 @@ func newServer(s *simulation, spec Server) *server {
 	return server
 }
 
-// join adds a stage to its flow's lane. Flows join one after another.
-func (s *server) join(st *stage) *lane {
+// join adds a stage to its flow's tenancy. Flows join one after another.
+func (s *server) join(st *stage) *tenancy {
 	f := st.flow
-	if len(s.lanes) == 0 || s.lanes[len(s.lanes)-1].flow != f {
+	if len(s.tenancies) == 0 || s.tenancies[len(s.tenancies)-1].flow != f {
 		share := cmp.Or(s.sim.config.Shares[s.Name][f.Name], f.Share)
-		lane := &lane{view: policies.Flow{Name: f.Name, Share: share}, flow: f, server: s}
-		s.lanes, f.lanes = append(s.lanes, lane), append(f.lanes, lane)
+		tenancy := &tenancy{view: policies.Flow{Name: f.Name, Share: share}, flow: f, server: s}
+		s.tenancies, f.tenancies = append(s.tenancies, tenancy), append(f.tenancies, tenancy)
 	}
-	lane := s.lanes[len(s.lanes)-1]
-	lane.stages = append(lane.stages, st)
-	lane.work += st.visits * st.Service.Seconds()
-	return lane
+	tenancy := s.tenancies[len(s.tenancies)-1]
+	tenancy.stages = append(tenancy.stages, st)
+	tenancy.work += st.visits * st.Service.Seconds()
+	return tenancy
 }
 
 // wake has the server decide before time moves on.
@@ -74,17 +74,17 @@ func (s *server) wake() {
 // notePeak records the load that the phases and bursts in force now offer.
 func (s *server) notePeak() {
 	var load float64
-	for _, lane := range s.lanes {
-		factor, _ := lane.flow.births.FactorAt(s.sim.now)
-		load += lane.work * factor / lane.flow.Arrivals.Every.Seconds()
+	for _, tenancy := range s.tenancies {
+		factor, _ := tenancy.flow.births.FactorAt(s.sim.now)
+		load += tenancy.work * factor / tenancy.flow.Arrivals.Every.Seconds()
 	}
 	s.peakLoad = max(s.peakLoad, load/float64(s.Workers))
 }
 
 func (s *server) totalShare() float64 {
 	var total float64
-	for _, lane := range s.lanes {
-		total += lane.view.Share
+	for _, tenancy := range s.tenancies {
+		total += tenancy.view.Share
 	}
 	return total
 }

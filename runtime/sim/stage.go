@@ -10,12 +10,12 @@ import (
 
 type stage struct {
 	*Stage
-	flow   *flow
-	server *server
-	lane   *lane
-	next   []*stage
-	draws  chance.Stage
-	visits float64 // messages here for each one born
+	flow    *flow
+	server  *server
+	tenancy *tenancy
+	next    []*stage
+	draws   chance.Stage
+	visits  float64 // messages here for each one born
 
 	queue   queue
 	view    policies.Queue
@@ -33,8 +33,8 @@ func newStage(f *flow, spec *Stage, server *server, visits float64) *stage {
 	st := &stage{Stage: spec, flow: f, server: server, visits: visits}
 	st.draws = chance.NewStage(spec.Name, spec.Service, int(spec.Distribution), spec.Selectivity)
 	st.linkTimer.fire = st.leaveLink
-	st.lane = server.join(st)
-	st.view = policies.Queue{Flow: &st.lane.view, Stage: spec.Name, Messages: st, Unordered: f.Unordered}
+	st.tenancy = server.join(st)
+	st.view = policies.Queue{Flow: &st.tenancy.view, Stage: spec.Name, Messages: st, Unordered: f.Unordered}
 	return st
 }
 

@@ -9,7 +9,7 @@ import (
 
 const (
 	// Surprises are believed while their strikes, one for each sample that had any, stand above this.
-	believedAbove, mostStrikes = 3, 4
+	believedAbove, mostStrikes = 6, 8
 	// Strikes fade over so many samples, or so many messages, whichever takes longer.
 	fadeSamples, fadeMessages = 10, 100
 )

@@ -22,8 +22,8 @@ type message struct {
 	Born time.Time
 }
 
-// A ledger follows each message of one job, apart from the runtime's own accounts.
-type ledger struct {
+// A journal follows each message of one job, apart from the runtime's own accounts.
+type journal struct {
 	flow  string
 	audit *audit
 
@@ -38,12 +38,12 @@ type ledger struct {
 	oldestSince time.Time
 }
 
-func newLedger(name string, a *audit) *ledger {
-	return &ledger{flow: name, audit: a, open: map[int64]bool{}}
+func newJournal(name string, a *audit) *journal {
+	return &journal{flow: name, audit: a, open: map[int64]bool{}}
 }
 
 // emit sends the next message, unless maxOpen are under way.
-func (l *ledger) emit(ctx context.Context, out *flow.Emitter[message], born time.Time) error {
+func (l *journal) emit(ctx context.Context, out *flow.Emitter[message], born time.Time) error {
 	if l.full() {
 		return nil
 	}
@@ -55,13 +55,13 @@ func (l *ledger) emit(ctx context.Context, out *flow.Emitter[message], born time
 	return err
 }
 
-func (l *ledger) full() bool {
+func (l *journal) full() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return len(l.open) >= maxOpen
 }
 
-func (l *ledger) enter(born time.Time) message {
+func (l *journal) enter(born time.Time) message {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.last++
@@ -70,7 +70,7 @@ func (l *ledger) enter(born time.Time) message {
 	return message{N: l.last, Born: born}
 }
 
-func (l *ledger) withdraw(n int64) {
+func (l *journal) withdraw(n int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if arrived, open := l.open[n]; !open || arrived {
@@ -80,7 +80,7 @@ func (l *ledger) withdraw(n int64) {
 	delete(l.open, n)
 }
 
-func (l *ledger) arrive(messages ...message) {
+func (l *journal) arrive(messages ...message) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, m := range messages {
@@ -92,7 +92,7 @@ func (l *ledger) arrive(messages ...message) {
 	}
 }
 
-func (l *ledger) done(n int64, err error) {
+func (l *journal) done(n int64, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	arrived, open := l.open[n]
@@ -114,7 +114,7 @@ func (l *ledger) done(n int64, err error) {
 }
 
 // checkProgress looks for a message that is stuck.
-func (l *ledger) checkProgress(now time.Time, report func() runtime.FlowReport) {
+func (l *journal) checkProgress(now time.Time, report func() runtime.FlowReport) {
 	l.mu.Lock()
 	oldest := l.last + 1 // a source that has fallen silent is stuck too
 	for n := range l.open {
@@ -132,7 +132,7 @@ func (l *ledger) checkProgress(now time.Time, report func() runtime.FlowReport) 
 
 // close compares the books with the report of the job, which has ended. On one
 // node alone, no message may arrive twice, or be lost without being counted.
-func (l *ledger) close(report runtime.FlowReport, alone bool) {
+func (l *journal) close(report runtime.FlowReport, alone bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
