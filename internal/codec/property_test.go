@@ -93,7 +93,7 @@ func spell(v reflect.Value) string {
 	case isTime(v.Type()):
 		at := v.Interface().(time.Time)
 		name, offset := at.Zone()
-		return fmt.Sprint(at.Unix(), at.Nanosecond(), name, offset, at.Location(), at == time.Time{})
+		return fmt.Sprint(at.Unix(), at.Nanosecond(), name, offset, at.Location(), reflect.ValueOf(at).IsZero())
 	case (kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map) && v.IsNil():
 		return "nil"
 	case kind == reflect.Pointer:

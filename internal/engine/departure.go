@@ -75,7 +75,7 @@ func (p *pool) forward(t *Train) {
 		return
 	}
 	for {
-		if t.outbox.flush(); t.outbox.waiting > 0 {
+		if t.flush(); t.waiting > 0 {
 			return
 		}
 		switch t.state {

@@ -14,7 +14,7 @@ import (
 // The loops are methods, not closures, because the compiler inlines nothing into
 // the closures of a function that it has inlined.
 type express[T, U any] interface {
-	run(t *Train, in []message.Message[T], out *laneOf[U]) error
+	Run(t *Train, in []message.Message[T], out *laneOf[U]) error
 }
 
 type mapping[T, U any] func(context.Context, T) (U, error)
@@ -30,7 +30,7 @@ func Mapping[T, U any](fn func(context.Context, T) (U, error)) Handler[T, U] {
 	}}
 }
 
-func (fn mapping[T, U]) run(t *Train, in []message.Message[T], out *laneOf[U]) error {
+func (fn mapping[T, U]) Run(t *Train, in []message.Message[T], out *laneOf[U]) error {
 	ctx, from := t.Context, t.Position()
 	in = in[:min(len(in), from+out.space())]
 	for i := from; i < len(in) && in[i].Ticket == nil && !t.Attention.Load(); i++ {
@@ -56,7 +56,7 @@ func Filtering[T any](keep func(T) bool) Handler[T, T] {
 	}}
 }
 
-func (keep filtering[T]) run(t *Train, in []message.Message[T], out *laneOf[T]) error {
+func (keep filtering[T]) Run(t *Train, in []message.Message[T], out *laneOf[T]) error {
 	for i := t.Position(); i < len(in) && in[i].Ticket == nil && !t.Attention.Load() && out.space() > 0; i++ {
 		if keep(in[i].Value) {
 			out.add(&in[i].Header, in[i].Value)
@@ -79,7 +79,7 @@ func Stamping[T any](stamp func(*message.Header, T) error) Handler[T, T] {
 	}}
 }
 
-func (stamp stamping[T]) run(t *Train, in []message.Message[T], out *laneOf[T]) error {
+func (stamp stamping[T]) Run(t *Train, in []message.Message[T], out *laneOf[T]) error {
 	from := t.Position()
 	in = in[:min(len(in), from+out.space())]
 	for i := from; i < len(in) && in[i].Ticket == nil && !t.Attention.Load(); i++ {
@@ -105,7 +105,7 @@ func Consuming[T any](fn func(context.Context, T) error) Handler[T, struct{}] {
 	}}
 }
 
-func (fn consuming[T]) run(t *Train, in []message.Message[T], _ *laneOf[struct{}]) error {
+func (fn consuming[T]) Run(t *Train, in []message.Message[T], _ *laneOf[struct{}]) error {
 	ctx := t.Context
 	for i := t.Position(); i < len(in) && in[i].Ticket == nil && !t.Attention.Load(); i++ {
 		if err := fn(ctx, in[i].Value); err != nil {
@@ -124,7 +124,7 @@ func (h *Handler[T, U]) Absorb(absorb func(*message.Header, T) bool) {
 	h.express = absorbing[T, U](absorb)
 }
 
-func (absorb absorbing[T, U]) run(t *Train, in []message.Message[T], _ *laneOf[U]) error {
+func (absorb absorbing[T, U]) Run(t *Train, in []message.Message[T], _ *laneOf[U]) error {
 	for i := t.Position(); i < len(in) && in[i].Ticket == nil && !t.Attention.Load() && absorb(&in[i].Header, in[i].Value); i++ {
 		t.position.Store(int32(i + 1))
 	}

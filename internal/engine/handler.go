@@ -75,7 +75,7 @@ func (r *runner[T, U]) run(t *Train) error {
 	messages := r.input.Messages()
 	for i := t.Position(); i < len(messages); i++ {
 		if r.express != nil && t.plain {
-			if err := r.express.run(t, messages, r.only); err != nil {
+			if err := r.express.Run(t, messages, r.only); err != nil {
 				return err
 			}
 			if i = t.Position(); i == len(messages) {

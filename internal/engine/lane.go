@@ -123,7 +123,7 @@ func (l *laneOf[T]) put(v T) {
 	l.add(h, v)
 	// The engine sets Attention and a while later reads published, so one of us flushes v.
 	if l.outbox.Attention.Load() {
-		l.outbox.train.flush()
+		l.outbox.train.hurry()
 	}
 }
 

@@ -12,8 +12,8 @@ import (
 // This file is how a handler waits without holding a worker. The handler calls
 // what comes before pause, without the lock.
 
-// flush passes on what the handler has emitted, as far as there is room.
-func (t *Train) flush() {
+// hurry passes on what the handler has emitted, as far as there is room.
+func (t *Train) hurry() {
 	e := t.pool.engine
 	e.lock()
 	defer e.mu.Unlock()

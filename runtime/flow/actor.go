@@ -108,7 +108,7 @@ func (p *actorPool[U]) deliver(t *engine.Train, v any, emit func(U)) error {
 	p.latest = max(p.latest, t.Current.Time)
 	p.mu.Unlock()
 	return p.ready(t, c, func() (err error) {
-		c.listen(emit)
+		_ = c.listen(emit) // no call is under way
 		defer func() { err = cmp.Or(err, c.listen(nil)) }()
 		return c.mailbox.Deliver(&actor.MessageEnvelope{Message: v, Sender: c.replies})
 	})
@@ -135,10 +135,9 @@ func (p *actorPool[U]) advance(t *engine.Train, emit func(U)) error {
 	if t.Progress.Watermark != message.AfterTime {
 		p.latest = max(p.latest, t.Progress.Watermark)
 	}
-	values, h := p.unprompted, message.Header{}
+	values := p.unprompted
 	if len(values) > 0 {
-		p.unprompted, h = nil, message.Header{Born: t.Now, Arrived: t.Now, Time: p.latest, Mark: message.BeforeTime}
-		t.Current = new(h)
+		p.unprompted, t.Current = nil, &message.Header{Born: t.Now, Arrived: t.Now, Time: p.latest, Mark: message.BeforeTime}
 	}
 	p.mu.Unlock()
 	for _, v := range values {

@@ -49,7 +49,7 @@ func (p *Panes[K, V, N]) Add(span Span, key K, value V) (*Window[K, V, N], state
 			w = &Window[K, V, N]{Table: state.NewTable[K, V]()}
 		}
 	}
-	id, place := w.Table.Add(key) // first, since a key that cannot be hashed must leave no empty window
+	id, place := w.Add(key) // first, since a key that cannot be hashed must leave no empty window
 	*place = value
 	if p.length++; opens {
 		p.open(w, span)
