@@ -36,7 +36,7 @@ func newOutlet(p *part, r plan.Route, below *graph.Stage) *outlet {
 		Name: below.Inputs[r.Input].From.Name + " -> " + below.Name, Kind: graph.Outlet,
 		Code: engine.WireOf(below).Outlet(o), Readers: []*graph.Stage{below},
 		Settings: graph.Settings{
-			Parallel: 1, Server: graph.CPU, Capacity: below.Capacity, OnFull: below.OnFull, Skip: below.Skip, Cost: below.Cost,
+			Parallel: 1, Server: graph.CPU, Capacity: below.Capacity, MaxBytes: below.MaxBytes, OnFull: below.OnFull, Skip: below.Skip, Cost: below.Cost,
 		},
 	}
 	return o

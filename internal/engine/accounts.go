@@ -43,21 +43,17 @@ func (a *accounts) noteServed(n int, meanWait, service time.Duration, surprise b
 	}
 }
 
-// discard drops n messages of an inbox's or a train's buffer.
-func (s *Stage) discard(from message.Buffer, position, n int, reason message.DropReason) {
-	for i := position; i < position+n; i++ {
-		h := from.Header(i)
-		s.losses.add(1, s.engine.now-h.Born)
-		if h.Ticket == nil {
-			continue
-		}
-		if h.Ticket.Trace != nil {
-			h.Ticket.Trace.Dropped(s.Stage.Stage, reason, s.engine.now)
-		}
-		h.Ticket.Release(message.ErrDropped)
+// discard counts a message that an inbox or a train drops.
+func (s *Stage) discard(h *message.Header, reason message.DropReason) {
+	s.losses.add(1, s.engine.now-h.Born)
+	s.counts.Dropped[reason]++
+	if h.Ticket == nil {
+		return
 	}
-	from.Delete(position, n)
-	s.counts.Dropped[reason] += int64(n)
+	if h.Ticket.Trace != nil {
+		h.Ticket.Trace.Dropped(s.Stage.Stage, reason, s.engine.now)
+	}
+	h.Ticket.Release(message.ErrDropped)
 }
 
 // Lose counts a failure or a drop: of the current message, h, which it passes over, or, if h is nil, of a timer.
@@ -66,7 +62,7 @@ func (t *Train) Lose(h *message.Header, err error) {
 	reason, dropped := err.(message.DropReason) //nolint:errorlint // a user's error that wraps ours is a failure
 	text := fmt.Sprint(err)                     // which survives an Error method that panics
 
-	e.lock()
+	t.lock()
 	if h != nil {
 		t.timeline.lost = append(t.timeline.lost, t.Position())
 		t.position.Store(t.position.Load() + 1)
@@ -127,6 +123,7 @@ func (j *Job) Stats() []stats.Stage {
 	}
 	j.engine.lock()
 	defer j.engine.mu.Unlock()
+	j.uncouple()
 	for i, s := range j.Stages {
 		s.count(&rows[i])
 	}
@@ -158,6 +155,7 @@ func (j *Job) Unsent() []int64 {
 	unsent := make([]int64, len(j.Stages))
 	j.engine.lock()
 	defer j.engine.mu.Unlock()
+	j.uncouple()
 	for _, s := range j.Stages {
 		if s.Kind == graph.Source {
 			for _, l := range s.source.outbox.lanes {

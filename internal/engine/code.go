@@ -35,6 +35,8 @@ func Convert[T, U any](feed Feed[T], port int, convert func(T) (U, bool)) Feed[U
 type Operator[T, U any] struct {
 	// Hash, on a keyed stage, hashes a value's key. It may panic.
 	Hash func(T) uint64
+	// Size, on a stage that is bounded in bytes, weighs a value.
+	Size func(T) int
 	// Open is called once for each job, and what it returns once for each inbox.
 	// The stage is nil if the handler is only to be looked at.
 	Open func(*Stage) func() Handler[T, U]
@@ -64,7 +66,7 @@ func (o Operator[T, U]) open(s *Stage) func() handler {
 	return func() handler { return newHandler() }
 }
 
-func (Operator[T, U]) newBuffer() message.Buffer { return message.NewRing[T]() }
+func (Operator[T, U]) newBuffer() message.Buffer { return message.NewQueue[T]() }
 
 func (o Operator[T, U]) openLanes(from *outbox, to *Stage) any {
 	each := (len(to.pools) + maxLanes - 1) / maxLanes
@@ -74,14 +76,22 @@ func (o Operator[T, U]) openLanes(from *outbox, to *Stage) any {
 		l.outbox, l.to, l.values = from, to.pools[i*each:min((i+1)*each, len(to.pools))], l
 		from.lanes = append(from.lanes, &l.lane)
 	}
-	if len(to.pools) == 1 {
+	if len(to.pools) == 1 && o.Size == nil {
 		return lanes[0].put
 	}
 	return func(v T) {
-		_, replica := to.Groups.Place(o.route(v))
-		if each == 1 {
-			lanes[replica].put(v)
-		} else if l := &lanes[replica/each]; len(l.to) == 1 {
+		l, replica := &lanes[0], 0
+		if len(to.pools) > 1 {
+			if _, replica = to.Groups.Place(o.route(v)); each == 1 {
+				l = &lanes[replica]
+			} else {
+				l = &lanes[replica/each]
+			}
+		}
+		if o.Size != nil {
+			l.weigh(o.Size(v))
+		}
+		if len(l.to) == 1 {
 			l.put(v)
 		} else {
 			l.putFor(replica%each, v)

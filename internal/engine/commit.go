@@ -1,6 +1,10 @@
 package engine
 
-import "time"
+import (
+	"time"
+
+	"github.com/actord/actord/internal/engine/message"
+)
 
 // sourcePause is the gap between two messages that shows a source to have waited for the second.
 const sourcePause = 200 * time.Microsecond
@@ -11,6 +15,9 @@ func (s *Source) commit(n int) {
 	if s.lease == nil || !s.lease.covers(n, s.now) {
 		breathe = s.send(n)
 	}
+	if s.lease != nil && s.lease.left > 1 {
+		s.share()
+	}
 	if ticket := s.header.Ticket; ticket != nil {
 		s.header.Ticket = nil
 		ticket.Release(nil)
@@ -19,6 +26,14 @@ func (s *Source) commit(n int) {
 	if breathe {
 		s.breathe()
 	}
+}
+
+// revoked follows a message that shared a header, if the lease turns out to have been revoked meanwhile.
+func (s *Source) revoked() {
+	s.emitting.Lock()
+	s.now, s.header.Born = max(s.now, s.engine.clock.Now()), message.Never
+	s.lease.left = 0
+	s.commit(0)
 }
 
 // send hands the queues the n messages just put, and reports whether the source

@@ -29,6 +29,9 @@ func (c *inlinedCursor[_]) Store(value int32) {
 
 func (f *inlinedFlag[_]) Load() bool { return atomic.LoadInt32(&f.value) != 0 }
 
+// LoadFenced is Load after a fence: either it sees the flag cleared, or whoever clears it sees what came before.
+func (f *inlinedFlag[_]) LoadFenced() bool { return atomic.CompareAndSwapInt32(&f.value, 1, 1) }
+
 // Swap sets the flag, and returns what it was.
 func (f *inlinedFlag[_]) Swap(set bool) bool {
 	var value int32

@@ -1,8 +1,9 @@
 package engine
 
 import (
+	"time"
+
 	"github.com/actord/actord/internal/engine/message"
-	"github.com/actord/actord/policies"
 )
 
 // nextTrain starts the train that a pick of this pool's inbox runs.
@@ -19,17 +20,18 @@ func (p *pool) nextTrain(position int, slot *slot) (t *Train) {
 
 // depart makes a train of what is waiting. Nothing ever waits to fill one.
 func (p *pool) depart(position int) *Train {
-	var t *Train
-	if len(p.spare) > 0 {
-		t = pop(&p.spare)
-	} else {
-		t = newTrain(p)
+	in, t := &p.inbox, p.takeTrain()
+	if in.buffer.Len() <= p.pace.Size() {
+		in.lease.collect()
 	}
-	in := &p.inbox
-	in.lease.collect()
 	waiting, now := in.buffer.Len(), p.engine.now
-	n := min(waiting, p.pace.Size(), p.LongestTrain)
-	if free := len(p.free); free > 1 {
+	if p.alarm.woken = false; p.alarm.at <= now {
+		p.setAlarm(message.Never)
+	}
+	t.WakeAt = p.alarm.at
+	stages, most := p.fusable(waiting)
+	n := min(waiting, most)
+	if free := len(p.free) + 1; free > 1 {
 		n = min(n, (waiting+free-1)/free)
 	}
 	if n == 0 {
@@ -39,20 +41,33 @@ func (p *pool) depart(position int) *Train {
 	}
 	t.Progress = p.reach()
 
-	t.QueuedBy, in.lastQueued = now, now
 	if waiting > n {
-		t.QueuedBy = in.buffer.Header(0).Queued
+		_, _, t.QueuedBy = in.buffer.Times(0)
+	} else {
+		t.QueuedBy, in.lastQueued = now, now
 	}
-	if p.alarm.woken = false; p.alarm.at <= now {
-		p.setAlarm(message.Never)
-	}
-	t.WakeAt = p.alarm.at
 	t.reset()
-	t.Replica = pop(&p.free)
-	p.trains.add(t)
+	t.couple(stages)
 	p.job.noteWork()
 	in.admit()
 	return t
+}
+
+// takeTrain puts a train under way, on a free replica.
+func (p *pool) takeTrain() (t *Train) {
+	if len(p.spare) > 0 {
+		t = pop(&p.spare)
+	} else {
+		t = newTrain(p)
+	}
+	t.Replica, t.WakeAt = pop(&p.free), p.alarm.at
+	p.trains.add(t)
+	return t
+}
+
+func (p *pool) putAway(t *Train) {
+	p.trains.remove(t)
+	t.state, p.spare = unused, append(p.spare, t)
 }
 
 // board moves n messages to a train, from the picked position if the inbox is unordered.
@@ -60,11 +75,15 @@ func (in *inbox) board(t *Train, position, n int) {
 	if !in.view.Unordered || position < 0 {
 		position = 0
 	}
-	in.buffer.Take(t.Input, position, n)
+	var first, last time.Duration
+	t.head.Born, t.head.Arrived, first = in.buffer.Times(position)
+	if last = first; n > 1 {
+		_, _, last = in.buffer.Times(position + n - 1)
+	}
+	t.wait = in.pool.engine.now - (first+last)/2
+	in.buffer.Lend(t.Input, position, n)
+	in.weights.remove(position, n)
 	in.removed += int64(n)
-	first, last := t.Input.Header(0), t.Input.Header(n-1)
-	t.head = policies.Message{Born: first.Born, Arrived: first.Arrived}
-	t.wait = in.pool.engine.now - (first.Queued+last.Queued)/2
 }
 
 // forward passes on a train's output if it is that train's turn, and acts on
@@ -96,10 +115,7 @@ func (p *pool) forward(t *Train) {
 
 // retire ends a train whose output has all been sent.
 func (p *pool) retire(t *Train) {
-	p.trains.remove(t)
-	t.state = unused
-	p.spare = append(p.spare, t)
-
+	p.putAway(t)
 	progress := &t.Progress
 	if t.overtaken {
 		progress, t.overtaken = &t.inherited, false

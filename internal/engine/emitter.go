@@ -31,6 +31,20 @@ type Emitter[T any] struct {
 
 // Emit emits one value.
 func (e *Emitter[T]) Emit(ctx context.Context, v T, birth Birth) error {
+	if s := e.Source; s.shares && birth.Done == nil && birth.At.IsZero() && ctx.Err() == nil {
+		s.emitting.Lock()
+		if s.sharing > 0 && s.tick == s.engine.ticks.count.Load() {
+			s.sharing--
+			s.lease.left--
+			e.only.add(&s.header, v)
+			// Unlocking is a fence: either we see the lease revoked, or whoever revokes it sees v.
+			if s.emitting.Unlock(); !s.lease.held.Load() {
+				s.revoked()
+			}
+			return nil
+		}
+		s.emitting.Unlock()
+	}
 	h, _, err := e.admit(ctx, birth, 1)
 	if h != nil {
 		defer e.commit(1) // even if a key function ends the goroutine, as t.Fatal does

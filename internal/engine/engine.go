@@ -23,6 +23,8 @@ type Engine struct {
 	clock    message.Clock
 	poller   breath.Poller
 
+	ticks ticks
+
 	mu           engineMutex
 	now          time.Duration // the latest reading that anyone has brought under mu
 	cores        int

@@ -46,7 +46,7 @@ func (h Handler[T, U]) stop(r *Replica) {
 }
 
 func (h Handler[T, U]) bind(t *Train, puts []any) {
-	input := message.NewRing[T]()
+	input := message.NewCargo[T]()
 	only, _ := t.only.(*laneOf[U])
 	if _, silent := h.express.(absorbing[T, U]); !silent && only == nil && len(puts) > 0 {
 		h.express = nil
@@ -66,13 +66,13 @@ type typedRunner interface {
 
 type runner[T, U any] struct {
 	Handler[T, U]
-	input *message.Ring[T]
+	input *message.Cargo[T]
 	emit  func(U)
 	only  *laneOf[U]
 }
 
 func (r *runner[T, U]) run(t *Train) error {
-	messages := r.input.Messages()
+	messages := r.input.Messages
 	for i := t.Position(); i < len(messages); i++ {
 		if r.express != nil && t.plain {
 			if err := r.express.Run(t, messages, r.only); err != nil {
@@ -110,7 +110,7 @@ func (r *runner[T, U]) rescue(t *Train, err error) bool {
 	if r.Rescue == nil {
 		return false
 	}
-	m := &r.input.Messages()[t.Position()]
+	m := &r.input.Messages[t.Position()]
 	if t.traced.Ticket == nil {
 		t.Current = &m.Header // which an express loop does not set
 	}

@@ -12,6 +12,7 @@ import (
 type inbox struct {
 	pool       *pool
 	buffer     message.Buffer
+	weights    *weights      // nil unless it is bounded in bytes
 	line       fifo[*lane]   // senders waiting for room
 	removed    int64         // messages that have left the buffer
 	marks      []mark        // changes of progress that no train has taken
@@ -22,8 +23,18 @@ type inbox struct {
 	offered bool
 }
 
+// brisk reports whether the inbox is long and quickly served. Its senders then
+// wait for room for a whole lane, which spares waking them, and copying, for less.
+func (in *inbox) brisk() bool {
+	p := in.pool
+	return p.Capacity >= 4*message.MaxTrain && p.pace.Size() >= 4 && !p.job.cancelled && in.weights == nil
+}
+
 // admit lets in those that were waiting for room.
 func (in *inbox) admit() {
+	if in.line.len() == 0 || in.brisk() && in.pool.Capacity-in.buffer.Len() < message.MaxTrain {
+		return
+	}
 	for in.line.len() > 0 {
 		l := in.line.first()
 		full := l.send(in.pool.engine.now)
@@ -39,34 +50,51 @@ func (in *inbox) admit() {
 	}
 }
 
-// receive moves what it can of a lane's next n messages into the buffer, and
-// reports whether that was all. They count as queued no sooner than earliest.
-func (in *inbox) receive(l *lane, n int, earliest time.Duration) bool {
-	s := in.pool.Stage
+// receive moves what it can of a lane's next n messages into the buffer, and reports
+// whether that was all. They count as queued no sooner than earliest. If the lane's
+// owner is away, the buffer may take its memory.
+func (in *inbox) receive(l *lane, n int, earliest time.Duration, away bool) bool {
+	s, from := in.pool.Stage, l.outbox.from
 	taken, room := n, s.Capacity-in.buffer.Len()
 	if s.OnFull == graph.Block && !s.job.cancelled {
-		taken = min(n, room)
+		if taken = in.weights.fitting(l, min(n, room)); taken < n && room < message.MaxTrain && in.brisk() {
+			return false
+		}
 	}
-	l.values.moveTo(in.buffer, taken, earliest, s.engine.now, l.outbox.from.server != s.server)
+	in.weights.add(l, taken)
+	stamp := message.Stamp{Earliest: earliest, Now: s.engine.now, Arrived: from.server != s.server}
+	if away && taken >= worthAdopting && l.sent+taken == l.written && 4*taken >= l.size {
+		stamp.Arrived = stamp.Arrived && from.Kind != graph.Source // which has stamped them
+		l.values.giveTo(in.buffer, stamp)
+	} else {
+		l.values.copyTo(in.buffer, taken, stamp)
+	}
 	in.lastQueued = s.engine.now
-	l.outbox.from.counts.Out += int64(taken)
+	from.counts.Out += int64(taken)
 	s.counts.In += int64(taken)
 	in.pool.unidle()
 
-	switch excess := taken - room; {
+	switch {
 	case s.job.cancelled:
 		in.drop(0, in.buffer.Len(), message.Cancelled)
-	case excess > 0 && s.OnFull == graph.DropOldest:
-		in.drop(0, excess, message.Overflowed)
-	case excess > 0:
-		in.drop(s.Capacity, excess, message.Overflowed)
+	case s.OnFull == graph.DropOldest:
+		in.drop(0, max(taken-room, in.weights.excess(true)), message.Overflowed)
+	case s.OnFull == graph.DropNewest:
+		excess := max(taken-room, in.weights.excess(false))
+		in.drop(in.buffer.Len()-excess, excess, message.Overflowed)
 	}
 	return taken == n
 }
 
+// worthAdopting is the fewest messages that are not simply copied.
+const worthAdopting = 32
+
 func (in *inbox) drop(position, n int, reason message.DropReason) {
-	in.pool.discard(in.buffer, position, n, reason)
-	if position == 0 {
+	if n <= 0 {
+		return
+	}
+	in.buffer.Drop(position, n, func(h *message.Header) { in.pool.discard(h, reason) })
+	if in.weights.remove(position, n); position == 0 {
 		in.removed += int64(n)
 	}
 }
@@ -85,8 +113,8 @@ func (in *inbox) At(i int) policies.Message {
 		i--
 	}
 	if in.buffer.Len() > 0 {
-		h := in.buffer.Header(i)
-		return policies.Message{Born: h.Born, Arrived: h.Arrived}
+		born, arrived, _ := in.buffer.Times(i)
+		return policies.Message{Born: born, Arrived: arrived}
 	}
 	if len(in.marks) > 0 {
 		return policies.Message{Born: in.marks[0].Born, Arrived: in.marks[0].arrived}

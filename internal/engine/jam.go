@@ -18,7 +18,7 @@ const maxOverflow = 1 << 20
 
 // makeRoomHoldingWorker reports false if room can be made only by giving the worker up.
 func (t *Train) makeRoomHoldingWorker(full *lane) bool {
-	if t.overflows && full.grow(maxOverflow) {
+	if t.overflows && (full.written < full.size || full.grow(maxOverflow)) {
 		return true
 	}
 	if t.overflows = false; t.slot == nil { // it was cancelled, so its output is dropped at once

@@ -53,6 +53,9 @@ func (e *Engine) Prepare(planned *plan.Job, gate Gate) *Job {
 		} else if s.Later != nil {
 			s.deferTo(j.Stages[s.Later.Index])
 		}
+		if s.Fuses != nil {
+			s.pools[0].fuses = j.Stages[s.Fuses.Index].pools[0]
+		}
 	}
 	return j
 }
@@ -121,6 +124,7 @@ func (j *Job) Cancel() {
 		j.engine.mu.Unlock()
 		return
 	}
+	j.uncouple()
 	j.cancelled = true
 	j.cancel()
 	for _, s := range j.Stages {

@@ -13,6 +13,7 @@ type lane struct {
 	outbox *outbox
 	to     []*pool
 	values values
+	sizes  []int64  // if they are bounded in bytes, of each message
 	routes []uint16 // if it has several inboxes, which each message is for
 
 	size      int
@@ -20,13 +21,18 @@ type lane struct {
 	published cursor // written, for the engine
 	sent      int    // the engine's
 	inLine    bool
+	ticketed  bool  // the owner's: some message has a ticket
+	weight    int64 // the owner's: the sum of sizes
 }
 
 // values is the typed side of a lane.
 type values interface {
-	// moveTo moves the next n messages to an inbox's buffer, with their Queued
-	// times brought between earliest and now. With arrived, they are also new to its server.
-	moveTo(buffer message.Buffer, n int, earliest, now time.Duration, arrived bool)
+	// copyTo moves the next n messages to an inbox's buffer.
+	copyTo(buffer message.Buffer, n int, stamp message.Stamp)
+	// giveTo moves them all, with the lane's memory, and leaves it empty.
+	giveTo(buffer message.Buffer, stamp message.Stamp)
+	// handTo lends all that has been written to the train behind. The owner calls it.
+	handTo(input message.Load, now time.Duration)
 	// resize keeps what has been written.
 	resize(size int)
 }
@@ -37,17 +43,17 @@ func (l *lane) pending() int { return int(l.published.Load()) - l.sent }
 func (l *lane) send(earliest time.Duration) (full *inbox) {
 	for left := l.pending(); left > 0; {
 		p, n := l.to[0], left
-		if l.routes != nil {
+		if len(l.to) > 1 {
 			routes := l.routes[l.sent : l.sent+left]
 			for p, n = l.to[routes[0]], 1; n < left && routes[n] == routes[0]; {
 				n++
 			}
 		}
 		in := &p.inbox
-		if in.line.len() > 0 && in.line.first() != l || !in.receive(l, n, earliest) {
+		if in.line.len() > 0 && in.line.first() != l || !in.receive(l, n, earliest, l.outbox.isAway()) {
 			return in
 		}
-		if left -= n; l.routes != nil {
+		if left -= n; len(l.to) > 1 {
 			p.refresh()
 		}
 	}
@@ -85,22 +91,40 @@ func (l *lane) grow(limit int) bool {
 	if l.size >= limit {
 		return false
 	}
-	l.resize(max(1, 4*l.size))
+	l.resize(min(max(1, 4*l.size), max(limit, message.MaxTrain)))
 	return true
 }
 
 func (l *lane) resize(size int) {
-	l.size = size
-	if l.values.resize(size); len(l.to) > 1 {
+	l.values.resize(size)
+	l.fit(size)
+}
+
+// fit follows a change in the size of the lane's memory.
+func (l *lane) fit(size int) {
+	if l.size = size; len(l.to) > 1 && len(l.routes) != size {
 		l.routes = append(make([]uint16, 0, size), l.routes[:l.written]...)[:size]
 	}
+	if l.to[0].MaxBytes > 0 && len(l.sizes) != size {
+		l.sizes = append(make([]int64, 0, size), l.sizes[:l.written]...)[:size]
+	}
+}
+
+// disown leaves the lane's memory to the train that has borrowed it.
+func (l *lane) disown() {
+	l.empty()
+	l.resize(0)
+}
+
+func (l *lane) empty() {
+	l.sent, l.written, l.weight, l.ticketed = 0, 0, 0, false
+	l.published.Store(0)
 }
 
 // rewind makes the lane's space free again if nothing is pending.
 func (l *lane) rewind() {
 	if l.sent > 0 && l.sent == l.written {
-		l.sent, l.written = 0, 0
-		if l.published.Store(0); l.size > message.MaxTrain {
+		if l.empty(); l.size > maxFused {
 			l.resize(message.MaxTrain)
 		}
 	}
@@ -118,6 +142,7 @@ func (l *laneOf[T]) put(v T) {
 	}
 	h := l.outbox.Current
 	if h.Ticket != nil {
+		l.ticketed = true
 		h.Ticket.Retain()
 	}
 	l.add(h, v)
@@ -151,21 +176,23 @@ func (l *laneOf[T]) publish() {
 	l.published.Store(int32(l.written))
 }
 
-func (l *laneOf[T]) moveTo(buffer message.Buffer, n int, earliest, now time.Duration, arrived bool) {
-	messages := l.items[l.sent : l.sent+n]
-	ticketed := 0
-	for i := range messages {
-		h := &messages[i].Header
-		if h.Ticket != nil {
-			ticketed = i + 1
-		}
-		h.Queued = min(max(h.Queued, earliest), now)
-		if arrived {
-			h.Arrived = h.Queued
-		}
-	}
-	buffer.(*message.Ring[T]).Receive(messages, ticketed)
+func (l *laneOf[T]) copyTo(buffer message.Buffer, n int, stamp message.Stamp) {
+	buffer.(*message.Queue[T]).Push(l.items[l.sent:l.sent+n], stamp)
 	l.sent += n
+}
+
+func (l *laneOf[T]) giveTo(buffer message.Buffer, stamp message.Stamp) {
+	other := buffer.(*message.Queue[T]).Adopt(l.items, l.sent, l.written, l.ticketed, stamp)
+	if len(other) < min(len(l.items), message.MaxTrain) {
+		other = make([]message.Message[T], min(len(l.items), message.MaxTrain))
+	}
+	l.items = other
+	l.empty()
+	l.fit(len(l.items))
+}
+
+func (l *laneOf[T]) handTo(input message.Load, now time.Duration) {
+	input.(*message.Cargo[T]).Borrow(l.items[:l.written], l.ticketed, now)
 }
 
 func (l *laneOf[T]) resize(size int) {

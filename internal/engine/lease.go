@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"sync/atomic"
 	"time"
 
 	"github.com/actord/actord/internal/engine/message"
@@ -13,16 +12,16 @@ import (
 const leaseTime = watch.TrainWork
 
 // lease lets a source that emits one value at a time do without the engine's
-// lock. While its inbox has work that must go first, nobody needs to hear of a
-// new message: the source leaves it in its lane, and the inbox collects it before
-// it next runs. The inbox revokes the lease rather than go idle.
+// lock. While its pool has work that must go first, nobody needs to hear of a
+// new message: the source leaves it in its lane, and the pool collects it before
+// it next runs. The pool revokes the lease rather than go idle.
 //
 // Only a source that feeds a single blocking inbox, alone, takes leases.
 type lease struct {
 	source *Source
 	lane   *lane
 	to     *pool
-	held   atomic.Bool
+	held   signal
 
 	// The source's, under emitting. While left is above 0 the engine may be reading the lane.
 	left  int // messages that are sure to fit, in the lane and in the inbox
@@ -47,16 +46,15 @@ func newLease(s *Source) *lease {
 // It is called without the engine's lock.
 func (l *lease) covers(n int, now time.Duration) bool {
 	l.left -= n
-	// The swap changes nothing, but is a fence: either we see the lease revoked,
-	// or whoever revokes it sees our messages.
-	return l.left > 0 && now < l.until && l.held.CompareAndSwap(true, true)
+	return l.left > 0 && now < l.until && l.held.LoadFenced()
 }
 
 // giveUp is how the source ends its lease, and sends all that is in the lane.
 func (l *lease) giveUp() {
-	l.left = 0
-	l.revoke()
-	l.send()
+	if l.left, l.source.sharing = 0, 0; l.held.Load() {
+		l.held.Swap(false)
+	}
+	l.send(true)
 	l.to.refresh()
 }
 
@@ -72,8 +70,9 @@ func (l *lease) renew() {
 	if l.lane.rewind(); l.lane.size < p.Capacity {
 		l.lane.grow(message.MaxTrain)
 	}
-	l.left = min(l.lane.size, p.Capacity-p.inbox.buffer.Len())
-	l.held.Store(l.left > 0)
+	if l.left = min(l.lane.size, p.Capacity-p.inbox.buffer.Len()); l.left > 0 {
+		l.held.Swap(true)
+	}
 }
 
 // isHeld takes a nil lease, as do collect and revoke.
@@ -82,28 +81,25 @@ func (l *lease) isHeld() bool { return l != nil && l.held.Load() }
 // collect sends what the source has left in the lane.
 func (l *lease) collect() {
 	if l.isHeld() {
-		l.send()
+		l.send(false)
 	}
 }
 
 func (l *lease) revoke() {
 	if l.isHeld() {
 		l.held.Swap(false)
-		l.send()
+		l.send(false)
 	}
 }
 
-func (l *lease) send() {
-	if l.lane.inLine {
-		return
-	}
+func (l *lease) send(away bool) {
 	in, n := &l.to.inbox, l.lane.pending()
-	if n == 0 {
+	if l.lane.inLine || n == 0 {
 		return
 	}
 	l.source.stage.counts.In += int64(n)
 	l.source.stage.counts.Done += int64(n)
-	if !in.receive(l.lane, n, in.lastQueued) {
+	if !in.receive(l.lane, n, in.lastQueued, away) {
 		l.lane.joinLine(in)
 	}
 }

@@ -8,15 +8,52 @@ import (
 // engineMutex tries for longer than nearly any holder keeps it before it parks.
 // A sync.Mutex does not if its core has another goroutine to run, and waking a
 // thread that has gone to sleep can take as long as several trains.
-type engineMutex struct{ sync.Mutex }
+type engineMutex struct {
+	mutex sync.Mutex
+	timer holdTimer
+	// For the same reason, goroutines are woken only once it has been unlocked.
+	wakes  [4]chan struct{}
+	waking int
+}
 
 func (m *engineMutex) Lock() {
-	for range spins {
-		if m.TryLock() {
-			return
+	for look := 0; !m.mutex.TryLock(); look++ {
+		if look == spins {
+			m.mutex.Lock()
+			break
 		}
 	}
-	m.Mutex.Lock()
+	m.timer.start()
+}
+
+func (m *engineMutex) Unlock() {
+	if m.timer.stop(); m.waking == 0 {
+		m.mutex.Unlock()
+		return
+	}
+	wakes, n := m.wakes, m.waking
+	m.waking = 0
+	m.mutex.Unlock()
+	for _, woken := range wakes[:n] {
+		nudge(woken)
+	}
+}
+
+// wake puts a token in a channel that has room for one, at the next Unlock.
+func (m *engineMutex) wake(woken chan struct{}) {
+	if m.waking == len(m.wakes) {
+		nudge(woken)
+		return
+	}
+	m.wakes[m.waking] = woken
+	m.waking++
+}
+
+func nudge(woken chan struct{}) {
+	select {
+	case woken <- struct{}{}:
+	default:
+	}
 }
 
 // lock takes mu, with a fresh reading of the clock.

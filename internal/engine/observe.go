@@ -25,6 +25,8 @@ type Observer interface {
 
 // Sampler picks the messages of one source that are traced.
 type Sampler interface {
+	// Idle reports whether it would pick none at present, whatever their context.
+	Idle() bool
 	// Limit returns how many of n messages may be emitted together. One that is
 	// to be traced goes alone.
 	Limit(n int) int

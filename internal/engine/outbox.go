@@ -31,7 +31,7 @@ func (o *outbox) open(from *Stage, t *Train) (puts []any) {
 		}
 		puts = append(puts, put)
 	}
-	if len(o.lanes) == 1 && from.Outputs[0].Adapt == nil {
+	if len(o.lanes) == 1 && from.Outputs[0].Adapt == nil && from.Outputs[0].To.MaxBytes == 0 {
 		o.only = o.lanes[0].values
 	}
 	return puts
@@ -51,6 +51,12 @@ func (o *outbox) rewind() {
 	for _, l := range o.lanes {
 		l.rewind()
 	}
+}
+
+// isAway reports whether the owner is known not to be writing, when the engine sends for it.
+func (o *outbox) isAway() bool {
+	t := o.train
+	return t == nil || t.state == finished || t.state == emitting || t.state == awaitingRoom || t.state == holdingWorker
 }
 
 // roomAwaited is told when the first lane gets in line, and the last leaves it.

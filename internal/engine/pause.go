@@ -14,9 +14,8 @@ import (
 
 // hurry passes on what the handler has emitted, as far as there is room.
 func (t *Train) hurry() {
-	e := t.pool.engine
-	e.lock()
-	defer e.mu.Unlock()
+	t.lock()
+	defer t.pool.engine.mu.Unlock()
 	t.pool.forward(t)
 }
 
@@ -27,9 +26,17 @@ func (o *outbox) makeRoom(full *lane) {
 		full.grow(message.MaxTrain)
 		return
 	}
-	t.lockToPause()
+	t.pausing.Lock()
+	t.pool.engine.lock()
 	defer t.unlockAfterPause()
-	if full.grow(message.MaxTrain) || !t.pool.server.takesSpares() && t.makeRoomHoldingWorker(full) {
+	limit := message.MaxTrain
+	if t.behind != nil {
+		limit = maxFused
+	}
+	if !full.isHeavy() && full.grow(max(limit, t.Input.Len())) {
+		return
+	}
+	if t.uncouple(); !t.pool.server.takesSpares() && t.makeRoomHoldingWorker(full) {
 		return
 	}
 	t.pause(awaitingRoom, nil)
@@ -81,7 +88,7 @@ func Yield(ctx context.Context) {
 	if (elapsed < breath.Interval && (!hadItsTurn || !p.server.wanted.Load())) || !t.pausing.TryLock() {
 		return
 	}
-	p.engine.lock()
+	t.lock()
 	defer t.unlockAfterPause()
 	if t.state == running && !p.job.cancelled { // the context may have outlived its handler
 		t.pause(resumable, nil)
@@ -91,14 +98,20 @@ func Yield(ctx context.Context) {
 // InputBusy reports whether messages are on their way to this stage, or are being held back from it.
 func (t *Train) InputBusy() bool {
 	p := t.pool
-	p.engine.lock()
+	t.lock()
 	defer p.engine.mu.Unlock()
 	return p.inbox.buffer.Len() > 0 || p.busyAbove()
 }
 
+// lock takes the engine's lock, for a train that may be fused.
+func (t *Train) lock() {
+	t.pool.engine.lock()
+	t.uncouple()
+}
+
 func (t *Train) lockToPause() {
 	t.pausing.Lock()
-	t.pool.engine.lock()
+	t.lock()
 }
 
 func (t *Train) unlockAfterPause() {
@@ -112,6 +125,9 @@ func (t *Train) pause(state trainState, wait func()) {
 	t.stamp(e.now)
 	slot := t.stop()
 	t.state, t.paused = awaitingCall, true
+	if state == awaitingRoom {
+		t.state = emitting
+	}
 	p.forward(t)
 	if wait != nil {
 		s.pickForAnother()

@@ -20,6 +20,7 @@ type pool struct {
 	inbox   inbox
 	handler handler
 	alarm   alarm
+	fuses   *pool // the one below, if the plan lets them fuse
 
 	size      int
 	free      []*Replica
@@ -43,6 +44,9 @@ func newPool(s *Stage, index int, h handler) *pool {
 	p.inbox = inbox{pool: p, buffer: s.code().newBuffer(), view: policies.Queue{
 		Stage: s.Name, Messages: &p.inbox, Unordered: s.Unordered && !s.EventTime,
 	}}
+	if s.MaxBytes > 0 {
+		p.inbox.weights = &weights{limit: s.MaxBytes}
+	}
 	for i := range p.size {
 		p.free = append(p.free, &Replica{Index: index + i, pool: p})
 	}

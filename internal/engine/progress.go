@@ -65,16 +65,19 @@ func (in *inbox) dropMarks(n int) {
 
 // mayTake reports whether a new train may take a mark. The end of input waits
 // until the other replicas have finished, so that a handler can stop them all.
-func (p *pool) mayTake(m mark) bool { return m.Phase == message.Open || len(p.free) == p.size }
+func (p *pool) mayTake(m mark, free int) bool { return m.Phase == message.Open || free == p.size }
 
 // hasNews reports whether there is progress for a train to take.
-func (p *pool) hasNews() bool { return len(p.inbox.marks) > 0 && p.mayTake(p.inbox.marks[0]) }
+func (p *pool) hasNews() bool {
+	return len(p.inbox.marks) > 0 && p.mayTake(p.inbox.marks[0], len(p.free))
+}
 
 // reach returns the progress that holds once the messages that have left the inbox are handled.
+// It is called for a train that has taken its replica.
 func (p *pool) reach() message.Progress {
 	in := &p.inbox
 	n := in.dueMarks()
-	if n > 0 && !p.mayTake(in.marks[n-1]) {
+	if n > 0 && !p.mayTake(in.marks[n-1], len(p.free)+1) {
 		n--
 	}
 	if n > 0 {

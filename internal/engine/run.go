@@ -13,8 +13,9 @@ import (
 // handling is what a train's own goroutine knows of it.
 type handling struct {
 	runner     typedRunner
-	position   cursor         // read meanwhile, so that a train that is stuck can be accounted for
-	attempts   int            // failures of the current message so far
+	position   cursor // read meanwhile, so that a train that is stuck can be accounted for
+	attempts   int    // failures of the current message so far
+	unpacked   bool
 	plain      bool           // a message with no ticket needs neither begin nor end
 	entered    bool           // still true on entry to Run if the handler ended its goroutine
 	traced     message.Header // Current, while a traced message is handled

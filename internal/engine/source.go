@@ -42,6 +42,10 @@ type Source struct {
 	header   message.Header
 	now      time.Duration
 	ended    bool
+	shares   bool          // it has nothing to do for each message, so they may share a header
+	sharing  int           // how many more may
+	tick     int32         // the engine's, before now was read
+	readAt   time.Duration // the last now
 	closed   chan struct{} // closed when ended is set
 
 	// While stalled, the engine owns the lanes, and room gets a token when it is done.
@@ -72,6 +76,7 @@ func newSource(st *Stage, gate Gate) *Source {
 	s.acks.stage, s.outbox.Current = st, &s.header
 	puts := s.outbox.open(st, nil)
 	s.lease = newLease(s)
+	s.shares = s.gate == nil && !s.engine.clock.IsVirtual()
 	s.run = st.Code.(producerCode).prepare(s, puts)
 	return s
 }
@@ -86,7 +91,7 @@ func (s *Source) admit(ctx context.Context, birth Birth, n int) (*message.Header
 	if n = min(n, s.Batch()); n > 1 && s.sampler != nil {
 		n = s.sampler.Limit(n) // before the gate, which counts what it admits
 	}
-	now := s.engine.clock.Now()
+	tick, now := s.engine.ticks.count.Load(), s.engine.clock.Now()
 	born := now
 	if !birth.At.IsZero() {
 		born = s.engine.clock.At(birth.At)
@@ -140,8 +145,8 @@ func (s *Source) admit(ctx context.Context, birth Birth, n int) (*message.Header
 	if s.lease == nil || s.lease.left == 0 {
 		s.outbox.rewind()
 	}
-	s.now = max(s.now, now)
-	s.header = message.Header{Born: born, Queued: s.now, Mark: message.BeforeTime, Ticket: ticket}
+	s.now, s.tick, s.sharing = max(s.now, now), tick, 0
+	s.header = message.Header{Born: born, Arrived: s.now, Queued: s.now, Mark: message.BeforeTime, Ticket: ticket}
 	return &s.header, n, nil
 }
 
@@ -178,15 +183,8 @@ func (s *Source) awaitRoom(ctx context.Context) error {
 		}
 		return ErrClosed
 	}
-	s.signalRoom() // another emitter may be waiting too
+	nudge(s.room) // another emitter may be waiting too
 	return nil
-}
-
-func (s *Source) signalRoom() {
-	select {
-	case s.room <- struct{}{}:
-	default:
-	}
 }
 
 func (s *Source) roomAwaited(waiting bool) {
@@ -195,7 +193,7 @@ func (s *Source) roomAwaited(waiting bool) {
 		s.stage.counts.HeldBack++
 		return
 	}
-	s.signalRoom()
+	s.engine.mu.wake(s.room)
 	s.passProgress()
 }
 

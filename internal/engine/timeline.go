@@ -61,7 +61,7 @@ func (t *Train) delays(to []stats.Deliveries, end time.Duration) []stats.Deliver
 }
 
 func (r *runner[T, U]) deliveries(to []stats.Deliveries, from, until int, finished time.Duration) []stats.Deliveries {
-	for messages := r.input.Messages()[from:until]; len(messages) > 0; {
+	for messages := r.input.Messages[from:until]; len(messages) > 0; {
 		born, n := messages[0].Born, 1
 		for n < len(messages) && messages[n].Born == born {
 			n++

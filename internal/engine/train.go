@@ -15,7 +15,9 @@ type trainState uint8
 
 const (
 	unused        trainState = iota
+	coupled                  // behind a train that it is fused with
 	running                  // in its handler, with a slot or, if a spare has taken that, without
+	emitting                 // its goroutine is about to wait in emit
 	awaitingRoom             // its goroutine is parked in emit
 	holdingWorker            // the same on a named server, where it keeps its slot
 	awaitingCall             // its goroutine is in Await
@@ -26,7 +28,7 @@ const (
 // Train is a run of messages that a replica handles on one decision of the policy. It is reused.
 type Train struct {
 	outbox
-	Input   message.Buffer
+	Input   message.Load
 	Stage   *graph.Stage
 	Replica *Replica
 	Clock   message.Clock
@@ -49,6 +51,7 @@ type Train struct {
 	pool *pool
 	handling
 	schedule
+	coupling
 }
 
 // schedule is what the engine knows of a train, under its lock.
@@ -57,7 +60,9 @@ type schedule struct {
 	head           policies.Message
 	state          trainState
 	slot           *slot
-	picked         bool          // the picker has yet to be charged
+	picked         *inbox // whose picker has yet to be charged
+	pickedAt       time.Duration
+	concluded      bool          // its handler is done with its Input
 	paused         bool          // it has a goroutine of its own, waiting on resumed
 	backingOff     bool          // it is in Await, and so in no user's function
 	waits          bool          // its handler is taken to be blocked, not computing
@@ -94,6 +99,10 @@ func newTrain(p *pool) *Train {
 func (t *Train) reset() {
 	t.position.Store(0)
 	t.attempts, t.plain, t.service, t.overflows = 0, t.Stage.Timeout == 0, 0, false
+	t.unpacked = false
+	if t.Attention.Load() {
+		t.Attention.Swap(false)
+	}
 	t.timeline.reset()
 	t.rewind()
 }
@@ -101,8 +110,10 @@ func (t *Train) reset() {
 // start has the train run, on the slot that picked it or on none.
 func (t *Train) start(slot *slot) {
 	p, e := t.pool, t.pool.engine
-	t.state, t.slot, t.picked = running, slot, slot != nil
-	t.since = e.now
+	t.state, t.slot, t.picked, t.since, t.pickedAt = running, slot, nil, e.now, e.now
+	if slot != nil {
+		t.picked = &p.inbox
+	}
 	t.yieldAt.Store(int64(e.now))
 	if !t.paused {
 		t.Now = e.now
@@ -124,7 +135,7 @@ func (t *Train) start(slot *slot) {
 func (t *Train) detach() {
 	if slot, s := t.slot, t.pool.server; slot != nil {
 		t.slot = nil
-		s.busy += s.engine.now - t.since
+		s.busy += s.engine.now - t.pickedAt
 		s.release(slot)
 		s.wake()
 	}
@@ -135,14 +146,15 @@ func (t *Train) detach() {
 // train has made ready wakes no second worker.
 func (t *Train) stop() *slot {
 	p, e := t.pool, t.pool.engine
-	elapsed := e.now - t.since
-	t.service += elapsed
-	if t.picked {
-		p.server.picker.Charge(&p.inbox.view, elapsed, e.now)
+	elapsed := e.now - t.pickedAt
+	t.service += e.now - t.since
+	if t.picked != nil {
+		p.server.picker.Charge(&t.picked.view, elapsed, e.now)
 	}
 	if elapsed < holdLimit {
 		p.blocks = false
 	}
+	e.tickIfDue()
 	e.watchdog.running--
 	e.watchdog.setWaits(t, false)
 	e.watchdog.unwatch(t)
@@ -158,17 +170,20 @@ func (t *Train) stop() *slot {
 
 // deliver hands the train to its replica. It is called without the lock.
 func (t *Train) deliver() {
+	if !t.unpacked {
+		t.unpacked = true
+		t.Input.Unpack(t.Stage.ByArrival)
+	}
 	if err := t.Replica.Deliver(t); err != nil {
 		t.pool.Fail(err)
 	}
 }
 
 // conclude does what can be done for a train that has run before the lock is
-// taken, and returns the time. It leaves pausing held, for finish to release.
-func (t *Train) conclude() time.Duration {
+// taken. It leaves pausing held, for finish to release.
+func (t *Train) conclude(now time.Duration) {
 	t.pausing.Lock()
 	p := t.pool
-	now := t.Clock.Now()
 	if p.Delivered != nil {
 		t.deliveries = t.delays(t.deliveries[:0], now)
 		p.Delivered(t.deliveries)
@@ -176,22 +191,14 @@ func (t *Train) conclude() time.Duration {
 	if n := t.Position(); p.probe != nil && n > 0 {
 		p.probe.Served(now, n, t.wait, t.service+now-t.since, t.deliveries)
 	}
-	return now
+	t.Input.Clear(0, t.Position())
 }
 
 // finish accounts for a stopped train, frees its replica, and passes on its output.
 func (t *Train) finish() {
 	p := t.pool
-	handled := t.Position()
-	if left := t.Input.Len() - handled; left > 0 {
-		p.discard(t.Input, handled, left, message.Cancelled)
-	}
-	t.Input.Clear()
-	if handled > 0 {
-		p.noteServed(handled, t.wait, t.service, p.pace.Observe(handled, t.service))
-	}
-	p.free = append(p.free, t.Replica)
-	t.state, t.Replica = finished, nil
+	t.account()
+	t.state, t.concluded = finished, false
 	t.pausing.Unlock()
 	if t.Progress.Phase != message.Open {
 		t.WakeAt = message.Never
@@ -200,6 +207,21 @@ func (t *Train) finish() {
 	if p.forward(t); t.state != unused { // retiring it has refreshed the pool
 		p.refresh()
 	}
+}
+
+// account counts a train's messages, and frees its input and its replica.
+func (t *Train) account() {
+	p, handled, n := t.pool, t.Position(), t.Input.Len()
+	if handled < n {
+		for i := handled; i < n; i++ {
+			p.discard(t.Input.Header(i), message.Cancelled)
+		}
+		t.Input.Clear(handled, n)
+	}
+	if t.Input.Return(); handled > 0 {
+		p.noteServed(handled, t.wait, t.service, p.pace.Observe(handled, t.service))
+	}
+	p.free, t.Replica = append(p.free, t.Replica), nil
 }
 
 func (t *Train) roomAwaited(waiting bool) {

@@ -23,6 +23,7 @@ type watchdog struct {
 	running int      // trains in their handlers, dealt with or not
 	waiting int      // those of them that are taken to be blocked, or are on named servers
 	timer   *time.Timer
+	set     signal        // due is not 0
 	due     time.Duration // 0 while the timer is not set
 	samples []metrics.Sample
 }
@@ -31,7 +32,7 @@ func (w *watchdog) watch(t *Train) {
 	t.watchIndex = len(w.trains)
 	w.trains = append(w.trains, t)
 	if w.due == 0 {
-		w.set(holdLimit)
+		w.arm(holdLimit)
 	}
 }
 
@@ -45,6 +46,11 @@ func (w *watchdog) unwatch(t *Train) {
 	t.watchIndex = -1
 }
 
+// replace watches a train in place of the one that it was fused with.
+func (w *watchdog) replace(old, t *Train) {
+	w.trains[old.watchIndex], t.watchIndex, old.watchIndex = t, old.watchIndex, -1
+}
+
 func (w *watchdog) setWaits(t *Train, waits bool) {
 	switch {
 	case waits && !t.waits:
@@ -55,8 +61,9 @@ func (w *watchdog) setWaits(t *Train, waits bool) {
 	t.waits = waits
 }
 
-func (w *watchdog) set(after time.Duration) {
+func (w *watchdog) arm(after time.Duration) {
 	w.due = w.engine.now + after
+	w.set.Swap(true)
 	if w.timer == nil {
 		w.timer = time.AfterFunc(after, w.round)
 	} else {
@@ -78,6 +85,9 @@ func (w *watchdog) round() {
 	var verdict *watch.Verdict
 	next := holdLimit
 	for i := len(w.trains) - 1; i >= 0; i-- {
+		if e.now-w.trains[i].since >= holdLimit {
+			w.trains[i].uncouple()
+		}
 		t := w.trains[i]
 		held := e.now - t.since
 		if held < holdLimit {
@@ -104,8 +114,9 @@ func (w *watchdog) round() {
 		}
 	}
 	w.due = 0
-	if len(w.trains) > 0 && !e.stopped {
-		w.set(max(next, watchdogGap))
+	w.set.Swap(false)
+	if e.tick(); len(w.trains) > 0 && !e.stopped {
+		w.arm(max(next, watchdogGap))
 	}
 }
 

@@ -59,7 +59,7 @@ func (o Operator[T, U]) Outlet(exit Exit) graph.Code {
 			return nil
 		},
 	}
-	return Operator[T, struct{}]{Open: func(*Stage) func() Handler[T, struct{}] {
+	return Operator[T, struct{}]{Size: o.Size, Open: func(*Stage) func() Handler[T, struct{}] {
 		return func() Handler[T, struct{}] { return h }
 	}}
 }

@@ -1,11 +1,12 @@
 package engine
 
+import "time"
+
 // worker is a goroutine that runs a server's trains for as long as it gets slots.
 type worker struct {
 	*Server
-	// roused wakes it with a train that has been started for it, or with nil to pick one.
-	roused  chan *Train
-	running *Train
+	roused  chan struct{}
+	running *Train // or, when it is roused, one that has been started for it; nil to pick one
 }
 
 // spareGoroutines is how many more goroutines than workers may rest, so that
@@ -16,11 +17,13 @@ const spareGoroutines = 16
 // given a train, that goroutine must already count as seeking.
 func (s *Server) rouse(t *Train) {
 	if len(s.resting) > 0 {
-		pop(&s.resting).roused <- t
+		w := pop(&s.resting)
+		w.running = t
+		s.engine.mu.wake(w.roused)
 		return
 	}
 	s.engine.Goroutines.Join()
-	go (&worker{Server: s, roused: make(chan *Train, 1)}).run(t)
+	go (&worker{Server: s, roused: make(chan struct{}, 1), running: t}).run()
 }
 
 func (s *Server) dismissWorkers() {
@@ -30,15 +33,15 @@ func (s *Server) dismissWorkers() {
 }
 
 // run is the goroutine's body. It is called without the lock.
-func (w *worker) run(t *Train) {
+func (w *worker) run() {
 	defer func() {
 		if w.running != nil {
 			// The handler called runtime.Goexit. The train knows its position.
-			go w.run(w.running)
+			go w.run()
 		}
 	}()
-	for more := true; more; t, more = <-w.roused {
-		if abandoned := w.serve(t); abandoned {
+	for more := true; more; _, more = <-w.roused {
+		if abandoned := w.serve(w.running); abandoned {
 			w.engine.mu.Unlock()
 			return
 		}
@@ -69,12 +72,20 @@ func (w *worker) serve(t *Train) (abandoned bool) {
 			}
 			e.mu.Unlock()
 		}
-		w.running = t
-		t.deliver()
+		quick := t.Input.Len() >= lingerAfter
+		var now time.Duration
+		for next := t; next != nil; next = t.handOver(now) {
+			t, w.running = next, next
+			t.deliver()
+			now = t.Clock.Now()
+		}
 		w.running = nil
 
-		e.lockAt(t.conclude())
-		abandoned, quick := t.abandoned, t.Position() >= lingerAfter
+		t.conclude(now)
+		e.lockAt(now)
+		t.concluded = true
+		t.uncouple()
+		abandoned := t.abandoned
 		slot := t.stop()
 		t.finish()
 		if abandoned {

@@ -66,6 +66,9 @@ type Settings struct {
 	Unordered bool
 	Capacity  int
 	OnFull    Overflow
+	MaxBytes  int64 // of a queue; 0 for any number
+	// OwnQueue says that its user has set what its queue holds, or where it runs, so it is never fused with the stage above.
+	OwnQueue  bool
 	Skip      bool // a failure costs its message, not the job
 	Retries   int
 	Backoff   time.Duration
@@ -87,6 +90,8 @@ type Stage struct {
 	Ports []string
 	// EventTime says that its input carries watermarks, and so is never reordered.
 	EventTime bool
+	// ByArrival says that it goes by when its messages were queued.
+	ByArrival bool
 	// WakesAtStart gives it an empty train when the job starts, to set a timer.
 	WakesAtStart bool
 

@@ -29,6 +29,8 @@ type Stage struct {
 	LongestTrain int
 	// Later is the next stage, if the policy is to run that before this one.
 	Later *Stage
+	// Fuses is the next stage, if the two may run in one train.
+	Fuses *Stage
 }
 
 // Output is an edge, seen from above.
@@ -65,7 +67,11 @@ func New(g *graph.Graph, workers func(server string) int) *Job {
 		if s.Kind.First() || len(s.Outputs) != 1 {
 			continue
 		}
-		if next := s.Outputs[0].To; next.Server == s.Server && later[next.Index]+next.Inboxes <= maxLater {
+		next := s.Outputs[0].To
+		if s.mayFuse(next) {
+			s.Fuses = next
+		}
+		if next.Server == s.Server && later[next.Index]+next.Inboxes <= maxLater {
 			s.Later, later[i] = next, later[next.Index]+next.Inboxes
 		}
 	}
@@ -79,6 +85,15 @@ func (s *Stage) read(above *Stage, edge graph.Edge) {
 	if s.OnFull != graph.Block || above.Kind.First() {
 		above.LongestTrain = min(above.LongestTrain, s.Capacity)
 	}
+	if s.MaxBytes > 0 && above.Kind.First() { // a source cannot wait within a batch
+		above.LongestTrain = 1
+	}
+}
+
+// mayFuse is asked of a stage that feeds only next.
+func (s *Stage) mayFuse(next *Stage) bool {
+	return s.Server == graph.CPU && next.Server == graph.CPU && s.Replicas == 1 && next.Replicas == 1 &&
+		next.Senders == 1 && !next.OwnQueue && next.Kind != graph.Outlet
 }
 
 func (s *Stage) replicate(workers func(string) int) {

@@ -41,8 +41,10 @@ func (o *Observer) Sampler(flow *graph.Graph, source *graph.Stage, clock message
 	return s
 }
 
+func (s *sampler) Idle() bool { return s.observer.tracer == nil && !s.observer.watched.Load() }
+
 func (s *sampler) Limit(n int) int {
-	if s.observer.tracer == nil && !s.observer.watched.Load() {
+	if s.Idle() {
 		return n
 	}
 	return max(min(n, int(s.untraced.Load())), 1)

@@ -43,12 +43,28 @@ func bothSides[K comparable, L, R any](left Keyed[K, L], right Keyed[K, R]) (Str
 	both := Merge(
 		converted(left.stream, func(l L) side[L, R] { return side[L, R]{Left: l} }),
 		converted(right.stream, func(r R) side[L, R] { return side[L, R]{Right: r, IsRight: true} }))
-	return both, Keyed[K, side[L, R]]{key: func(v side[L, R]) K {
+	keys := Keyed[K, side[L, R]]{key: func(v side[L, R]) K {
 		if v.IsRight {
 			return right.key(v.Right)
 		}
 		return left.key(v.Left)
 	}}.keying()
+	keys.weighing = func(opts []Option) (int64, func(side[L, R]) int) {
+		leftLimit, leftSize := weighing[L](opts)
+		rightLimit, rightSize := weighing[R](opts)
+		if leftSize == nil && rightSize == nil {
+			return 0, nil
+		}
+		return max(leftLimit, rightLimit), func(v side[L, R]) int {
+			if v.IsRight && rightSize != nil {
+				return rightSize(v.Right)
+			} else if !v.IsRight && leftSize != nil {
+				return leftSize(v.Left)
+			}
+			return 0
+		}
+	}
+	return both, keys
 }
 
 func converted[T, U any](in Stream[T], convert func(T) U) Stream[U] {

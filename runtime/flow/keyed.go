@@ -36,11 +36,13 @@ func KeyBy[K comparable, T any](in Stream[T], key func(T) K) Keyed[K, T] {
 type keying[T any] struct {
 	key  reflect.Type
 	hash func(T) uint64
+	// weighing, if set, stands in for the function of that name.
+	weighing func([]Option) (int64, func(T) int)
 }
 
 func (k Keyed[K, T]) keying() keying[T] {
 	keys := codec.KeysOf[K]()
-	return keying[T]{reflect.TypeFor[K](), func(v T) uint64 { return keys.Hash(k.key(v)) }}
+	return keying[T]{key: reflect.TypeFor[K](), hash: func(v T) uint64 { return keys.Hash(k.key(v)) }}
 }
 
 // Process adds a stage that keeps a state for each key, which starts as the

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -17,7 +18,9 @@ type Option struct {
 	needs    traits
 	meantFor string // the stages that have those traits, in words
 	problem  string
-	onFull   bool                     // it is an OnFull
+	onFull   bool // it is an OnFull
+	size     any  // of a QueueBytes: a func(T) int
+	maxBytes int64
 	strategy actor.SupervisorStrategy // of a Supervisor
 	apply    func(*graph.Settings)
 }
@@ -65,8 +68,31 @@ func Unordered() Option {
 func Queue(n int) Option {
 	return Option{
 		name: fmt.Sprintf("Queue(%d)", n), needs: queued,
-		apply: func(s *graph.Settings) { s.Capacity = n },
+		apply: func(s *graph.Settings) { s.Capacity, s.OwnQueue = n, true },
 	}.require(n >= 1 && n <= graph.MaxCapacity, "it takes 1 to %d", graph.MaxCapacity)
+}
+
+// QueueBytes also bounds a stage's queue by the sum of its values' sizes, as size
+// gives them; if the stage is keyed, each replica's. A value that is larger than the
+// limit waits alone. The function must be quick, and safe for concurrent use.
+//
+// On a source it is the default of the stages that the source feeds, and in
+// [Defaults] of every stage that takes a T. A join weighs each side that is a T.
+func QueueBytes[T any](limit int64, size func(T) int) Option {
+	return Option{
+		name: fmt.Sprintf("QueueBytes(%d) of %v", limit, reflect.TypeFor[T]()), needs: queued, size: size,
+		apply: func(*graph.Settings) {}, maxBytes: limit,
+	}.require(limit >= 1 && size != nil, "it takes a limit above 0, and a function")
+}
+
+// weighing returns the last of the options that weighs a T, if any does.
+func weighing[T any](opts []Option) (limit int64, size func(T) int) {
+	for _, opt := range opts {
+		if fits, ok := opt.size.(func(T) int); ok && opt.problem == "" {
+			limit, size = opt.maxBytes, fits
+		}
+	}
+	return limit, size
 }
 
 // Overflow is what a full queue does.
@@ -90,7 +116,7 @@ func OnFull(overflow Overflow) Option {
 	}[overflow]
 	return Option{
 		name: fmt.Sprintf("OnFull(%d)", overflow), needs: queued, onFull: true,
-		apply: func(s *graph.Settings) { s.OnFull = resolved },
+		apply: func(s *graph.Settings) { s.OnFull, s.OwnQueue = resolved, true },
 	}.require(known, "it takes Block, DropOldest or DropNewest")
 }
 
@@ -153,6 +179,6 @@ func Cost(cost qos.Func) Option {
 func Server(name string) Option {
 	return Option{
 		name: fmt.Sprintf("Server(%q)", name), needs: served, meantFor: "operators and sinks",
-		apply: func(s *graph.Settings) { s.Server = name },
+		apply: func(s *graph.Settings) { s.Server, s.OwnQueue = name, true },
 	}.require(name != "", "it takes a name")
 }

@@ -165,6 +165,9 @@ func addSource[T any](f *Flow, spec stageSpec, endsItself bool, run func(context
 		if opt.needs == queued && opt.check() == "" {
 			out.queueing = append(out.queueing, opt)
 		}
+		if _, weighs := opt.size.(func(T) int); opt.size != nil && !weighs {
+			out.problem("has %s, but emits other values", opt.name)
+		}
 	}
 	return out
 }

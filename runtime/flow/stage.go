@@ -105,7 +105,18 @@ func addCode[T, U any](in Stream[T], keys keying[T], spec stageSpec, open func(*
 	if stage == nil {
 		return Stream[U]{}
 	}
-	stage.Key, stage.Code = keys.key, engine.Operator[T, U]{Hash: keys.hash, Open: open}
+	weigh := keys.weighing
+	if weigh == nil {
+		weigh = weighing[T]
+	}
+	code := engine.Operator[T, U]{Hash: keys.hash, Open: open}
+	stage.MaxBytes, code.Size = weigh(slices.Concat(in.flow.defaults, in.queueing, spec.options))
+	stage.Key, stage.Code, stage.OwnQueue = keys.key, code, stage.OwnQueue || code.Size != nil
+	for _, opt := range spec.options {
+		if _, size := weigh([]Option{opt}); opt.size != nil && opt.problem == "" && size == nil {
+			in.flow.graph.Problem(stage, "has %s, but takes other values", opt.name)
+		}
+	}
 	for _, feed := range in.feeds {
 		stage.Read(feed.Edge)
 	}

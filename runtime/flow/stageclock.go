@@ -67,6 +67,7 @@ func timeStage[T, U any](in Stream[T], out Stream[U]) Stream[U] {
 	if out.flow == nil {
 		return out
 	}
+	out.stage().ByArrival = in.timing&eventTime == 0
 	out.stage().WakesAtStart = true // state that came from another node needs its timer
 	if in.timing == eventTime|arrivalTime {
 		out.problem("reads one input in event time and another in arrival time; put flow.EventTime on all of them, or on none")

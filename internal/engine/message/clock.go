@@ -14,6 +14,9 @@ type Clock struct{ base time.Time }
 // StartClock returns a clock that reads 0 now.
 func StartClock() Clock { return Clock{time.Now()} }
 
+// IsVirtual reports whether it is the clock of testing/synctest, which has no monotonic reading.
+func (c Clock) IsVirtual() bool { return c.base == c.base.Round(0) } //nolint:staticcheck // that reading is what is compared
+
 // Now returns the present reading.
 func (c Clock) Now() time.Duration { return time.Since(c.base) }
 

@@ -17,83 +17,81 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func contents(r *Ring[*int]) (values []*int) {
-	for i := range r.Len() {
-		values = append(values, r.at(i).Value)
-	}
-	return values
-}
-
-func TestARingActsAsASliceAndKeepsNothingThatHasLeft(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		r, train := NewRing[*int](), NewRing[*int]()
-		var model []*int
-		t.Repeat(map[string]func(*rapid.T){
-			"push": func(t *rapid.T) {
-				messages := make([]Message[*int], rapid.IntRange(0, 9).Draw(t, "n"))
-				for i := range messages {
-					messages[i].Value = new(int)
-					model = append(model, messages[i].Value)
-				}
-				r.push(messages)
-			},
-			"take": func(t *rapid.T) {
-				position := rapid.IntRange(0, len(model)).Draw(t, "position")
-				n := rapid.IntRange(0, len(model)-position).Draw(t, "n")
-				train.Clear()
-				r.Take(train, position, n)
-				if train.head != 0 || !slices.Equal(contents(train), model[position:position+n]) {
-					t.Fatal("the train has other messages than were taken")
-				}
-				model = slices.Delete(model, position, position+n)
-			},
-			"": func(t *rapid.T) {
-				kept := 0
-				for _, m := range r.items {
-					if m.Value != nil {
-						kept++
-					}
-				}
-				if !slices.Equal(contents(r), model) || kept != len(model) {
-					t.Fatalf("the ring has %d messages and keeps %d alive; want %d", r.Len(), kept, len(model))
-				}
-			},
-		})
-	})
-}
-
-func TestSendersAndRingsKeepNoTicketThatHasLeft(t *testing.T) {
-	tickets := func(messages []Message[int]) (n int) {
-		for _, m := range messages {
-			if m.Ticket != nil {
-				n++
+// checkQueue drives a queue, and a slice as its model. Value makes the value that has a number.
+func checkQueue[T comparable](t *rapid.T, value func(int) T) {
+	q, cargoes := NewQueue[T](), []*Cargo[T]{NewCargo[T](), NewCargo[T]()}
+	var model []Message[T]
+	var memory [][]Message[T] // all that it has been given, or has made
+	var held [2][]Message[T]
+	serial := 0
+	fresh := func(t *rapid.T, size int) (items []Message[T], stamp Stamp) {
+		stamp = Stamp{Earliest: time.Duration(serial), Now: time.Duration(serial + 1), Arrived: true}
+		for range size {
+			serial++
+			m := Message[T]{Header{Born: time.Duration(serial)}, value(serial)}
+			if rapid.IntRange(0, 9).Draw(t, "ticket") == 0 {
+				m.Ticket = new(Ticket)
 			}
+			items = append(items, m)
+			m.Queued, m.Arrived = stamp.Earliest, stamp.Earliest
+			model = append(model, m)
 		}
-		return n
+		memory = append(memory, items)
+		return items, stamp
 	}
-	rapid.Check(t, func(t *rapid.T) {
-		r, train, held := new(Ring[int]), new(Ring[int]), 0
-		t.Repeat(map[string]func(*rapid.T){
-			"send": func(t *rapid.T) {
-				sent, ticketed := make([]Message[int], rapid.IntRange(1, 9).Draw(t, "n")), 0
-				for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(sent)-1), 0, 2).Draw(t, "ticketed") {
-					sent[i].Ticket, ticketed = new(Ticket), max(ticketed, i+1)
+	span := func(t *rapid.T) (position, n int) {
+		position = rapid.IntRange(0, len(model)).Draw(t, "position") * rapid.IntRange(0, 1).Draw(t, "within")
+		return position, rapid.IntRange(0, min(len(model)-position, 20)).Draw(t, "n")
+	}
+	t.Repeat(map[string]func(*rapid.T){
+		"push": func(t *rapid.T) { q.Push(fresh(t, rapid.IntRange(0, 9).Draw(t, "n"))) },
+		"adopt": func(t *rapid.T) {
+			items, stamp := fresh(t, rapid.IntRange(1, 9).Draw(t, "n"))
+			q.Adopt(items, 0, len(items), true, stamp)
+		},
+		"drop": func(t *rapid.T) {
+			position, n := span(t)
+			q.Drop(position, n, func(h *Header) {
+				if h.Born != model[position].Born {
+					t.Fatal("it dropped another message")
 				}
-				held += tickets(sent)
-				if r.Receive(sent, ticketed); tickets(sent) > 0 {
-					t.Fatal("the sender keeps a ticket alive")
+				model = slices.Delete(model, position, position+1)
+			})
+		},
+		"lend": func(t *rapid.T) {
+			i := rapid.IntRange(0, 1).Draw(t, "train")
+			cargoes[i].Clear(0, cargoes[i].Len())
+			cargoes[i].Return()
+			position, n := span(t)
+			q.Lend(cargoes[i], position, n)
+			cargoes[i].Unpack(false)
+			held[i], model = slices.Clone(model[position:position+n]), slices.Delete(model, position, position+n)
+		},
+		"": func(t *rapid.T) {
+			for i, m := range model {
+				if born, arrived, queued := q.Times(i); born != m.Born || arrived != m.Arrived || queued != m.Queued {
+					t.Fatalf("message %d was born at %v, want %v", i, born, m.Born)
 				}
-			},
-			"take": func(t *rapid.T) {
-				position := rapid.IntRange(0, r.Len()).Draw(t, "position")
-				r.Take(train, position, rapid.IntRange(0, r.Len()-position).Draw(t, "n"))
-				held -= tickets(train.items)
-				if train.Clear(); tickets(train.items) > 0 || tickets(r.items) != held {
-					t.Fatalf("the train keeps %d tickets alive, and the ring %d for %d", tickets(train.items), tickets(r.items), held)
+			}
+			if q.Len() != len(model) || !slices.Equal(cargoes[0].Messages, held[0]) || !slices.Equal(cargoes[1].Messages, held[1]) {
+				t.Fatal("it has other messages than were sent, or a train than it took")
+			}
+			for _, c := range slices.Concat(q.chunks[q.first:], q.spare) {
+				memory = append(memory, c.items)
+			}
+			present := slices.Concat(model, held[0], held[1])
+			for _, m := range slices.Concat(append(memory, cargoes[0].whole, cargoes[0].aside)...) {
+				if (m.Ticket != nil || q.pointers && m.Value != *new(T)) && !slices.ContainsFunc(present, func(p Message[T]) bool { return p.Born == m.Born }) {
+					t.Fatalf("message %d has left, but is kept alive", m.Born)
 				}
-			},
-		})
+			}
+		},
 	})
+}
+
+func TestAQueueActsAsASliceAndKeepsNothingThatHasLeft(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) { checkQueue(t, func(n int) *int { return &n }) })
+	rapid.Check(t, func(t *rapid.T) { checkQueue(t, func(n int) int { return n }) })
 }
 
 func TestOnlyPointerFreeTypesSkipClearing(t *testing.T) {

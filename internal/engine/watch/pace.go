@@ -13,13 +13,21 @@ const (
 
 // Pace follows how long a stage takes over a message. The zero Pace knows nothing.
 type Pace struct {
-	size   int
-	recent time.Duration
-	usual  time.Duration // which a surprise moves only a little
+	size         int
+	each, recent time.Duration
+	usual        time.Duration // which a surprise moves only a little
 }
 
 // Size returns how many messages the next train is to take.
 func (p *Pace) Size() int { return max(p.size, 1) }
+
+// Each returns how long a message is expected to take. Until that has been measured, it is too long to share a train.
+func (p *Pace) Each() time.Duration {
+	if p.size == 0 {
+		return 2 * TrainWork
+	}
+	return p.each
+}
 
 // Observe takes a train of n messages, and reports whether it was surprisingly
 // slow, as the first always is. It shortens trains at once and lengthens them by
@@ -28,7 +36,8 @@ func (p *Pace) Observe(n int, service time.Duration) (surprise bool) {
 	last := service / time.Duration(n)
 	p.recent += (last - p.recent) / 8
 	first := p.size == 0
-	p.size = max(min(int(TrainWork/max(last, p.recent, 1)), max(2*n, p.size)), 1)
+	p.each = max(last, p.recent)
+	p.size = max(min(int(TrainWork/max(p.each, 1)), max(2*n, p.size)), 1)
 
 	surprise = first || service > surpriseFactor*time.Duration(n)*p.usual+noise
 	switch {

@@ -1,0 +1,94 @@
+package message
+
+import (
+	"reflect"
+	"time"
+)
+
+// Load is a [Cargo] of any type.
+type Load interface {
+	Len() int
+	// Unpack lays the messages out for the train. Their Queued times are right only if
+	// that is asked for, or they have tickets. It needs no lock, and nor do Header and Clear.
+	Unpack(queued bool)
+	Header(i int) *Header
+	// Clear lets go of what a range of the messages refer to.
+	Clear(from, until int)
+	// Return empties the cargo, once it has all been cleared. It needs the lock of the queue that lent it.
+	Return()
+}
+
+// Cargo is the messages of a train. They are borrowed, from a queue or from the stage above.
+type Cargo[T any] struct {
+	// Messages is valid once it has been unpacked.
+	Messages []Message[T]
+
+	length       int
+	lender       *Queue[T]
+	pieces       []piece[T]
+	whole, aside []Message[T] // for pieces that are joined, and one from within a chunk
+	pointers     bool
+	ticketed     bool
+}
+
+type piece[T any] struct {
+	messages []Message[T]
+	chunk    *chunk[T] // nil if they are in none
+	stamps   bool
+	stamp    Stamp
+}
+
+// NewCargo returns an empty cargo.
+func NewCargo[T any]() *Cargo[T] { return &Cargo[T]{pointers: holdsPointers(reflect.TypeFor[T]())} }
+
+// Len implements Load.
+func (c *Cargo[T]) Len() int { return c.length }
+
+// Borrow fills an empty cargo with messages that pass through no queue.
+func (c *Cargo[T]) Borrow(messages []Message[T], ticketed bool, now time.Duration) {
+	c.length, c.ticketed = len(messages), ticketed
+	c.pieces = append(c.pieces, piece[T]{messages: messages, stamps: true, stamp: Stamp{Earliest: now, Now: now}})
+}
+
+// Unpack implements Load.
+func (c *Cargo[T]) Unpack(queued bool) {
+	for i := range c.pieces {
+		if p := &c.pieces[i]; p.stamps && (queued || c.ticketed || p.stamp.Arrived) {
+			for j := range p.messages {
+				p.stamp.apply(&p.messages[j].Header)
+			}
+		}
+	}
+	if len(c.pieces) == 1 {
+		c.Messages = c.pieces[0].messages
+		return
+	}
+	c.whole = c.whole[:0]
+	for _, p := range c.pieces {
+		if c.whole = append(c.whole, p.messages...); c.pointers || c.ticketed {
+			clear(p.messages)
+		}
+	}
+	c.Messages = c.whole
+}
+
+// Header implements Load.
+func (c *Cargo[T]) Header(i int) *Header { return &c.Messages[i].Header }
+
+// Clear implements Load.
+func (c *Cargo[T]) Clear(from, until int) {
+	if c.pointers || c.ticketed {
+		clear(c.Messages[from:until])
+	}
+}
+
+// Return implements Load.
+func (c *Cargo[T]) Return() {
+	for i := range c.pieces {
+		if p := &c.pieces[i]; p.chunk != nil {
+			c.lender.release(p.chunk)
+		}
+		c.pieces[i].messages, c.pieces[i].chunk = nil, nil
+	}
+	c.Messages, c.length, c.pieces, c.ticketed = nil, 0, c.pieces[:0], false
+}
