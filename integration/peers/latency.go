@@ -84,18 +84,23 @@ func sendAlerts(setting string) error {
 	return errors.Join(err, conn.Close())
 }
 
-// alertsBesideBulk measures the p99 of a three-stage alert flow, and the rate of
-// two two-stage bulk flows for each core.
-func alertsBesideBulk(source alertSource, alertStep work, bulkStep func(int64) int64, grain int64) measure {
+// twoForEachCore returns two-stage bulk pipelines.
+func twoForEachCore(step func(int64) int64, grain int64) func(scale) *background {
+	return func(scale) *background { return newBackground(2*runtime.GOMAXPROCS(0), 2, step, grain) }
+}
+
+// alertsBesideBulk measures the p99 of so many alerts through three stages, and the rate of the bulk work.
+func alertsBesideBulk(source alertSource, count int, alertStep work, newBulk func(scale) *background) measure {
 	return func(on peer, s scale) ([]float64, error) {
-		bulk := newBackground(2*runtime.GOMAXPROCS(0), 2, bulkStep, grain)
-		n, allDelivered := s.count(1000), make(chan struct{})
+		bulk := newBulk(s)
+		n, allDelivered := s.count(count), make(chan struct{})
 		var delays []time.Duration
 		var bulkRate float64
 		var sourceErr error
 		alerts := pipeline{
 			urgent: true,
 			feed: func(emit func(int64)) {
+				bulk.settle()
 				time.Sleep(s.time(200 * time.Millisecond))
 				bulkRate = bulk.rateDuring(func() {
 					if sourceErr = source(n, emit); sourceErr == nil {

@@ -19,6 +19,8 @@ var (
 	actord = peer{"actord", onActord}
 	rivals = []peer{{"channels", sideBySide(onChannels)}, {"rill", sideBySide(onRill)}, {"Proto.Actor", onProtoActor}}
 	limit  = peer{"batched", sideBySide(onBatchedChannels)}
+
+	channels, all = rivals[:1:1], append(slices.Clip(rivals), limit)
 )
 
 // measure runs once on a peer, and returns one value for each of its trial's figures.
@@ -34,8 +36,8 @@ type trial struct {
 	key     string
 	measure measure
 	figures []figure
-	// batchable is false where messages would wait for ever for a batch to fill.
-	batchable bool
+	// against is the peers that can do the work. Batches would never fill with alerts.
+	against []peer
 }
 
 func trials() []trial {
@@ -43,30 +45,35 @@ func trials() []trial {
 	alerts := func(how string) []figure {
 		return []figure{{"alert p99, " + how, delay}, {"  bulk rate beside it", perSecond}}
 	}
+	// Long enough for the collector to run several times.
+	realWork := func(customers int, windowed bool) measure {
+		return alertsBesideBulk(fromTimer, 4000, alert, ordersOf(customers, windowed))
+	}
 	return []trial{
-		{"slice", trivial(true), []figure{{"four trivial stages, from a slice", perSecond}}, true},
-		{"emit", trivial(false), []figure{{"the same, one Emit at a time", perSecond}}, true},
-		{"windows", windows(false), []figure{{"tumbling windows, 10,000 keys", perSecond}}, true},
-		{"fused", windows(true), []figure{{"  the peers with no stage for time", perSecond}}, true},
-		{"busy", busyCores(calibrate(10 * time.Microsecond)), []figure{{"stages of 10 µs, all cores busy", perSecond}}, true},
-		{"timer", alertsBesideBulk(fromTimer, alert, bulk.step, 1), alerts("from a timer"), false},
-		{"socket", alertsBesideBulk(fromSocket, alert, bulk.step, 1), alerts("from a TCP socket"), false},
-		{"flood", alertsBesideBulk(fromTimer, alert, increment, 64), alerts("beside trivial bulk"), false},
-		{"idle", idleTrips(100_000, 0), []figure{{"one message through an idle flow", delay}}, false},
-		{"asleep", idleTrips(400, time.Millisecond), []figure{{"  after the process has slept for 1 ms", delay}}, false},
-		{"flows", manyFlows, []figure{{"10 busy flows", perSecond}, {"1,000 busy flows", perSecond}, {"  1,000 against 10", plain}}, false},
+		{"orders", realWork(2_000_000, false), alerts("beside JSON into 2 million keys"), channels},
+		{"panes", realWork(2_000_000, true), alerts("the same in windows"), channels},
+		{"few", realWork(4000, false), alerts("the same with 4,000 keys"), channels},
+		{"memory", memory, []figure{{"memory, 10 million int64 keys", bytesEach}, {"  string keys", bytesEach}}, channels},
+		{"slice", trivial(true), []figure{{"four trivial stages, from a slice", perSecond}}, all},
+		{"emit", trivial(false), []figure{{"the same, one Emit at a time", perSecond}}, all},
+		{"windows", windows(false), []figure{{"tumbling windows, 10,000 keys", perSecond}}, all},
+		{"fused", windows(true), []figure{{"  the peers with no stage for time", perSecond}}, all},
+		{"busy", busyCores(calibrate(10 * time.Microsecond)), []figure{{"stages of 10 µs, all cores busy", perSecond}}, all},
+		{"timer", alertsBesideBulk(fromTimer, 1000, alert, twoForEachCore(bulk.step, 1)), alerts("from a timer"), rivals},
+		{"socket", alertsBesideBulk(fromSocket, 1000, alert, twoForEachCore(bulk.step, 1)), alerts("from a TCP socket"), rivals},
+		{"flood", alertsBesideBulk(fromTimer, 1000, alert, twoForEachCore(increment, 64)), alerts("beside trivial bulk"), rivals},
+		{"idle", idleTrips(100_000, 0), []figure{{"one message through an idle flow", delay}}, rivals},
+		{"asleep", idleTrips(400, time.Millisecond), []figure{{"  after the process has slept for 1 ms", delay}}, rivals},
+		{"flows", manyFlows, []figure{{"10 busy flows", perSecond}, {"1,000 busy flows", perSecond}, {"  1,000 against 10", plain}}, rivals},
 	}
 }
 
 // medians runs a trial on each peer in turn, several times over, so that a
 // change in the machine's mood falls on all alike. It returns figures by peer.
-func (t trial) medians(peers []peer, rounds int, s scale) (map[string][]float64, error) {
+func (t trial) medians(rounds int, s scale) (map[string][]float64, error) {
 	samples := map[string][][]float64{}
 	for range rounds {
-		for _, on := range peers {
-			if on.name == limit.name && !t.batchable {
-				continue
-			}
+		for _, on := range append([]peer{actord}, t.against...) {
 			runtime.GC()
 			values, err := t.measure(on, s)
 			if err != nil {
@@ -99,11 +106,10 @@ func run(args []string, stdout, stderr io.Writer) error {
 		return err
 	}
 
-	peers := slices.Concat([]peer{actord}, rivals, []peer{limit})
-	results := newResults(peers)
+	results := newResults(append([]peer{actord}, all...))
 	for _, t := range chosen {
 		fmt.Fprintln(stderr, "running", t.key)
-		medians, err := t.medians(peers, *rounds, scale(*size))
+		medians, err := t.medians(*rounds, scale(*size))
 		if err != nil {
 			return err
 		}
@@ -114,12 +120,12 @@ func run(args []string, stdout, stderr io.Writer) error {
 	return nil
 }
 
-func choose(all []trial, keys string) (chosen []trial, err error) {
+func choose(trials []trial, keys string) (chosen []trial, err error) {
 	if keys == "" {
-		return all, nil
+		return trials, nil
 	}
 	var known []string
-	for _, t := range all {
+	for _, t := range trials {
 		known = append(known, t.key)
 	}
 	for key := range strings.SplitSeq(keys, ",") {
@@ -127,7 +133,7 @@ func choose(all []trial, keys string) (chosen []trial, err error) {
 		if i < 0 {
 			return nil, fmt.Errorf("there is no trial %q; there are %s", key, strings.Join(known, ", "))
 		}
-		chosen = append(chosen, all[i])
+		chosen = append(chosen, trials[i])
 	}
 	return chosen, nil
 }

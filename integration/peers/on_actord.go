@@ -38,6 +38,10 @@ func asFlow(name string, p pipeline) *flow.Flow {
 			return err
 		})
 	}
+	if p.orders != nil {
+		p.orders.onActord(stream, p.sink)
+		return f
+	}
 	if p.windowed {
 		keyed := flow.KeyBy(flow.EventTime(stream, time.UnixMicro, 0), keyOf)
 		panes := flow.Window(keyed, "count", flow.Tumbling(windowMicros*time.Microsecond), func(n, _ int64) int64 { return n + 1 })

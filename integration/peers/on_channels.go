@@ -26,6 +26,10 @@ func produce[T any](size int, stage func(out chan<- T)) <-chan T {
 
 func onChannels(p pipeline) {
 	stream := produce(buffer, func(out chan<- int64) { p.each(func(v int64) { out <- v }) })
+	if p.orders != nil {
+		p.orders.onChannels(stream, p.sink)
+		return
+	}
 	for _, step := range p.steps {
 		in := stream
 		stream = produce(buffer, func(out chan<- int64) {

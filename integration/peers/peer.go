@@ -12,8 +12,10 @@ type pipeline struct {
 	// windowed has the steps' output counted by key in tumbling windows, and the
 	// counts sent on. In actord, flow.EventTime then stands for the steps.
 	windowed bool
-	steps    []func(int64) int64
-	sink     func(int64)
+	// orders, if set, takes the place of the steps.
+	orders *orders
+	steps  []func(int64) int64
+	sink   func(int64)
 }
 
 // each emits the pipeline's input, one value at a time.

@@ -12,7 +12,8 @@ type unit int
 
 const (
 	perSecond unit = iota
-	delay          // the only one of which less is better
+	delay
+	bytesEach
 	plain
 )
 
@@ -25,6 +26,8 @@ func (u unit) format(x float64) string {
 	switch {
 	case u == delay:
 		return table.Duration(time.Duration(x * float64(time.Second)))
+	case u == bytesEach:
+		return fmt.Sprintf("%.1f B a key", x)
 	case u == plain:
 		return fmt.Sprintf("%.2f", x)
 	case x >= 1e6:
@@ -59,7 +62,9 @@ func (r results) add(figures []figure, medians map[string][]float64) {
 		}
 		var theirs []float64
 		for _, p := range rivals {
-			theirs = append(theirs, medians[p.name][i])
+			if values := medians[p.name]; values != nil {
+				theirs = append(theirs, values[i])
+			}
 		}
 		r.table.Add(append(row, f.unit.compare(medians[actord.name][i], theirs))...)
 	}
@@ -71,6 +76,8 @@ func (u unit) compare(ours float64, theirs []float64) string {
 		return table.None
 	case u == perSecond:
 		return fmt.Sprintf("%.2f× the rate", ours/slices.Max(theirs))
+	case u == bytesEach:
+		return fmt.Sprintf("%.2f× the memory", ours/best)
 	case ours <= best:
 		return fmt.Sprintf("%.1f× lower", best/ours)
 	default:

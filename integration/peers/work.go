@@ -39,6 +39,7 @@ type background struct {
 	pipelines []pipeline
 	stopped   atomic.Bool
 	counters  []counter
+	settle    func() // waits until it is fit to measure
 }
 
 // counter has a cache line to itself, and is written only now and then.
@@ -51,7 +52,7 @@ type counter struct {
 // newBackground returns pipelines of so many stages, each of which does step.
 // A sink publishes its count after each grain messages.
 func newBackground(pipelines, stages int, step func(int64) int64, grain int64) *background {
-	b := &background{counters: make([]counter, pipelines)}
+	b := &background{counters: make([]counter, pipelines), settle: func() {}}
 	unlessStopped := func(v int64) int64 {
 		if b.stopped.Load() {
 			return v

@@ -47,7 +47,7 @@ func (c Codec[T]) Append(b []byte, v *T) (_ []byte, err error) {
 // and returns the bytes after it.
 func (c Codec[T]) Decode(data []byte, v *T) (rest []byte, err error) {
 	defer explain[T]("decoding", &err)
-	r := reader{data}
+	r := reader{rest: data}
 	c.program.decode(&r, unsafe.Pointer(v), 0)
 	return r.rest, nil
 }

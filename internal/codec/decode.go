@@ -17,7 +17,10 @@ var (
 )
 
 // A reader is the bytes that are left to decode.
-type reader struct{ rest []byte }
+type reader struct {
+	rest    []byte
+	borrows bool // strings are not copied
+}
 
 func (r *reader) take(n uint64) []byte {
 	if n > uint64(len(r.rest)) {
@@ -48,6 +51,9 @@ func (r *reader) signed(most uint64) int64 {
 func (r *reader) text() []byte { return r.take(r.unsigned(math.MaxInt)) }
 
 func (r *reader) float() (word uint64) {
+	if len(r.rest) > 0 && r.rest[0] > 8 {
+		return binary.BigEndian.Uint64(r.take(8))
+	}
 	for i, b := range r.take(r.unsigned(8)) {
 		word |= uint64(b) << (56 - 8*i)
 	}
@@ -91,7 +97,11 @@ func (p *program) decode(r *reader, value unsafe.Pointer, depth int) {
 		case reflect.Complex128:
 			*(*[2]uint64)(at) = [2]uint64{r.float(), r.float()}
 		case reflect.String:
-			*(*string)(at) = string(r.text())
+			if text := r.text(); r.borrows {
+				*(*string)(at) = unsafe.String(unsafe.SliceData(text), len(text))
+			} else {
+				*(*string)(at) = string(text)
+			}
 		case reflect.Array:
 			part.elem.decodeEach(r, at, part.typ.Len(), depth)
 		case timeKind:

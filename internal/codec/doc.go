@@ -7,5 +7,5 @@
 // tags that were meant for JSON.
 //
 // [KeysOf] says which keys are the same, and gives each a hash that is the same
-// in every process.
+// in every process. A [Packer] runs the same programs for state that stays in memory.
 package codec

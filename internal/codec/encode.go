@@ -118,9 +118,13 @@ func appendText[S string | []byte](b []byte, text S) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(text))), text...)
 }
 
-// appendFloat leaves out the low bytes that are zero, as those of a round number are.
+// appendFloat leaves out the low bytes that are zero, as those of a round number
+// are. It first says how many are left, unless all are and the first is no such count.
 func appendFloat(b []byte, word uint64) []byte {
 	n := 8 - bits.TrailingZeros64(word)/8
-	b = binary.BigEndian.AppendUint64(append(b, byte(n)), word)
+	if n < 8 || word>>56 <= 8 {
+		b = append(b, byte(n))
+	}
+	b = binary.BigEndian.AppendUint64(b, word)
 	return b[:len(b)-8+n]
 }

@@ -2,12 +2,19 @@ package state
 
 import "math"
 
-// Pool holds values by ID. The zero Pool is empty.
+// Pool holds values by ID. The zero Pool is empty, and never packs them.
 type Pool[E any] struct {
 	values Column[E]
 	last   ID // the highest that it has given
 	free   []ID
+
+	packing *packing[E] // nil if they cannot be packed
+	objects ID          // how many it holds before it packs
+	packed  *packed[E]  // nil until it does
 }
+
+// NewPool returns an empty pool that packs its values once they are many, if their type allows.
+func NewPool[E any]() Pool[E] { return Pool[E]{packing: packingOf[E](), objects: objectsOf[E](1)} }
 
 // Len returns the number of values.
 func (p *Pool[E]) Len() int { return int(p.last) - len(p.free) }
@@ -20,24 +27,61 @@ func (p *Pool[E]) Add() (id ID, value *E) {
 		panic("a replica holds 2,147,483,647 keys, which is the limit; raise Parallel")
 	} else {
 		p.last++
-		id = p.last
+		if id = p.last; id == p.objects && p.packing != nil {
+			p.packed = newPacked(p.packing, p.objects)
+		}
 	}
-	return id, p.values.At(id)
+	return id, p.At(id)
 }
 
-// At returns a value, which is valid until the next call on the pool.
-func (p *Pool[E]) At(id ID) *E { return p.values.At(id) }
+// At returns a value, which is valid until the next call of At, Add or Remove.
+func (p *Pool[E]) At(id ID) *E {
+	if p.packed == nil {
+		return p.values.At(id)
+	}
+	place, holds := p.packed.find(id)
+	if !holds {
+		place = p.packed.admit(place)
+		p.packed.swap(place, id, p.values.At(place))
+	}
+	return p.values.At(place)
+}
+
+// Get returns a copy of a value.
+func (p *Pool[E]) Get(id ID) E {
+	if place, ok := p.object(id); ok {
+		return p.values.Get(place)
+	}
+	return p.packed.get(id)
+}
+
+// object returns where a value is in values, unless it is packed.
+func (p *Pool[E]) object(id ID) (place ID, ok bool) {
+	if p.packed == nil {
+		return id, true
+	}
+	return p.packed.find(id)
+}
 
 // Remove removes a value. Its ID will be given again.
 func (p *Pool[E]) Remove(id ID) {
-	p.values.Take(id)
+	place, isObject := p.object(id)
+	if isObject {
+		p.values.Take(place)
+	}
+	if packed := p.packed; packed != nil {
+		packed.records.set(id, nil)
+		if packed.unfit.Take(id); isObject {
+			packed.holders[place] = 0
+		}
+	}
 	if p.free = append(p.free, id); p.Len() == 0 && p.last > chunkSize {
-		*p = Pool[E]{}
+		*p = Pool[E]{packing: p.packing, objects: p.objects}
 	}
 }
 
-// clear removes every value, and keeps their memory.
+// clear removes every value, and keeps the memory of the objects.
 func (p *Pool[E]) clear() {
 	p.values.clear()
-	p.last, p.free = 0, p.free[:0]
+	p.last, p.free, p.packed = 0, p.free[:0], nil
 }

@@ -18,6 +18,14 @@ func TestMain(m *testing.M) {
 }
 
 func TestATableActsAsAMap(t *testing.T) {
+	defer func(usual ID) { Objects = usual }(Objects)
+	for _, Objects = range []ID{1, Objects} {
+		compareWithAMap(t)
+	}
+}
+
+func compareWithAMap(t *testing.T) {
+	t.Helper()
 	random := rand.New(rand.NewPCG(1, 1))
 	table, model := NewTable[int, int](), map[int]int{}
 	for _, keys := range []int{3, 50, 20_000, 400, 20_000} { // it grows, splits, empties and is used again

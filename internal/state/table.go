@@ -14,6 +14,9 @@ type Table[K comparable, V any] struct {
 	seed    maphash.Seed // so that no input can choose keys that collide
 	index   index
 	entries Pool[Entry[K, V]]
+
+	packedKeys *packing[K]
+	peeked     K
 }
 
 // Entry is a key, as it first came, and its value.
@@ -23,8 +26,24 @@ type Entry[K comparable, V any] struct {
 }
 
 // NewTable returns an empty table.
-func NewTable[K comparable, V any]() *Table[K, V] {
-	return &Table[K, V]{keys: codec.KeysOf[K](), seed: maphash.MakeSeed()}
+func NewTable[K comparable, V any]() *Table[K, V] { return newTable[K](packingOf[V]()) }
+
+// NewObjectTable returns an empty table of objects, which must not be left nil. Of
+// one that is packed only a part is kept, and that comes back in a new object.
+func NewObjectTable[K comparable, S, P any](part func(*S) *P) *Table[K, *S] {
+	return newTable[K](ofObjects(packingOf[P](), part))
+}
+
+func newTable[K comparable, V any](values *packing[V]) *Table[K, V] {
+	t := &Table[K, V]{keys: codec.KeysOf[K](), seed: maphash.MakeSeed(), packedKeys: packingOf[K]()}
+	t.entries = Pool[Entry[K, V]]{packing: ofEntries(t.packedKeys, values), objects: objectsOf[Entry[K, V]](1)}
+	return t
+}
+
+// Sibling returns an empty table that is one of so many, which share their allowance of objects.
+func (t *Table[K, V]) Sibling(tables int) *Table[K, V] {
+	entries := Pool[Entry[K, V]]{packing: t.entries.packing, objects: objectsOf[Entry[K, V]](tables)}
+	return &Table[K, V]{keys: t.keys, seed: t.seed, entries: entries, packedKeys: t.packedKeys}
 }
 
 // Len returns the number of keys.
@@ -37,7 +56,18 @@ func (t *Table[K, V]) hash(key K) uint64 {
 	return maphash.Comparable(t.seed, t.keys.Hash(key))
 }
 
-func (t *Table[K, V]) hashOf(id ID) uint64 { return t.hash(t.entries.At(id).Key) }
+// hashOf unpacks no more than the key.
+func (t *Table[K, V]) hashOf(id ID) uint64 {
+	if place, ok := t.entries.object(id); ok {
+		return t.hash(t.entries.values.At(place).Key)
+	}
+	record := t.entries.packed.records.get(id)
+	if len(record) == 0 {
+		return t.hash(t.entries.Get(id).Key)
+	}
+	t.packedKeys.unpack(record, &t.peeked, true)
+	return t.hash(t.peeked)
+}
 
 // Find returns a key's ID and value, or nil. The value is valid until the next
 // call on the table. A key that cannot be hashed panics, even if the table is empty.
@@ -80,6 +110,9 @@ func (t *Table[K, V]) Open(key K) (ID, *V) {
 // At returns an entry, which is valid until the next call on the table.
 func (t *Table[K, V]) At(id ID) *Entry[K, V] { return t.entries.At(id) }
 
+// Get returns a copy of an entry.
+func (t *Table[K, V]) Get(id ID) Entry[K, V] { return t.entries.Get(id) }
+
 // Remove removes an entry.
 func (t *Table[K, V]) Remove(id ID) {
 	t.index.remove(t.hashOf(id), id)
@@ -94,12 +127,12 @@ func (t *Table[K, V]) Clear() {
 	t.entries.clear()
 }
 
-// All yields every entry, in no set order. None may be added or removed meanwhile.
-func (t *Table[K, V]) All() iter.Seq2[ID, *Entry[K, V]] {
-	return func(yield func(ID, *Entry[K, V]) bool) {
+// All yields a copy of every entry, in no set order. None may be added or removed meanwhile.
+func (t *Table[K, V]) All() iter.Seq2[ID, Entry[K, V]] {
+	return func(yield func(ID, Entry[K, V]) bool) {
 		for _, s := range t.index.distinct() {
 			for id := range s.all {
-				if !yield(id, t.At(id)) {
+				if !yield(id, t.Get(id)) {
 					return
 				}
 			}

@@ -52,7 +52,8 @@ func Process[K comparable, T, S, U any](in Keyed[K, T], name string,
 	fn func(ctx context.Context, key K, state *S, v T, emit func(U)) error, opts ...Option) Stream[U] {
 	spec := stageSpec{name, graph.Operator, perMessage | stateful, opts, fn == nil}
 	out := addOperator(in.stream, in.keying(), spec, func(stage *graph.Stage) engine.Handler[T, U] {
-		states, whole := newStates[K, S](stage.StateTTL), func(s *S) *S { return s }
+		whole := func(s *S) *S { return s }
+		states := newStates[K](stage.StateTTL, whole)
 		return engine.Handler[T, U]{
 			Value: func(t *engine.Train, v T, emit func(U)) error {
 				key := in.key(v)

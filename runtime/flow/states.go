@@ -15,8 +15,9 @@ type states[K comparable, S any] struct {
 	idle state.Recency // with a TTL, the keys that it may forget
 }
 
-func newStates[K comparable, S any](ttl time.Duration) *states[K, S] {
-	return &states[K, S]{Table: state.NewTable[K, *S](), ttl: ttl}
+// newStates is given the part of an S that lasts from call to call.
+func newStates[K comparable, S, P any](ttl time.Duration, part func(*S) *P) *states[K, S] {
+	return &states[K, S]{Table: state.NewObjectTable[K](part), ttl: ttl}
 }
 
 // open returns a key's state, which is new if the last has expired.
@@ -67,7 +68,7 @@ type savedState[K comparable, S any] struct {
 func saveStates[K comparable, S, P any](s *states[K, S], now time.Duration, timers *state.Agenda, part func(*S) *P) (saved []savedState[K, P]) {
 	s.expire(now)
 	for id, usedAt := range s.idle.All() {
-		entry := s.At(id)
+		entry := s.Get(id)
 		saved = append(saved, savedState[K, P]{entry.Key, *part(entry.Value), now - usedAt})
 	}
 	for id, entry := range s.All() {

@@ -57,7 +57,7 @@ func ProcessTimed[K comparable, T, S, U any](in Keyed[K, T], name string,
 	spec := stageSpec{name, graph.Operator, perMessage&^reorderable | stateful, opts, onValue == nil || onTimer == nil}
 	return timeStage(in.stream, addOperator(in.stream, in.keying(), spec, func(stage *graph.Stage) engine.Handler[T, U] {
 		p := &timedProcess[K, T, S, U]{
-			slots: slots[K, S]{states: newStates[K, Slot[K, S]](stage.StateTTL), clock: newStageClock(in.stream.timing), deferred: map[state.ID]int64{}},
+			slots: slots[K, S]{states: newStates[K](stage.StateTTL, stateIn[K, S]), clock: newStageClock(in.stream.timing), deferred: map[state.ID]int64{}},
 			key:   in.key, onValue: onValue, onTimer: onTimer, inSequence: in.stream.inSequence, passed: message.BeforeTime,
 		}
 		return engine.Handler[T, U]{Value: p.value, Advance: p.advance, State: state.Portable(p.save, p.load)}

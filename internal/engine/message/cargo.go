@@ -39,7 +39,7 @@ type piece[T any] struct {
 }
 
 // NewCargo returns an empty cargo.
-func NewCargo[T any]() *Cargo[T] { return &Cargo[T]{pointers: holdsPointers(reflect.TypeFor[T]())} }
+func NewCargo[T any]() *Cargo[T] { return &Cargo[T]{pointers: HoldsPointers(reflect.TypeFor[T]())} }
 
 // Len implements Load.
 func (c *Cargo[T]) Len() int { return c.length }

@@ -103,7 +103,7 @@ func TestOnlyPointerFreeTypesSkipClearing(t *testing.T) {
 		0: false, uintptr(0): false, plain{}: false, [1]plain{}: false,
 		"": true, new(int): true, time.Time{}: true, [1]struct{ E error }{}: true,
 	} {
-		if got := holdsPointers(reflect.TypeOf(value)); got != want {
+		if got := HoldsPointers(reflect.TypeOf(value)); got != want {
 			t.Errorf("%T: got %v", value, got)
 		}
 	}

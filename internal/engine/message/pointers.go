@@ -2,14 +2,14 @@ package message
 
 import "reflect"
 
-// holdsPointers reports whether a stale value of a type could keep memory alive.
-func holdsPointers(t reflect.Type) bool {
+// HoldsPointers reports whether a stale value of a type could keep memory alive.
+func HoldsPointers(t reflect.Type) bool {
 	switch t.Kind() {
 	case reflect.Array:
-		return holdsPointers(t.Elem())
+		return HoldsPointers(t.Elem())
 	case reflect.Struct:
 		for field := range t.Fields() {
-			if holdsPointers(field.Type) {
+			if HoldsPointers(field.Type) {
 				return true
 			}
 		}

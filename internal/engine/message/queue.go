@@ -60,7 +60,7 @@ type chunk[T any] struct {
 const maxSpare = 12
 
 // NewQueue returns an empty queue.
-func NewQueue[T any]() *Queue[T] { return &Queue[T]{pointers: holdsPointers(reflect.TypeFor[T]())} }
+func NewQueue[T any]() *Queue[T] { return &Queue[T]{pointers: HoldsPointers(reflect.TypeFor[T]())} }
 
 // Len implements Buffer.
 func (q *Queue[T]) Len() int { return int(q.stop - q.start) }

@@ -18,7 +18,7 @@ type Buffer[K comparable, V any, N comparable] struct {
 
 // NewBuffer returns an empty buffer.
 func NewBuffer[K comparable, V any, N comparable]() *Buffer[K, V, N] {
-	return &Buffer[K, V, N]{roots: state.NewTable[K, state.ID]()}
+	return &Buffer[K, V, N]{events: newEvents[V, N](), roots: state.NewTable[K, state.ID]()}
 }
 
 // Add adds an event.

@@ -15,6 +15,8 @@ type events[V any, N comparable] struct {
 	notes  state.Column[N]
 }
 
+func newEvents[V any, N comparable]() events[V, N] { return events[V, N]{values: state.NewPool[V]()} }
+
 // Len returns the number of events.
 func (e *events[V, N]) Len() int { return e.values.Len() }
 
@@ -27,11 +29,11 @@ func (e *events[V, N]) add(event Event[V, N]) state.ID {
 }
 
 func (e *events[V, N]) get(id state.ID, at int64) Event[V, N] {
-	return Event[V, N]{at, *e.values.At(id), e.notes.Get(id)}
+	return Event[V, N]{at, e.values.Get(id), e.notes.Get(id)}
 }
 
 func (e *events[V, N]) take(id state.ID, at int64) Event[V, N] {
-	event := Event[V, N]{at, *e.values.At(id), e.notes.Take(id)}
+	event := Event[V, N]{at, e.values.Get(id), e.notes.Take(id)}
 	e.values.Remove(id)
 	return event
 }

@@ -20,8 +20,9 @@ type Pane[K comparable, V, N any] struct {
 type Panes[K comparable, V, N any] struct {
 	bySpan  map[Span]*Window[K, V, N]
 	windows state.Pool[*Window[K, V, N]]
-	ends    state.Agenda     // by window
-	spare   *Window[K, V, N] // a closed one, kept for its memory
+	ends    state.Agenda       // by window
+	spare   *Window[K, V, N]   // a closed one, kept for its memory
+	model   *state.Table[K, V] // stays empty
 	length  int
 }
 
@@ -46,7 +47,10 @@ func (p *Panes[K, V, N]) Add(span Span, key K, value V) (*Window[K, V, N], state
 	opens := w == nil
 	if opens {
 		if w, p.spare = p.spare, nil; w == nil {
-			w = &Window[K, V, N]{Table: state.NewTable[K, V]()}
+			if p.model == nil {
+				p.model = state.NewTable[K, V]()
+			}
+			w = &Window[K, V, N]{Table: p.model.Sibling(len(p.bySpan))}
 		}
 	}
 	id, place := w.Add(key) // first, since a key that cannot be hashed must leave no empty window
@@ -74,7 +78,7 @@ func (p *Panes[K, V, N]) Pop() Pane[K, V, N] {
 	id := p.ends.First()
 	w := *p.windows.At(id)
 	w.popped++
-	entry := w.At(w.popped)
+	entry := w.Get(w.popped)
 	pane := Pane[K, V, N]{w.span, entry.Key, entry.Value, w.Notes.Take(w.popped)}
 	if p.length--; int(w.popped) == w.Len() {
 		p.close(id, w)
@@ -98,7 +102,7 @@ func (p *Panes[K, V, N]) All() iter.Seq[Pane[K, V, N]] {
 	return func(yield func(Pane[K, V, N]) bool) {
 		for _, w := range p.bySpan {
 			for id := w.popped + 1; int(id) <= w.Len(); id++ {
-				if entry := w.At(id); !yield(Pane[K, V, N]{w.span, entry.Key, entry.Value, w.Notes.Get(id)}) {
+				if entry := w.Get(id); !yield(Pane[K, V, N]{w.span, entry.Key, entry.Value, w.Notes.Get(id)}) {
 					return
 				}
 			}

@@ -35,7 +35,7 @@ type link struct {
 
 // NewSessions returns sessions that have no events.
 func NewSessions[K comparable, V any, N comparable](gap time.Duration) *Sessions[K, V, N] {
-	return &Sessions[K, V, N]{gap: gap, roots: state.NewTable[K, state.ID]()}
+	return &Sessions[K, V, N]{events: newEvents[V, N](), gap: gap, roots: state.NewTable[K, state.ID]()}
 }
 
 // Add adds an event, which may join two sessions into one. It adds nothing, and
