@@ -11,12 +11,15 @@ const sourcePause = 200 * time.Microsecond
 
 // commit follows admit. It is called without the lock, as is the rest of this file.
 func (s *Source) commit(n int) {
-	breathe := false
-	if s.lease == nil || !s.lease.covers(n, s.now) {
+	sends, breathe := s.lease == nil || !s.lease.covers(n, s.now), false
+	if sends {
 		breathe = s.send(n)
 	}
 	if s.lease != nil && s.lease.left > 1 {
-		s.share()
+		// Each Emit ends in a fence, which would otherwise wait for a line that a worker's core has.
+		if s.share(); sends && n == 1 && s.sharing > 0 {
+			s.lease.lane.values.claim(s.lease.left)
+		}
 	}
 	if ticket := s.header.Ticket; ticket != nil {
 		s.header.Ticket = nil

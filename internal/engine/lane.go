@@ -33,6 +33,8 @@ type values interface {
 	giveTo(buffer message.Buffer, stamp message.Stamp)
 	// handTo lends all that has been written to the train behind. The owner calls it.
 	handTo(input message.Load, now time.Duration)
+	// claim writes to the next n places, to bring them into this core's cache all at once.
+	claim(n int)
 	// resize keeps what has been written.
 	resize(size int)
 }
@@ -194,6 +196,8 @@ func (l *laneOf[T]) giveTo(buffer message.Buffer, stamp message.Stamp) {
 func (l *laneOf[T]) handTo(input message.Load, now time.Duration) {
 	input.(*message.Cargo[T]).Borrow(l.items[:l.written], l.ticketed, now)
 }
+
+func (l *laneOf[T]) claim(n int) { clear(l.items[l.written:][:n]) }
 
 func (l *laneOf[T]) resize(size int) {
 	l.items = append(make([]message.Message[T], 0, size), l.items[:l.written]...)[:size]
