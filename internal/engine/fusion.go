@@ -19,6 +19,8 @@ import (
 const (
 	// maxFused is the most messages in a fused train.
 	maxFused = 4 * message.MaxTrain
+	// fewestFused is the fewest, if more are waiting. Shorter trains would cost more than fusing saves.
+	fewestFused = 8
 	// hopCost is about what a message costs in passing through an inbox to another core.
 	hopCost = 50 * time.Nanosecond
 )
@@ -42,7 +44,7 @@ func (p *pool) fusable(waiting int) (stages, most int) {
 	for below := p.fuses; below != nil && below.isIdle() && !p.blocks; below = below.fuses {
 		each := below.pace.Each()
 		sum, heavier := total+each, max(heaviest, each)
-		if sum > watch.TrainWork || sideBySide && sum-heavier > heavier/4+time.Duration(stages+1)*hopCost {
+		if sum*time.Duration(min(max(waiting, 1), fewestFused)) > watch.TrainWork || sideBySide && sum-heavier > heavier/4+time.Duration(stages+1)*hopCost {
 			break
 		}
 		stages, total, heaviest = stages+1, sum, heavier

@@ -15,7 +15,7 @@ import (
 
 const (
 	// Interval is how long a goroutine works between two breaths.
-	Interval     = 100 * time.Microsecond
+	Interval     = 40 * time.Microsecond
 	deepInterval = 400 * time.Microsecond
 	// TimeSlice is how long Go lets a goroutine run before it preempts it.
 	TimeSlice = 10 * time.Millisecond
