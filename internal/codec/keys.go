@@ -19,14 +19,17 @@ type Keys[K comparable] struct {
 	parts keyParts
 	// Plain says that == is right for K.
 	Plain bool
+	// Word says that K is an integer of 64 bits.
+	Word bool
 }
 
 // KeysOf returns the Keys of K.
 func KeysOf[K comparable]() Keys[K] {
-	parts := partsOfKey(reflect.TypeFor[K]())
+	t := reflect.TypeFor[K]()
+	parts := partsOfKey(t)
 	return Keys[K]{parts, !slices.ContainsFunc(parts, func(p part) bool {
 		return p.kind == reflect.Float32 || p.kind == reflect.Float64 || p.kind == timeKind || p.kind == reflect.Interface
-	})}
+	}), t.Size() == 8 && t.Kind() >= reflect.Int && t.Kind() <= reflect.Uintptr}
 }
 
 // Hash returns the same for keys that are the same. Unless K holds a pointer or a

@@ -33,6 +33,7 @@ const (
 
 	// A segment of halfGroups grows by half before it splits, which keeps slots 58 to 87% full.
 	halfGroups, maxGroups = 64, 96
+	deepWhenLarge         = 7
 )
 
 // matches marks the slots that have a hash's tag, and now and then another that is taken.
@@ -64,8 +65,36 @@ func (s *segment) after(group int) int {
 	return group
 }
 
+// match returns an ID that may have a hash, after skipping so many others, or 0 if there are no more.
+func (x *index) match(hash uint64, skip int) ID {
+	if x.segments == nil {
+		return 0
+	}
+	for s, i := x.home(hash); ; i = s.after(i) {
+		g := &s.groups[i]
+		for marks := g.matches(hash); marks != 0; marks &= marks - 1 {
+			if skip--; skip < 0 {
+				return g.ids[slotOf(marks)]
+			}
+		}
+		if g.hasEmpty() {
+			return 0
+		}
+	}
+}
+
 func newSegment(groups int, depth uint) *segment {
-	return &segment{groups: make([]group, groups), depth: depth, room: 7 * groups}
+	s := &segment{groups: make([]group, groups), depth: depth}
+	s.room = s.capacity()
+	return s
+}
+
+// capacity leaves a small index more room, since its searches then seldom pass a group.
+func (s *segment) capacity() int {
+	if s.depth < deepWhenLarge {
+		return 5 * len(s.groups)
+	}
+	return 7 * len(s.groups)
 }
 
 func (s *segment) put(hash uint64, id ID) {
@@ -99,7 +128,7 @@ func (x *index) add(hash uint64, id ID, hashOf func(ID) uint64) {
 func (x *index) rebuild(old *segment, hash uint64, hashOf func(ID) uint64) {
 	groups, depth := len(old.groups), old.depth
 	switch {
-	case old.live <= 5*groups: // vacated slots have filled it
+	case old.live <= old.capacity()*5/7: // vacated slots have filled it
 	case groups < maxGroups:
 		groups = min(2*groups, maxGroups)
 	case depth < 32:
@@ -160,9 +189,9 @@ func (x *index) distinct() []*segment { return slices.Compact(slices.Clone(x.seg
 // clear removes every ID, and keeps the memory.
 func (x *index) clear() {
 	for _, s := range x.segments {
-		if s.room < 7*len(s.groups) {
+		if s.room < s.capacity() {
 			clear(s.groups)
-			s.live, s.room = 0, 7*len(s.groups)
+			s.live, s.room = 0, s.capacity()
 		}
 	}
 }

@@ -3,6 +3,9 @@ package state
 import (
 	"hash/maphash"
 	"iter"
+	"math/bits"
+	"math/rand/v2"
+	"unsafe"
 
 	"github.com/actord/actord/internal/codec"
 )
@@ -12,6 +15,7 @@ import (
 type Table[K comparable, V any] struct {
 	keys    codec.Keys[K]
 	seed    maphash.Seed // so that no input can choose keys that collide
+	salt    uint64       // the same, for scramble
 	index   index
 	entries Pool[Entry[K, V]]
 
@@ -35,7 +39,7 @@ func NewObjectTable[K comparable, S, P any](part func(*S) *P) *Table[K, *S] {
 }
 
 func newTable[K comparable, V any](values *packing[V]) *Table[K, V] {
-	t := &Table[K, V]{keys: codec.KeysOf[K](), seed: maphash.MakeSeed(), packedKeys: packingOf[K]()}
+	t := &Table[K, V]{keys: codec.KeysOf[K](), seed: maphash.MakeSeed(), salt: rand.Uint64(), packedKeys: packingOf[K]()}
 	t.entries = Pool[Entry[K, V]]{packing: ofEntries(t.packedKeys, values), objects: objectsOf[Entry[K, V]](1)}
 	return t
 }
@@ -43,17 +47,27 @@ func newTable[K comparable, V any](values *packing[V]) *Table[K, V] {
 // Sibling returns an empty table that is one of so many, which share their allowance of objects.
 func (t *Table[K, V]) Sibling(tables int) *Table[K, V] {
 	entries := Pool[Entry[K, V]]{packing: t.entries.packing, objects: objectsOf[Entry[K, V]](tables)}
-	return &Table[K, V]{keys: t.keys, seed: t.seed, entries: entries, packedKeys: t.packedKeys}
+	return &Table[K, V]{keys: t.keys, seed: t.seed, salt: t.salt, entries: entries, packedKeys: t.packedKeys}
 }
 
 // Len returns the number of keys.
 func (t *Table[K, V]) Len() int { return t.entries.Len() }
 
 func (t *Table[K, V]) hash(key K) uint64 {
+	if t.keys.Word { // a third of the cost of maphash
+		return scramble(*(*uint64)(unsafe.Pointer(&key)), t.salt)
+	}
 	if t.keys.Plain {
 		return maphash.Comparable(t.seed, key)
 	}
 	return maphash.Comparable(t.seed, t.keys.Hash(key))
+}
+
+// scramble has a type parameter so as to be inlined in users' packages.
+func scramble[W uint64](word, salt W) uint64 {
+	high, low := bits.Mul64(uint64(word^salt), 0x9e3779b97f4a7c15)
+	high, low = bits.Mul64(high^low^uint64(salt), 0xbf58476d1ce4e5b9)
+	return high ^ low
 }
 
 // hashOf unpacks no more than the key.
@@ -73,21 +87,18 @@ func (t *Table[K, V]) hashOf(id ID) uint64 {
 // call on the table. A key that cannot be hashed panics, even if the table is empty.
 func (t *Table[K, V]) Find(key K) (ID, *V) {
 	hash := t.hash(key)
-	if t.index.segments == nil {
-		return 0, nil
-	}
-	for s, i := t.index.home(hash); ; i = s.after(i) {
-		g := &s.groups[i]
-		for marks := g.matches(hash); marks != 0; marks &= marks - 1 {
-			id := g.ids[slotOf(marks)]
-			if e := t.entries.At(id); e.Key == key && t.keys.Plain || !t.keys.Plain && t.keys.Same(e.Key, key) {
-				return id, &e.Value
-			}
+	for id, skip := t.index.match(hash, 0), 1; id != 0; id, skip = t.index.match(hash, skip), skip+1 {
+		var e *Entry[K, V]
+		if t.entries.packed == nil { // At, without two calls
+			e = &t.entries.values.chunks[id>>chunkBits][id&(chunkSize-1)]
+		} else {
+			e = t.entries.At(id)
 		}
-		if g.hasEmpty() {
-			return 0, nil
+		if t.keys.Plain && e.Key == key || !t.keys.Plain && t.keys.Same(e.Key, key) {
+			return id, &e.Value
 		}
 	}
+	return 0, nil
 }
 
 // Add adds a key that Find did not find, with the zero value.
