@@ -17,8 +17,8 @@ func (s *Source) commit(n int) {
 	}
 	if s.lease != nil && s.lease.left > 1 {
 		// Each Emit ends in a fence, which would otherwise wait for a line that a worker's core has.
-		if s.share(); sends && n == 1 && s.sharing > 0 {
-			s.lease.lane.values.claim(s.lease.left)
+		if s.share(); sends && n == 1 && s.sharing > 0 && s.lease.used > 1 {
+			s.lease.lane.values.claim(min(s.lease.left, 8*(s.lease.used-1)))
 		}
 	}
 	if ticket := s.header.Ticket; ticket != nil {
@@ -35,7 +35,6 @@ func (s *Source) commit(n int) {
 func (s *Source) revoked() {
 	s.emitting.Lock()
 	s.now, s.header.Born = max(s.now, s.engine.clock.Now()), message.Never
-	s.lease.left = 0
 	s.commit(0)
 }
 

@@ -33,7 +33,7 @@ type Emitter[T any] struct {
 func (e *Emitter[T]) Emit(ctx context.Context, v T, birth Birth) error {
 	if s := e.Source; s.shares && birth.Done == nil && birth.At.IsZero() && ctx.Err() == nil {
 		s.emitting.Lock()
-		if s.sharing > 0 && s.tick == s.engine.ticks.count.Load() {
+		if s.sharing > 0 && s.tick == s.engine.ticks.count.Load() && s.lease.held.Load() {
 			s.sharing--
 			s.lease.left--
 			e.only.add(&s.header, v)

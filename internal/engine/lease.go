@@ -26,6 +26,8 @@ type lease struct {
 	// The source's, under emitting. While left is above 0 the engine may be reading the lane.
 	left  int // messages that are sure to fit, in the lane and in the inbox
 	until time.Duration
+	// used is how many of the last lease's messages came, and granted how many it was for.
+	used, granted int
 }
 
 // newLease returns nil for a source that cannot take leases.
@@ -51,6 +53,9 @@ func (l *lease) covers(n int, now time.Duration) bool {
 
 // giveUp is how the source ends its lease, and sends all that is in the lane.
 func (l *lease) giveUp() {
+	if l.granted > 0 {
+		l.used, l.granted = l.granted-l.left, 0
+	}
 	if l.left, l.source.sharing = 0, 0; l.held.Load() {
 		l.held.Swap(false)
 	}
@@ -71,6 +76,7 @@ func (l *lease) renew() {
 		l.lane.grow(message.MaxTrain)
 	}
 	if l.left = min(l.lane.size, p.Capacity-p.inbox.buffer.Len()); l.left > 0 {
+		l.granted = l.left
 		l.held.Swap(true)
 	}
 }
