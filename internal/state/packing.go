@@ -78,15 +78,17 @@ func objectsOf[E any](pools int) ID {
 type packed[E any] struct {
 	*packing[E]
 	holders []ID // of each place, or 0; the last is the spare
-	misses  int
-	records records
-	unfit   Column[E] // those too long to pack
-	buffer  []byte
-	copied  E
+	// places is a power of two. Those from open on are being given up.
+	places, open ID
+	misses       int
+	records      records
+	unfit        Column[E] // those too long to pack
+	buffer       []byte
+	copied       E
 }
 
 func newPacked[E any](packing *packing[E], objects ID) *packed[E] {
-	p := &packed[E]{packing: packing, holders: make([]ID, objects+1)}
+	p := &packed[E]{packing: packing, holders: make([]ID, objects+1), places: objects, open: objects}
 	for id := range objects {
 		p.holders[id] = id
 	}
@@ -102,16 +104,28 @@ func (p *packed[E]) find(id ID) (place ID, holds bool) {
 	if p.holders[spare] == id {
 		return spare, true
 	}
-	place = id & (spare - 1)
+	place = id & (p.places - 1)
 	return place, p.holders[place] == id
 }
 
 // admit returns the place for an ID that does not hold its own.
 func (p *packed[E]) admit(own ID) ID {
-	if p.misses++; p.holders[own] == 0 || p.misses%missesToDisplace == 0 {
+	if p.misses++; own < p.open && (p.holders[own] == 0 || p.misses%missesToDisplace == 0) {
 		return own
 	}
 	return ID(len(p.holders) - 1)
+}
+
+// shrinkFor gives up a place for each new ID, once the pool is so large that the cache
+// serves only its hottest. Marking the rest would keep the collector busy ten times as long.
+func (p *packed[E]) shrinkFor(id ID, values *Column[E]) {
+	const shrinksFrom, shrinksTo = 4, 32
+	if objects := ID(len(p.holders) - 1); id/shrinksFrom > objects && p.open > max(objects/shrinksTo, 1) {
+		p.open--
+		if p.swap(p.open, 0, values.At(p.open)); p.open == p.places/2 {
+			p.places = p.open
+		}
+	}
 }
 
 // swap gives a place, and the value in it, to another ID.

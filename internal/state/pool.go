@@ -29,6 +29,8 @@ func (p *Pool[E]) Add() (id ID, value *E) {
 		p.last++
 		if id = p.last; id == p.objects && p.packing != nil {
 			p.packed = newPacked(p.packing, p.objects)
+		} else if p.packed != nil {
+			p.packed.shrinkFor(id, &p.values)
 		}
 	}
 	return id, p.At(id)

@@ -19,7 +19,7 @@ func TestMain(m *testing.M) {
 
 func TestATableActsAsAMap(t *testing.T) {
 	defer func(usual ID) { Objects = usual }(Objects)
-	for _, Objects = range []ID{1, Objects} {
+	for _, Objects = range []ID{1, 16, Objects} {
 		compareWithAMap(t)
 	}
 }
