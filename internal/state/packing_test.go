@@ -38,9 +38,9 @@ func packs[T any]() bool { return packingOf[T]() != nil }
 
 func TestOnlyWhatNobodyCanTellFromItsCopyIsPacked(t *testing.T) {
 	type plain struct {
-		name string
-		at   [2]time.Time
-		id   [16]byte
+		Name string
+		At   [2]time.Time
+		ID   [16]byte
 	}
 	if !packs[plain]() || !packs[struct{}]() {
 		t.Error("a plain type is not packed")

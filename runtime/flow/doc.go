@@ -16,9 +16,9 @@
 // # Blocking
 //
 // Every queue is bounded. When one is full, the stages above it wait, up to the
-// source, unless [OnFull] says to drop. A waiting stage holds no worker. A
-// function may block: after a few milliseconds a spare takes its worker's
-// place. A function that computes for more than a millisecond should call [Yield].
+// source, unless [OnFull] says to drop. A waiting stage holds no worker, except on
+// a named server. A function may block: after a few milliseconds a spare takes its
+// worker's place. A function that computes for more than a millisecond should call [Yield].
 //
 // # Errors
 //
