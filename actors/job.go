@@ -2,6 +2,7 @@ package actors
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -10,10 +11,12 @@ import (
 
 	"github.com/actord/actord/feedback"
 	"github.com/actord/actord/internal/burstcontrol/gate"
+	"github.com/actord/actord/internal/durable"
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/group"
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/partition"
 	"github.com/actord/actord/internal/plan"
 	"github.com/actord/actord/internal/protoactor"
 	"github.com/actord/actord/internal/stats"
@@ -21,19 +24,21 @@ import (
 
 // Job is a graph that runs on an engine, and its actors.
 type Job struct {
-	id        string
-	engine    *Engine
-	plan      *plan.Job
-	core      *engine.Job
-	part      *Part // set if it is part of a job on several nodes
-	stages    []*stage
-	costs     stats.Costs
-	gate      *gate.Gate // nil without burst control
-	rounds    rounds
-	actors    []*actor.PID
-	operating group.Group // the operators that have yet to stop
-	done      chan struct{}
-	final     stats.Job // set before done is closed
+	id         string
+	engine     *Engine
+	plan       *plan.Job
+	core       *engine.Job
+	part       *Part // set if it is part of a job on several nodes
+	stages     []*stage
+	costs      stats.Costs
+	gate       *gate.Gate   // nil without burst control
+	durable    *durable.Job // nil unless it is
+	partitions *partition.Set
+	rounds     rounds
+	actors     []*actor.PID
+	operating  group.Group // the operators that have yet to stop
+	done       chan struct{}
+	final      stats.Job // set before done is closed
 }
 
 // stage is the actors of one stage.
@@ -57,6 +62,7 @@ func (e *Engine) Prepare(g *graph.Graph) *Job {
 	}
 	j.plan = plan.New(g, e.workers)
 	j.core = e.core.Prepare(j.plan, admission)
+	j.partitions = engine.Shared[partition.Set](j.core)
 	for _, running := range j.core.Stages {
 		s := &stage{Stage: running, job: j}
 		s.queue = queue{stage: s, heard: map[int]feedback.Report{}}
@@ -98,6 +104,20 @@ func (s *stage) spawnActors(parent actor.Context) {
 	}
 }
 
+// Resume is called between Prepare and Start, for a durable flow. If it fails the job has ended, and is not to be started.
+func (j *Job) Resume(ctx context.Context, dataDir string, progress func(stats.Checkpoint)) (err error) {
+	j.durable, err = durable.Restore(ctx, j.core, durable.Config{DataDir: dataDir, Clock: j.engine.clock, Progress: progress})
+	if err != nil {
+		j.core.Abandon()
+		j.core.Start(func() {
+			j.Release()
+			close(j.done)
+		})
+		<-j.done
+	}
+	return err
+}
+
 // Start starts the job's sources.
 func (j *Job) Start() {
 	e := j.engine
@@ -113,11 +133,16 @@ func (j *Job) Start() {
 	e.jobs = append(e.jobs, j)
 	e.mu.Unlock()
 	e.announce(true)
-	j.core.Start(j.ended)
+	if j.core.Start(j.ended); j.durable != nil {
+		j.durable.Start()
+	}
 }
 
 func (j *Job) ended() {
 	e := j.engine
+	if j.durable != nil {
+		<-j.durable.Done()
+	}
 	j.rounds.stop()
 	e.queues.Add(-int64(len(j.stages)))
 	e.mu.Lock()
@@ -199,5 +224,9 @@ func (j *Job) measure(histograms bool) stats.Job {
 			rows[i].Outcome.Add(s.calculator.ledger.Outcome(histograms))
 		}
 	}
-	return stats.Job{ID: j.id, Name: j.core.Graph.Name, Stages: rows}
+	job := stats.Job{ID: j.id, Name: j.core.Graph.Name, Stages: rows, Partitions: j.partitions.Stats()}
+	if j.durable != nil {
+		job.Checkpoint = j.durable.Stats()
+	}
+	return job
 }

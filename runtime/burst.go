@@ -2,7 +2,6 @@ package runtime
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -24,19 +23,6 @@ func WithBurstControl(settings burst.Config) Option {
 		if _, err := settings.Resolve(); err != nil {
 			return fmt.Errorf("WithBurstControl: %w", err)
 		}
-		return nil
-	}}
-}
-
-// WithDataDir has burst control keep its history of rates in dir, which is made
-// if need be, so that a node that restarts need not learn them again. [Start]
-// fails if the history there is damaged, too new, or in use by another node.
-func WithDataDir(dir string) Option {
-	return Option{apply: func(c *config) error {
-		if dir == "" {
-			return errors.New("WithDataDir: the directory has no name")
-		}
-		burstControlOf(c).dataDir = dir
 		return nil
 	}}
 }
@@ -74,7 +60,6 @@ func (b *BurstReport) text() string {
 
 type burstControl struct {
 	settings  burst.Config
-	dataDir   string
 	predictor *actors.Predictor // nil if it is off
 }
 
@@ -98,7 +83,7 @@ func (b *burstControl) start(_ context.Context, n *Node) error {
 	if b.predictor == nil {
 		return nil
 	}
-	return b.predictor.Start(n.engine, b.dataDir)
+	return b.predictor.Start(n.engine, n.config.dataDir)
 }
 
 func (b *burstControl) report(r *Report) {

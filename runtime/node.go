@@ -33,6 +33,7 @@ type Node struct {
 	mu        sync.Mutex
 	jobs      map[string]*Job                    // the latest of each name
 	reserved  map[string]context.CancelCauseFunc // the names being deployed, and how to give each up
+	restoring map[string]restoring
 	deployed  int
 	closing   bool
 
@@ -52,7 +53,10 @@ func Start(ctx context.Context, opts ...Option) (*Node, error) {
 			return nil, err
 		}
 	}
-	n := &Node{engine: actors.Start(c.engine), config: c, jobs: map[string]*Job{}, reserved: map[string]context.CancelCauseFunc{}}
+	n := &Node{
+		engine: actors.Start(c.engine), config: c,
+		jobs: map[string]*Job{}, reserved: map[string]context.CancelCauseFunc{}, restoring: map[string]restoring{},
+	}
 	n.check, n.launch = n.checkAlone, n.launchLocally
 	for _, name := range names {
 		if err := c.extensions[name].start(ctx, n); err != nil {
@@ -63,14 +67,19 @@ func Start(ctx context.Context, opts ...Option) (*Node, error) {
 	return n, nil
 }
 
-func (n *Node) launchLocally(_ context.Context, g *graph.Graph) (execution, error) {
+func (n *Node) launchLocally(ctx context.Context, g *graph.Graph) (execution, error) {
 	job := n.engine.Prepare(g)
+	if g.Durable != nil {
+		if err := n.resume(ctx, job, g); err != nil {
+			return nil, err
+		}
+	}
 	job.Start()
 	return job, nil
 }
 
 // Deploy checks a flow and starts it, while other jobs run. A node runs one job
-// of each name at a time. The context bounds only this call.
+// of each name at a time. The context bounds only this call, which restores a durable flow.
 func (n *Node) Deploy(ctx context.Context, f *flow.Flow) (*Job, error) {
 	g, err := n.checked(f)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
@@ -112,7 +121,10 @@ func (n *Node) checked(f *flow.Flow) (*graph.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	return g, n.check(g)
+	if err := n.check(g); err != nil {
+		return nil, err
+	}
+	return g, n.checkDurable(g)
 }
 
 func graphOf(f *flow.Flow) (*graph.Graph, error) {

@@ -26,6 +26,7 @@ type inspectedOption = inspect.Option
 type config struct {
 	engine       actors.Config
 	drainTimeout time.Duration
+	dataDir      string
 	// extensions holds what options have added, by the name of their feature.
 	extensions map[string]extension
 }

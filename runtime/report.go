@@ -50,6 +50,10 @@ type FlowReport struct {
 	Stages []StageReport `json:"stages"`          // one for each stage on each node where it has run
 	// Losses says what went with nodes that died or left: keyed state, and sources.
 	Losses []string `json:"losses,omitempty"`
+	// Checkpoint is nil unless the flow is durable.
+	Checkpoint *CheckpointReport `json:"checkpoint,omitempty"`
+	// Partitions are those of its logs, or the thousand that lag most.
+	Partitions []PartitionReport `json:"partitions,omitempty"`
 
 	priced int64 // the messages that MeanCost is over
 }
@@ -111,6 +115,7 @@ func (n *Node) report(jobs []*Job) Report {
 		priced += float64(f.priced)
 	}
 	r.MeanCost = ratio(cost, priced)
+	n.reportRestoring(&r)
 	for _, s := range n.engine.ServerStats() {
 		r.Servers = append(r.Servers, reportServer(s))
 	}
@@ -129,6 +134,12 @@ func reportServer(s stats.Server) ServerReport {
 
 func reportFlow(job stats.Job) FlowReport {
 	f := FlowReport{Name: job.Name, Losses: job.Losses}
+	if job.Checkpoint != nil {
+		f.Checkpoint = new(CheckpointReport(*job.Checkpoint))
+	}
+	for _, p := range job.Partitions {
+		f.Partitions = append(f.Partitions, PartitionReport(p))
+	}
 	var outcome stats.Outcome
 	for _, s := range job.Stages {
 		f.Stages = append(f.Stages, reportStage(s))
@@ -173,6 +184,9 @@ func reportStage(s stats.Stage) StageReport {
 // clone returns a copy that shares nothing with f.
 func (f FlowReport) clone() FlowReport {
 	f.Stages, f.Losses = slices.Clone(f.Stages), slices.Clone(f.Losses)
+	if f.Partitions = slices.Clone(f.Partitions); f.Checkpoint != nil {
+		f.Checkpoint = new(*f.Checkpoint)
+	}
 	for i := range f.Stages {
 		s := &f.Stages[i]
 		s.Inputs, s.DroppedBy = slices.Clone(s.Inputs), maps.Clone(s.DroppedBy)

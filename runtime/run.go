@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/stats"
 	"github.com/actord/actord/runtime/flow"
 )
@@ -50,15 +51,19 @@ func unstarted(ctx context.Context, err error, flows []*flow.Flow) (rows []FlowR
 		if invalid != nil {
 			continue
 		}
-		job := stats.Job{Name: g.Name}
-		for _, s := range g.Stages {
-			job.Stages = append(job.Stages, stats.Stage{Name: s.Name, Kind: s.Kind})
-		}
-		row := reportFlow(job)
+		row := reportFlow(unstartedJob(g))
 		row.Ended, row.Err = true, err.Error()
 		rows = append(rows, row)
 	}
 	return rows
+}
+
+func unstartedJob(g *graph.Graph) stats.Job {
+	job := stats.Job{Name: g.Name}
+	for _, s := range g.Stages {
+		job.Stages = append(job.Stages, stats.Stage{Name: s.Name, Kind: s.Kind})
+	}
+	return job
 }
 
 func (n *Node) deployAll(ctx context.Context, flows []*flow.Flow) (jobs []*Job, err error) {

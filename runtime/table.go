@@ -7,7 +7,7 @@ import (
 	"github.com/actord/actord/internal/display/table"
 )
 
-// String returns a table of each flow's messages, delay and cost, and
+// String returns a table of each flow's messages, delay and cost, its last checkpoint, and
 // the latest decisions on bursts.
 func (r Report) String() string {
 	t := table.New("flow", "emitted", "delivered", "dropped", "failed", "p50", "p99", "max", "mean cost")
@@ -19,13 +19,16 @@ func (r Report) String() string {
 		t.Add(f.Name, table.Count(f.Emitted), table.Count(f.Delivered), table.Count(f.Dropped), table.Count(f.Failed),
 			p50, p99, longest, table.Number(f.MeanCost))
 	}
-	var losses strings.Builder
+	var notes strings.Builder
 	for _, f := range r.Flows {
 		for _, loss := range f.Losses {
-			fmt.Fprintf(&losses, "flow %q: %s\n", f.Name, loss)
+			fmt.Fprintf(&notes, "flow %q: %s\n", f.Name, loss)
+		}
+		if f.Checkpoint != nil {
+			fmt.Fprintf(&notes, "flow %q: %v\n", f.Name, f.Checkpoint)
 		}
 	}
-	return strings.TrimSuffix(t.String()+losses.String()+r.Burst.text(), "\n")
+	return strings.TrimSuffix(t.String()+notes.String()+r.Burst.text(), "\n")
 }
 
 // String returns a table of the flow's stages.
@@ -44,4 +47,27 @@ func (f FlowReport) String() string {
 			table.Count(s.Waiting), wait, service)
 	}
 	return strings.TrimSuffix(t.String(), "\n")
+}
+
+// String returns one line.
+func (c CheckpointReport) String() string {
+	text := fmt.Sprintf("checkpoint %d, %s old: %s records in %s", c.Number, table.Duration(c.Age), table.Count(c.Records), table.Bytes(c.Stored))
+	if c.Restoring {
+		return fmt.Sprintf("%s restored of %s", table.Percent(c.Restored), text)
+	} else if c.Number == 0 {
+		text = "no checkpoint yet"
+	}
+	if c.Took > 0 {
+		text += fmt.Sprintf("; it wrote %s in %s", table.Bytes(c.Written), table.Duration(c.Took))
+	}
+	if c.Pending > 0 {
+		text += fmt.Sprintf("; %s to commit", table.Count(c.Pending))
+	}
+	if c.WaitingFor != "" {
+		text += fmt.Sprintf("; the next is held up by stage %q", c.WaitingFor)
+	}
+	if c.Err != "" {
+		text += fmt.Sprintf("; error: %q", c.Err)
+	}
+	return text
 }

@@ -26,6 +26,44 @@ func (m *nodeMetrics) read(points *telemetry.Points) {
 	m.readServers(points)
 	m.readBursts(points)
 	m.readLinks(points)
+	m.readDurability(points)
+}
+
+func (m *nodeMetrics) readDurability(points *telemetry.Points) {
+	var r Report
+	for _, job := range m.node.Jobs() {
+		if run := job.running.Load(); run != nil {
+			r.Flows = append(r.Flows, reportFlow((*run).Stats(false)))
+		} else if run == nil && job.final.Err != "" {
+			r.Flows = append(r.Flows, job.final)
+		}
+	}
+	m.node.reportRestoring(&r)
+	for _, f := range r.Flows {
+		for _, p := range f.Partitions {
+			if p.Lag >= 0 {
+				points.Add(telemetry.PartitionLag, float64(p.Lag), f.Name, p.Stage, p.Name)
+			}
+		}
+		if f.Checkpoint != nil {
+			addCheckpoint(points, f.Name, f.Checkpoint)
+		}
+	}
+}
+
+func addCheckpoint(points *telemetry.Points, flow string, c *CheckpointReport) {
+	failing := 0.0
+	if c.Err != "" || c.WaitingFor != "" {
+		failing = 1
+	}
+	points.Add(telemetry.CheckpointAge, time.Since(c.At).Seconds(), flow)
+	points.Add(telemetry.CheckpointTook, c.Took.Seconds(), flow)
+	points.Add(telemetry.CheckpointWritten, float64(c.Written), flow)
+	points.Add(telemetry.CheckpointStored, float64(c.Stored), flow)
+	points.Add(telemetry.CheckpointPending, float64(c.Pending), flow)
+	if points.Add(telemetry.CheckpointFailing, failing, flow); c.Restoring {
+		points.Add(telemetry.CheckpointRestored, c.Restored, flow)
+	}
 }
 
 func (m *nodeMetrics) readBursts(points *telemetry.Points) {

@@ -39,27 +39,27 @@ func programOf(t reflect.Type) (*program, error) {
 
 // Append appends *v to b.
 func (c Codec[T]) Append(b []byte, v *T) (_ []byte, err error) {
-	defer explain[T]("encoding", &err)
+	defer explain("encoding", c.program.typ, &err)
 	return c.program.encode(b, unsafe.Pointer(v), 0), nil
 }
 
 // Decode reads one value from the front of data into *v, which must be zero,
 // and returns the bytes after it.
 func (c Codec[T]) Decode(data []byte, v *T) (rest []byte, err error) {
-	defer explain[T]("decoding", &err)
+	defer explain("decoding", c.program.typ, &err)
 	r := reader{rest: data}
 	c.program.decode(&r, unsafe.Pointer(v), 0)
 	return r.rest, nil
 }
 
 // explain is deferred to turn a fault, or the panic of a type's own marshaller, into *err.
-func explain[T any](doing string, err *error) {
+func explain(doing string, what fmt.Stringer, err *error) {
 	switch p := recover().(type) {
 	case nil:
 	case fault:
-		*err = fmt.Errorf("%s %v: %w", doing, reflect.TypeFor[T](), p.error)
+		*err = fmt.Errorf("%s %v: %w", doing, what, p.error)
 	default:
-		*err = fmt.Errorf("%s %v: panic: %v", doing, reflect.TypeFor[T](), p)
+		*err = fmt.Errorf("%s %v: panic: %v", doing, what, p)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"math/big"
 	"net/netip"
 	"os"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -158,15 +157,5 @@ func TestBadValuesAreErrors(t *testing.T) {
 	}
 	if _, err := Unmarshal[[]int]([]byte{0xff, 0xff, 0xff, 0x7f}); err == nil {
 		t.Error("a length with nothing behind it was accepted")
-	}
-}
-
-func TestShapeSeesInsideNamedTypes(t *testing.T) {
-	a := func() string { type v struct{ N int }; return Shape(reflect.TypeFor[[]v]()) }()
-	b := func() string { type v struct{ N string }; return Shape(reflect.TypeFor[[]v]()) }()
-	short := func() string { type id [8]byte; return Shape(reflect.TypeFor[id]()) }()
-	long := func() string { type id [16]byte; return Shape(reflect.TypeFor[id]()) }()
-	if a == b || short == long {
-		t.Errorf("shapes are %s and %s, and %s and %s", a, b, short, long)
 	}
 }

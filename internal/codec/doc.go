@@ -2,7 +2,7 @@
 //
 // A type is compiled once into a program: the offset and kind of each of its
 // parts, in order. No name or tag is written, so both ends must agree on the
-// type, which [Shape] describes. A general format such as CBOR would not do:
+// type, which a [Schema] describes. A general format such as CBOR would not do:
 // it cannot tell a nil pointer from a pointer to nil, and its libraries follow
 // tags that were meant for JSON.
 //

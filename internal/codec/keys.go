@@ -199,7 +199,7 @@ func checkKey(t reflect.Type, path string) error {
 			}
 		}
 	case kind == reflect.Pointer, kind == reflect.Chan, kind == reflect.UnsafePointer, kind == reflect.Interface:
-		return fmt.Errorf("key %s may compare by address (%s), which means nothing on another node; use strings, numbers or structs of them", path, kind)
+		return fmt.Errorf("key %s may compare by address (%s), which means nothing to another process; use strings, numbers or structs of them", path, kind)
 	}
 	return nil
 }

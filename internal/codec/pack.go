@@ -72,6 +72,13 @@ func (p *Packer[T]) add(t reflect.Type, offset uintptr) bool {
 	return true
 }
 
+// Verbatim reports whether it packs a value as a [Codec] would encode it.
+func (p *Packer[T]) Verbatim() bool {
+	c, err := For[T]()
+	return err == nil && len(p.locations) == 0 &&
+		slices.EqualFunc(c.program.parts, p.program.parts, func(a, b part) bool { return a.kind == b.kind && a.offset == b.offset && a.typ == b.typ })
+}
+
 // Pack appends *v to b. It reports false if v has a time in one location too many.
 func (p *Packer[T]) Pack(b []byte, v *T) ([]byte, bool) {
 	for _, offset := range p.locations {

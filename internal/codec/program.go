@@ -13,6 +13,7 @@ import (
 type program struct {
 	parts []part
 	size  uintptr
+	typ   reflect.Type
 }
 
 type part struct {
@@ -56,7 +57,7 @@ func (c compiler) compile(t reflect.Type, path string) (*program, error) {
 	if p := c[t]; p != nil {
 		return p, nil
 	}
-	p := &program{size: t.Size()}
+	p := &program{size: t.Size(), typ: t}
 	c[t] = p
 	return p, c.add(p, t, 0, path)
 }
@@ -81,9 +82,9 @@ func (c compiler) add(p *program, t reflect.Type, offset uintptr, path string) e
 			next.elem, err = c.compile(t.Elem(), path+"[]")
 		}
 	case reflect.Interface:
-		err = fmt.Errorf("%s is an interface, whose dynamic type would be lost between nodes; use a concrete type", path)
+		err = fmt.Errorf("%s is an interface, whose dynamic type would be lost; use a concrete type", path)
 	case reflect.Func, reflect.Chan, reflect.Uintptr, reflect.UnsafePointer:
-		err = fmt.Errorf("%s is a %s, which cannot travel between nodes; %s", path, kind, remedy)
+		err = fmt.Errorf("%s is a %s, which cannot be encoded; %s", path, kind, remedy)
 	}
 	p.parts = append(p.parts, next)
 	return err
@@ -97,7 +98,7 @@ func (c compiler) addFields(p *program, t reflect.Type, offset uintptr, path str
 			return fmt.Errorf("%s is tagged `json:\"-\"`, so may not be meant to leave the process; "+
 				"tag it `cbor:%q` to send it, or `cbor:\"-\"` to leave it behind", at, f.Name)
 		case !f.IsExported() && !f.Anonymous:
-			return fmt.Errorf("%s is unexported and would be lost between nodes; export it, %s", at, remedy)
+			return fmt.Errorf("%s is unexported and would be lost; export it, %s", at, remedy)
 		default:
 			if err := c.add(p, f.Type, offset+f.Offset, at); err != nil {
 				return err

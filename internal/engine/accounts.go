@@ -146,6 +146,10 @@ func (s *Stage) count(row *stats.Stage) {
 			}
 		}
 	}
+	if s.committed != nil {
+		pending := max(row.Done-s.committed.Load(), 0)
+		row.Done, row.Waiting = row.Done-pending, row.Waiting+pending
+	}
 }
 
 // Unsent returns, for each stage, how many messages the stages above have emitted

@@ -19,6 +19,9 @@ type acks struct {
 	stage       *Stage
 	outstanding group.Group // issued, and not yet called
 
+	// In a durable job they wait for a checkpoint: the next, or the one being taken. Guarded by emitting.
+	unsealed, sealed []*ack
+
 	mu      sync.Mutex
 	pending *ack // a list of those whose messages have not finished
 	due     []*ack
@@ -40,6 +43,10 @@ func (a *acks) issue(birth Birth) *message.Ticket {
 	k := &ack{acks: a, done: birth.Done}
 	k.Follow(k)
 	k.Caller, k.Tracked = birth.Caller, true
+	if birth.Caller == nil && a.stage.job.durable() {
+		k.Tracked, a.unsealed = false, append(a.unsealed, k)
+		k.RetainParked()
+	}
 	a.outstanding.Join()
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -56,6 +63,17 @@ func (k *ack) Done(err error) {
 	k.acks.mu.Lock()
 	defer k.acks.mu.Unlock()
 	k.acks.end(k, err)
+}
+
+func (a *acks) seal() { a.sealed, a.unsealed = a.unsealed, nil }
+
+func (a *acks) endSealed() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, k := range a.sealed {
+		a.end(k, k.Err())
+	}
+	a.sealed = nil
 }
 
 // dropPending ends the messages that state or a stuck handler still holds when their job is over.

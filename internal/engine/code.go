@@ -54,9 +54,9 @@ type operatorCode interface {
 func (Operator[T, U]) Takes() reflect.Type { return reflect.TypeFor[T]() }
 
 // Keeps implements graph.Code.
-func (o Operator[T, U]) Keeps() reflect.Type {
+func (o Operator[T, U]) Keeps() []reflect.Type {
 	if kept := o.Open(nil)().State; kept != nil {
-		return kept.Type()
+		return kept.Types()
 	}
 	return nil
 }
@@ -119,7 +119,7 @@ type producerCode interface {
 func (Producer[T]) Takes() reflect.Type { return nil }
 
 // Keeps implements graph.Code.
-func (Producer[T]) Keeps() reflect.Type { return nil }
+func (Producer[T]) Keeps() []reflect.Type { return nil }
 
 func (p Producer[T]) prepare(s *Source, puts []any) func(context.Context) error {
 	only, _ := s.outbox.only.(*laneOf[T])

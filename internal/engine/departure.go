@@ -20,11 +20,18 @@ func (p *pool) nextTrain(position int, slot *slot) (t *Train) {
 
 // depart makes a train of what is waiting. Nothing ever waits to fill one.
 func (p *pool) depart(position int) *Train {
+	chore := p.nextChore()
 	in, t := &p.inbox, p.takeTrain()
+	if t.chore = chore; chore != noChore {
+		t.head, t.wait, t.Progress = in.At(0), 0, p.passed
+		t.reset()
+		return t
+	}
 	if in.buffer.Len() <= p.pace.Size() {
 		in.lease.collect()
 	}
-	waiting, now := in.buffer.Len(), p.engine.now
+	waiting, now := p.available(), p.engine.now
+	p.departed = now
 	if p.alarm.woken = false; p.alarm.at <= now {
 		p.setAlarm(message.Never)
 	}
@@ -41,7 +48,7 @@ func (p *pool) depart(position int) *Train {
 	}
 	t.Progress = p.reach()
 
-	if waiting > n {
+	if in.buffer.Len() > 0 {
 		_, _, t.QueuedBy = in.buffer.Times(0)
 	} else {
 		t.QueuedBy, in.lastQueued = now, now
@@ -115,7 +122,14 @@ func (p *pool) forward(t *Train) {
 
 // retire ends a train whose output has all been sent.
 func (p *pool) retire(t *Train) {
-	p.putAway(t)
+	if p.putAway(t); t.chore != noChore {
+		p.finishChore(t)
+		p.settle()
+		return
+	}
+	if p.saving {
+		p.owed += max((p.engine.now-p.departed)/4, 1)
+	}
 	progress := &t.Progress
 	if t.overtaken {
 		progress, t.overtaken = &t.inherited, false
@@ -125,6 +139,9 @@ func (p *pool) retire(t *Train) {
 		// Progress must not overtake an older train, which now carries it.
 		older.inherited, older.overtaken = *progress, true
 	} else if !progress.Same(p.passed) && !p.job.cancelled {
+		if p.passed.Phase == message.Open && progress.Phase != message.Open {
+			p.job.flowing.Leave()
+		}
 		p.passed = *progress
 		p.passOn(p.index, p.passed)
 	}

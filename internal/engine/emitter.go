@@ -20,6 +20,16 @@ type Birth struct {
 	// Caller, if not nil, travels on the message's ticket. Done is then called
 	// directly, under the rules of a [message.Follower].
 	Caller any
+	// Cursor is nil unless they are from a log.
+	Cursor *Cursor
+}
+
+// Cursor is a source's place in one partition of a log.
+type Cursor struct {
+	// Partition is its messages' Time, until they are given their event time.
+	Partition int64
+	// Advance is told of each n messages, at one moment with their being emitted.
+	Advance func(n int)
 }
 
 // Emitter is the typed side of a source or an inlet. It is safe for concurrent use.
@@ -31,7 +41,7 @@ type Emitter[T any] struct {
 
 // Emit emits one value.
 func (e *Emitter[T]) Emit(ctx context.Context, v T, birth Birth) error {
-	if s := e.Source; s.shares && birth.Done == nil && birth.At.IsZero() && ctx.Err() == nil {
+	if s := e.Source; s.shares && birth.Done == nil && birth.Cursor == nil && birth.At.IsZero() && ctx.Err() == nil {
 		s.emitting.Lock()
 		if s.sharing > 0 && s.tick == s.engine.ticks.count.Load() && s.lease.held.Load() {
 			s.sharing--
@@ -53,9 +63,9 @@ func (e *Emitter[T]) Emit(ctx context.Context, v T, birth Birth) error {
 	return err
 }
 
-// EmitBatch emits at least one of values, born now, and returns how many.
-func (e *Emitter[T]) EmitBatch(ctx context.Context, values []T) (int, error) {
-	h, taken, err := e.admit(ctx, Birth{}, len(values))
+// EmitBatch emits at least one of values, born now, and returns how many. The cursor may be nil.
+func (e *Emitter[T]) EmitBatch(ctx context.Context, values []T, cursor *Cursor) (int, error) {
+	h, taken, err := e.admit(ctx, Birth{Cursor: cursor}, len(values))
 	if h != nil {
 		defer e.commit(taken)
 		e.putAll(h, values[:taken])

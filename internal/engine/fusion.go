@@ -69,7 +69,7 @@ func (t *Train) couple(stages int) {
 	for last := t; stages > 0; stages-- {
 		p := last.pool.fuses
 		next := p.takeTrain()
-		next.state, next.Progress, next.wait = coupled, p.reached, 0
+		next.state, next.Progress, next.wait, next.chore = coupled, p.reached, 0, noChore
 		next.lead, t.lead = t, t
 		last.behind, last.next, last = next, next, next
 	}

@@ -21,8 +21,8 @@ type Handler[T, U any] struct {
 	// a failure it is called again, so when t.LastAttempt is true it must
 	// already have removed what it is working on.
 	Advance func(t *Train, emit func(U)) error
-	// State, if the replica has any, moves it to another node.
-	State state.Snapshotter
+	// State is nil unless the replica keeps any.
+	State *state.Kept
 	// Stop is called for each replica once the job has ended, however it did.
 	Stop func(*Replica)
 
@@ -33,11 +33,11 @@ type Handler[T, U any] struct {
 type handler interface {
 	// bind makes t a train of this handler, which emits through puts.
 	bind(t *Train, puts []any)
-	state() state.Snapshotter
+	state() *state.Kept
 	stop(*Replica)
 }
 
-func (h Handler[T, U]) state() state.Snapshotter { return h.State }
+func (h Handler[T, U]) state() *state.Kept { return h.State }
 
 func (h Handler[T, U]) stop(r *Replica) {
 	if h.Stop != nil {

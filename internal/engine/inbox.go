@@ -35,6 +35,10 @@ func (in *inbox) admit() {
 	if in.line.len() == 0 || in.brisk() && in.pool.Capacity-in.buffer.Len() < message.MaxTrain {
 		return
 	}
+	in.letIn()
+}
+
+func (in *inbox) letIn() {
 	for in.line.len() > 0 {
 		l := in.line.first()
 		full := l.send(in.pool.engine.now)
@@ -120,5 +124,8 @@ func (in *inbox) At(i int) policies.Message {
 		return policies.Message{Born: in.marks[0].Born, Arrived: in.marks[0].arrived}
 	}
 	due := min(p.alarm.at, p.engine.now)
+	if p.saving || p.crossed < p.aligned {
+		due = min(due, p.choreBorn())
+	}
 	return policies.Message{Born: due, Arrived: due}
 }

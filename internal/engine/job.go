@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync/atomic"
 
 	"github.com/actord/actord/internal/engine/group"
@@ -28,19 +29,23 @@ type Job struct {
 	openPools   group.Group
 	goroutines  group.Group // its sources, and the callers of their done functions
 	callsOut    atomic.Bool
+	abandoned   bool
 	done        chan struct{}
 	err         error // set before done is closed
+	shared      map[reflect.Type]any
+	checkpointing
 
 	// Under the engine's lock.
 	cancelled bool
 	over      bool
 	failure   error
-	onWork    func()
+	onWork    []func()
 }
 
 // Prepare builds a job that does nothing until Start, which must follow. The gate may be nil.
 func (e *Engine) Prepare(planned *plan.Job, gate Gate) *Job {
-	j := &Job{engine: e, Graph: planned.Graph, done: make(chan struct{})}
+	j := &Job{engine: e, Graph: planned.Graph, done: make(chan struct{}), shared: map[reflect.Type]any{}}
+	j.keptOpen = j.durable()
 	j.ctx, j.cancel = context.WithCancel(context.Background())
 	j.drainCtx, j.drain = context.WithCancelCause(j.ctx)
 	j.windDownCtx, j.windDown = context.WithCancelCause(j.drainCtx)
@@ -71,7 +76,10 @@ func (j *Job) Start(ended func()) {
 		for _, p := range s.pools {
 			s.server.attach(&p.inbox)
 			j.openPools.Join()
-			if s.WakesAtStart {
+			j.flowing.Join()
+			if j.cancelled {
+				p.settle()
+			} else if s.WakesAtStart {
 				p.setAlarm(e.now)
 				p.refresh()
 			}
@@ -88,17 +96,25 @@ func (j *Job) Start(ended func()) {
 	})
 }
 
+// Abandon is called before Start, which then ends the job with nothing run.
+func (j *Job) Abandon() {
+	j.abandoned, j.cancelled = true, true
+	j.cancel()
+}
+
 // OnWork has notify called once, under the engine's lock, when the job next does any work.
 func (j *Job) OnWork(notify func()) {
 	j.engine.lock()
 	defer j.engine.mu.Unlock()
-	j.onWork = notify
+	j.onWork = append(j.onWork, notify)
 }
 
 func (j *Job) noteWork() {
-	if notify := j.onWork; notify != nil && !j.cancelled {
-		j.onWork = nil
-		notify()
+	if len(j.onWork) > 0 && !j.cancelled {
+		for _, notify := range j.onWork {
+			notify()
+		}
+		j.onWork = j.onWork[:0]
 	}
 }
 
@@ -128,6 +144,7 @@ func (j *Job) Cancel() {
 	j.cancelled = true
 	j.cancel()
 	for _, s := range j.Stages {
+		s.ahead.letIn()
 		for _, p := range s.pools {
 			p.cancel()
 		}
@@ -145,9 +162,21 @@ func (j *Job) endSources(chosen func(*Stage) bool) {
 	}
 }
 
-// noteFailure records the job's first failure. It is called without the lock.
+func (j *Job) durable() bool { return j.Graph.Durable != nil }
+
+// Fail ends the job, for a cause that is no stage's.
+func (j *Job) Fail(err error) {
+	j.noteFailure(nil, err)
+	j.Cancel()
+}
+
+// noteFailure records the job's first failure. The stage may be nil. It is called without the lock.
 func (j *Job) noteFailure(s *Stage, err error) {
-	err = fmt.Errorf("flow %q: stage %q: %w", j.Graph.Name, s.Name, withStack(err))
+	attributes := []any{"flow", j.Graph.Name}
+	if err = withStack(err); s != nil {
+		err, attributes = fmt.Errorf("stage %q: %w", s.Name, err), append(attributes, "stage", s.Name)
+	}
+	err = fmt.Errorf("flow %q: %w", j.Graph.Name, err)
 	j.engine.lock()
 	first := j.failure == nil && !j.over
 	if first {
@@ -155,7 +184,7 @@ func (j *Job) noteFailure(s *Stage, err error) {
 	}
 	j.engine.mu.Unlock()
 	if first {
-		j.engine.logger.Error("a job failed", "flow", j.Graph.Name, "stage", s.Name, "error", err)
+		j.engine.logger.Error("a job failed", append(attributes, "error", err)...)
 	}
 }
 

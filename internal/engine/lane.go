@@ -43,6 +43,9 @@ func (l *lane) pending() int { return int(l.published.Load()) - l.sent }
 
 // send moves messages to their inboxes until one has no room, and returns that one.
 func (l *lane) send(earliest time.Duration) (full *inbox) {
+	if to := l.to[0].Stage; l.outbox.isAhead(to) {
+		return &to.ahead
+	}
 	for left := l.pending(); left > 0; {
 		p, n := l.to[0], left
 		if len(l.to) > 1 {

@@ -33,6 +33,7 @@ type pool struct {
 
 	reached, passed message.Progress // the last that a train took, and that went down
 	closed          bool
+	crossing
 }
 
 func newPool(s *Stage, index int, h handler) *pool {
@@ -65,13 +66,20 @@ func (p *pool) refresh() {
 		waiting = in.buffer.Len()
 	}
 	in.view.Holding = in.line.len() > 0 || (waiting == p.Capacity && p.OnFull == graph.Block)
-	canDepart := hasCapacity && (waiting > 0 || p.hasNews() || p.alarm.rung || p.alarm.woken)
+	canDepart := hasCapacity && (p.saving || p.hasWork())
+	if p.atBarrier() {
+		canDepart = hasCapacity && p.trains.length == 0
+	}
 	switch eligible := canDepart || p.resumable.len() > 0; {
 	case eligible && !in.offered:
 		p.server.offer(in)
 	case !eligible && in.offered:
 		p.server.withdraw(in)
 	}
+}
+
+func (p *pool) hasWork() bool {
+	return p.available() > 0 || p.hasNews() || p.alarm.rung || p.alarm.woken
 }
 
 // hasCapacity reports whether there is a replica for a new train, and room for its output.
@@ -98,7 +106,7 @@ func (p *pool) cancel() {
 
 // settle closes the pool if it will never run again, and refreshes it.
 func (p *pool) settle() {
-	if !p.closed && p.trains.length == 0 && (p.passed.Phase != message.Open || p.job.cancelled) {
+	if !p.closed && p.trains.length == 0 && (p.passed.Phase != message.Open && !p.job.keptOpen || p.job.cancelled) {
 		p.closed, p.alarm.woken = true, false
 		p.setAlarm(message.Never)
 		p.job.openPools.Leave()

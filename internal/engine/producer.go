@@ -18,6 +18,10 @@ func (s *Source) produce() {
 		s.end()
 		s.running.Store(false)
 	}()
+	if !s.stage.Called && s.stage.job.abandoned {
+		err = nil
+		return
+	}
 	for attempt := 0; ; attempt++ {
 		if err = s.attempt(ctx); err == nil || attempt == s.stage.Retries || ctx.Err() != nil || s.hasEnded() {
 			return
@@ -48,9 +52,14 @@ func (s *Source) stoppedBy(ctx context.Context, err error) bool {
 
 func (s *Source) failed(err error) {
 	text := err.Error()
+	s.failing.Store(true)
 	s.engine.lock()
 	s.stage.lastError = text
 	s.engine.mu.Unlock()
+	if _, panicked := errors.AsType[*message.Panic](err); s.kept != nil && (panicked || errors.Is(err, ErrGoexit)) && s.stage.job.durable() {
+		s.stage.Fail(err) // its position may be past a value that it did not finish emitting
+		return
+	}
 	if s.stage.Skip {
 		s.engine.logger.Warn("a source failed", "flow", s.stage.job.Graph.Name, "stage", s.stage.Name, "error", withStack(err))
 		return

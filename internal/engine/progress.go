@@ -10,8 +10,9 @@ import (
 // mark is progress that holds once a number of messages have left an inbox.
 type mark struct {
 	message.Progress
-	after   int64
-	arrived time.Duration
+	after    int64
+	arrived  time.Duration
+	barriers int32 // that precede it
 }
 
 // passOn tells the stages below of the progress of one of the stage's pools,
@@ -24,6 +25,10 @@ func (s *Stage) passOn(index int, progress message.Progress) {
 
 // advance merges once for the stage, since all its inboxes have the same senders.
 func (s *Stage) advance(sender int, progress message.Progress) {
+	if _, ahead := s.later[sender]; ahead {
+		s.later[sender] = progress
+		return
+	}
 	merged := s.inputs.Merge(sender, progress)
 	if merged.Watermark = max(merged.Watermark, s.merged.Watermark); merged.Same(s.merged) {
 		return
@@ -37,8 +42,8 @@ func (s *Stage) advance(sender int, progress message.Progress) {
 
 // addMark keeps at most one mark between two messages, even as old ones are dropped.
 func (in *inbox) addMark(progress message.Progress) {
-	next := mark{progress, in.removed + int64(in.buffer.Len()), in.pool.engine.now}
-	if last := len(in.marks) - 1; last >= 0 && in.marks[last].after == next.after {
+	next := mark{progress, in.removed + int64(in.buffer.Len()), in.pool.engine.now, in.pool.aligned}
+	if last := len(in.marks) - 1; last >= 0 && in.marks[last].after == next.after && in.marks[last].barriers == next.barriers {
 		in.marks[last].Progress = progress
 		return
 	}
@@ -46,9 +51,9 @@ func (in *inbox) addMark(progress message.Progress) {
 	in.marks = append(in.marks, next)
 }
 
-// dueMarks counts the marks that no waiting message precedes.
+// dueMarks counts the marks that no waiting message or barrier precedes.
 func (in *inbox) dueMarks() (n int) {
-	for n < len(in.marks) && in.marks[n].after <= in.removed {
+	for n < len(in.marks) && in.marks[n].after <= in.removed && in.marks[n].barriers <= in.pool.crossed {
 		n++
 	}
 	return n
@@ -69,7 +74,7 @@ func (p *pool) mayTake(m mark, free int) bool { return m.Phase == message.Open |
 
 // hasNews reports whether there is progress for a train to take.
 func (p *pool) hasNews() bool {
-	return len(p.inbox.marks) > 0 && p.mayTake(p.inbox.marks[0], len(p.free))
+	return len(p.inbox.marks) > 0 && p.inbox.marks[0].barriers <= p.crossed && p.mayTake(p.inbox.marks[0], len(p.free))
 }
 
 // reach returns the progress that holds once the messages that have left the inbox are handled.

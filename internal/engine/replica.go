@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/actord/actord/internal/state"
+import (
+	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/state"
+)
 
 // Replica is one of the copies of a stage that can handle a train.
 type Replica struct {
@@ -17,7 +20,7 @@ type Replica struct {
 func (s *Stage) Replica(index int) *Replica { return s.replicas[index] }
 
 // State returns nil if the replica keeps none. It is to be used between trains.
-func (r *Replica) State() state.Snapshotter { return r.pool.handler.state() }
+func (r *Replica) State() *state.Kept { return r.pool.handler.state() }
 
 // Stop lets the replica free what it holds, once its job has ended.
 func (r *Replica) Stop() { r.pool.handler.stop(r) }
@@ -27,6 +30,6 @@ func (r *Replica) Wake() {
 	p := r.pool
 	p.engine.lock()
 	defer p.engine.mu.Unlock()
-	p.alarm.woken = !p.closed
+	p.alarm.woken = !p.closed && p.passed.Phase == message.Open
 	p.refresh()
 }

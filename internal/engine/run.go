@@ -46,6 +46,10 @@ var ErrGoexit = errors.New("the function ended its goroutine, as runtime.Goexit 
 // Run handles the train's messages, until the job is cancelled. A failure costs
 // only its own message. If a handler ends the goroutine, call Run again on another.
 func (t *Train) Run() {
+	if t.chore != noChore {
+		t.doChore()
+		return
+	}
 	if t.entered {
 		t.failed(ErrGoexit)
 	}

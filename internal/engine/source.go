@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/actord/actord/internal/engine/breath"
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/state"
 )
 
 // Gate limits the rate of a job's sources. It is called concurrently, without the engine's lock.
@@ -33,6 +33,9 @@ type Source struct {
 	lease   *lease       // nil if it takes none
 	delayed atomic.Int32 // emitters that the gate or their acknowledgements hold back
 	cutOff  atomic.Bool
+	failing atomic.Bool
+	kept    *state.Kept // guarded by emitting
+	saver   Saver
 
 	// hurried ends with ctx or the source, after which what it has in hand need not wait for the gate.
 	hurried context.Context
@@ -55,6 +58,8 @@ type Source struct {
 	// Under the engine's lock.
 	outbox           outbox
 	progress, passed message.Progress
+	beforeBarrier    *message.Progress // set while it has a barrier to pass
+	crossed          int32
 	sentAt           time.Duration
 	rhythm           breath.Rhythm
 }
@@ -97,7 +102,7 @@ func (s *Source) admit(ctx context.Context, birth Birth, n int) (*message.Header
 		born = s.engine.clock.At(birth.At)
 	}
 	shed := false
-	if s.gate != nil || birth.Done != nil {
+	if s.gate != nil || birth.Done != nil || s.stage.job.hold.Load() != nil {
 		var err error
 		if n, shed, err = s.pass(ctx, birth, born, n); err != nil {
 			return nil, 0, err
@@ -111,6 +116,11 @@ func (s *Source) admit(ctx context.Context, birth Birth, n int) (*message.Header
 			return nil, 0, err
 		}
 		now = s.engine.clock.Now()
+	}
+	var partition int64
+	if cursor := birth.Cursor; cursor != nil {
+		partition = cursor.Partition
+		cursor.Advance(n)
 	}
 	var ticket *message.Ticket
 	if birth.Done != nil {
@@ -146,7 +156,7 @@ func (s *Source) admit(ctx context.Context, birth Birth, n int) (*message.Header
 		s.outbox.rewind()
 	}
 	s.now, s.tick, s.sharing = max(s.now, now), tick, 0
-	s.header = message.Header{Born: born, Arrived: s.now, Queued: s.now, Mark: message.BeforeTime, Ticket: ticket}
+	s.header = message.Header{Born: born, Arrived: s.now, Queued: s.now, Time: partition, Mark: message.BeforeTime, Ticket: ticket}
 	return &s.header, n, nil
 }
 
@@ -154,6 +164,14 @@ func (s *Source) admit(ctx context.Context, birth Birth, n int) (*message.Header
 func (s *Source) pass(ctx context.Context, birth Birth, born time.Duration, n int) (taken int, shed bool, err error) {
 	s.delayed.Add(1)
 	defer s.delayed.Add(-1)
+	if released := s.stage.job.hold.Load(); released != nil {
+		select {
+		case <-*released:
+		case <-s.hurried.Done():
+		case <-ctx.Done():
+			return 0, false, ctx.Err()
+		}
+	}
 	if birth.Done != nil {
 		err = s.acks.awaitBacklog(ctx, s.closed)
 	}
@@ -207,57 +225,6 @@ func (s *Source) lose(n int, age time.Duration, reason message.DropReason) {
 	s.stage.job.noteWork()
 }
 
-// Advance passes on progress, after all that was emitted. Any phase but Open ends the source.
-func (s *Source) Advance(progress message.Progress) {
-	s.emitting.Lock()
-	defer s.emitting.Unlock()
-	if s.ended {
-		return
-	}
-	if progress.Phase != message.Open {
-		s.ended = true
-		close(s.closed)
-		s.hurry()
-	}
-	s.engine.lock()
-	defer s.engine.mu.Unlock()
-	if s.lease != nil {
-		s.lease.giveUp()
-	}
-	s.progress = progress
-	s.passProgress()
-}
-
-func (s *Source) passProgress() {
-	if s.outbox.waiting == 0 && !s.progress.Same(s.passed) && !s.stage.job.cancelled {
-		s.passed = s.progress
-		s.stage.passOn(0, s.progress)
-	}
-}
-
-func (s *Source) end() {
-	s.Advance(message.Progress{Watermark: message.AfterTime, Born: s.engine.clock.Now(), Phase: message.Ended})
-}
-
-// Close ends the source, and waits for every done function. Draining ends a source's context, but only to
-// stop it emitting, so that does not cut the wait short.
-func (s *Source) Close(ctx context.Context) error {
-	if s.end(); s.acks.awaitsItself() {
-		return nil
-	}
-	settled := s.acks.outstanding.Idle()
-	select {
-	case <-settled:
-		return nil
-	case <-ctx.Done():
-	}
-	if !errors.Is(context.Cause(ctx), errDraining) {
-		return ctx.Err()
-	}
-	<-settled
-	return nil
-}
-
 // Abandon counts n values that were in hand when the job was cancelled.
 func (s *Source) Abandon(n int) { s.lose(n, 0, message.Cancelled) }
 
@@ -269,3 +236,16 @@ func (s *Source) Clock() message.Clock { return s.engine.clock }
 
 // SetBusy says whether a silent inlet is cut off, and so is not idle.
 func (s *Source) SetBusy(busy bool) { s.cutOff.Store(busy) }
+
+// Stage returns the source's stage.
+func (s *Source) Stage() *Stage { return s.stage }
+
+// Keep gives the source state, which is to change only in a [Cursor] or in Between. It is called while the job is being prepared.
+func (s *Source) Keep(kept *state.Kept) { s.kept = kept }
+
+// Between calls do while nothing is being emitted, and no barrier passed.
+func (s *Source) Between(do func()) {
+	s.emitting.Lock()
+	defer s.emitting.Unlock()
+	do()
+}

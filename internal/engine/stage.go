@@ -2,6 +2,8 @@ package engine
 
 import (
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/plan"
@@ -27,6 +29,8 @@ type Stage struct {
 	probe    Probe
 
 	accounts
+	alignment
+	committed *atomic.Int64 // see DeliverLater
 }
 
 func newStage(j *Job, planned *plan.Stage) *Stage {
@@ -42,6 +46,7 @@ func newStage(j *Job, planned *plan.Stage) *Stage {
 	for i := range s.Inboxes {
 		s.pools = append(s.pools, newPool(s, i, newHandler()))
 	}
+	s.ahead.pool = s.pools[0]
 	return s
 }
 
@@ -92,6 +97,29 @@ func (s *Stage) busy() bool {
 		return s.source.outbox.waiting > 0 || s.source.delayed.Load() > 0 || s.source.cutOff.Load()
 	}
 	return slices.ContainsFunc(s.pools, func(p *pool) bool { return p.inbox.buffer.Len() > 0 || p.trains.length > 0 })
+}
+
+// Job returns the stage's job.
+func (s *Stage) Job() *Job { return s.job }
+
+// DeliverLater is for a sink whose messages count as waiting until they are given,
+// by their births, to the function that it returns. It is called while the job is being prepared.
+func (s *Stage) DeliverLater() func(births []time.Duration) {
+	s.committed = new(atomic.Int64)
+	return func(births []time.Duration) {
+		var deliveries []stats.Deliveries
+		now := s.engine.clock.Now()
+		for i, born := range births {
+			if i == 0 || born != births[i-1] {
+				deliveries = append(deliveries, stats.Deliveries{Delay: max(now-born, 0)})
+			}
+			deliveries[len(deliveries)-1].Count++
+		}
+		if s.Delivered(deliveries); s.probe != nil {
+			s.probe.Served(now, 0, 0, 0, deliveries)
+		}
+		s.committed.Add(int64(len(births)))
+	}
 }
 
 // Fail ends the stage's job.

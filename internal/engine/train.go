@@ -48,7 +48,9 @@ type Train struct {
 	// It is kept from train to train until that time has come.
 	WakeAt time.Duration
 
-	pool *pool
+	pool  *pool
+	chore chore
+	saved bool // its chore has left nothing to save
 	handling
 	schedule
 	coupling
@@ -184,7 +186,7 @@ func (t *Train) deliver() {
 func (t *Train) conclude(now time.Duration) {
 	t.pausing.Lock()
 	p := t.pool
-	if p.Delivered != nil {
+	if p.Delivered != nil && p.committed == nil {
 		t.deliveries = t.delays(t.deliveries[:0], now)
 		p.Delivered(t.deliveries)
 	}

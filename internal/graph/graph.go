@@ -18,13 +18,27 @@ type Graph struct {
 	Share     float64
 	Sheddable bool
 	Spread    bool
-	Stages    []*Stage // each after all its inputs
+	Durable   *Durability // nil unless it is
+	Stages    []*Stage    // each after all its inputs
 
 	// Whole is set in a part of a flow that runs on several nodes.
 	Whole *Graph
 
 	names    map[string]bool
 	problems []error
+}
+
+// Durability is how a flow's checkpoints are taken.
+type Durability struct {
+	Interval time.Duration // 0 for the default
+	// Forget names the stages whose state may be dropped if it is of no use.
+	Forget []string
+}
+
+// Migration turns state of one type into another. Convert takes a pointer to each.
+type Migration struct {
+	From, To reflect.Type
+	Convert  func(from, to any) error
 }
 
 // Kind is the part that a stage plays.
@@ -68,16 +82,17 @@ type Settings struct {
 	OnFull    Overflow
 	MaxBytes  int64 // of a queue; 0 for any number
 	// OwnQueue says that its user has set what its queue holds, or where it runs, so it is never fused with the stage above.
-	OwnQueue  bool
-	Skip      bool // a failure costs its message, not the job
-	Retries   int
-	Backoff   time.Duration
-	Timeout   time.Duration
-	StateTTL  time.Duration
-	IdleAfter time.Duration
-	Cost      qos.Func
-	Server    string
-	Nodes     []string
+	OwnQueue   bool
+	Skip       bool // a failure costs its message, not the job
+	Retries    int
+	Backoff    time.Duration
+	Timeout    time.Duration
+	StateTTL   time.Duration
+	IdleAfter  time.Duration
+	Cost       qos.Func
+	Server     string
+	Nodes      []string
+	Migrations []Migration
 }
 
 // Stage is one vertex of a graph.
@@ -90,6 +105,8 @@ type Stage struct {
 	Ports []string
 	// EventTime says that its input carries watermarks, and so is never reordered.
 	EventTime bool
+	// KeepsTime says that it holds values until time has passed them.
+	KeepsTime bool
 	// ByArrival says that it goes by when its messages were queued.
 	ByArrival bool
 	// WakesAtStart gives it an empty train when the job starts, to set a timer.
@@ -100,6 +117,8 @@ type Stage struct {
 	EndsItself bool
 	// Called says that other flows may feed a source, so it is the last to close.
 	Called bool
+	// Beside is a log that the stage must run with, since it carries or reads its partitions.
+	Beside *Stage
 
 	Code Code
 	// Key is the type of its keys, if each replica has some to itself.
@@ -113,9 +132,9 @@ type Stage struct {
 
 // Code is what a stage does. Only the engine can run it.
 type Code interface {
-	// Takes returns the type of the stage's input, and Keeps that of its saved state. Either may be nil.
+	// Takes returns the type of the stage's input, and Keeps those in its saved state. Either may be nil.
 	Takes() reflect.Type
-	Keeps() reflect.Type
+	Keeps() []reflect.Type
 }
 
 // Edge joins one output of a stage to the stage that lists it among its inputs.

@@ -9,12 +9,14 @@ type Groups struct{ Replicas, Shards int }
 
 // Place returns the shard that has a key, and which of that shard's replicas.
 func (g Groups) Place(hash uint64) (shard, replica int) {
-	group := int(hash >> (64 - groupBits))
-	if replica = group * g.Replicas >> groupBits; g.Shards <= 1 {
+	if replica = g.ReplicaOf(int(hash >> (64 - groupBits))); g.Shards <= 1 {
 		return 0, replica
 	}
 	return replica % g.Shards, replica / g.Shards
 }
+
+// ReplicaOf returns the replica that has a group, counting over all shards.
+func (g Groups) ReplicaOf(group int) int { return group * g.Replicas >> groupBits }
 
 // ReplicasOf returns how many replicas a shard has.
 func (g Groups) ReplicasOf(shard int) int {

@@ -22,6 +22,9 @@ func NewCut(g *graph.Graph, owner string, width int) Cut {
 	c := Cut{Width: width}
 	for _, s := range g.Stages {
 		var pins []string
+		if s.Beside != nil {
+			s = s.Beside
+		}
 		for _, node := range s.Nodes {
 			if !slices.Contains(pins, node) {
 				pins = append(pins, node)
@@ -121,7 +124,7 @@ func NewLayout(g *graph.Graph, c Cut) *Layout {
 // ordered stage with no key stay together, where one queue keeps their order.
 func (l *Layout) shards(c Cut, stage int) int {
 	s := l.Graph.Stages[stage]
-	if s.Kind.First() || s.Key == nil && (!s.Unordered || s.EventTime) {
+	if s.Kind.First() || s.Beside != nil || s.Key == nil && (!s.Unordered || s.EventTime) {
 		return 1
 	}
 	places := len(c.Pins[stage])

@@ -14,8 +14,8 @@ import (
 
 type numbers struct{}
 
-func (numbers) Takes() reflect.Type { return reflect.TypeFor[int]() }
-func (numbers) Keeps() reflect.Type { return nil }
+func (numbers) Takes() reflect.Type   { return reflect.TypeFor[int]() }
+func (numbers) Keeps() []reflect.Type { return nil }
 
 // line returns a flow from a source through the given operators to a sink. A
 // name that ends in * is keyed.

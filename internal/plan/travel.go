@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/actord/actord/internal/codec"
@@ -27,17 +29,32 @@ func (l *Layout) Check() error {
 				problems = append(problems, fmt.Errorf("flow %q: stage %q may take its input from another node, but %w", l.Graph.Name, s.Name, err))
 			}
 		}
-		if kept := s.Code.Keeps(); kept != nil && !part.Stays() {
-			err := codec.Check(kept)
-			if s.Key != nil {
-				err = cmp.Or(codec.CheckKey(s.Key), err)
-			}
-			if err != nil {
+		if s.Code.Keeps() != nil && !part.Stays() {
+			if err := CheckState(s); err != nil {
 				problems = append(problems, fmt.Errorf("flow %q: stage %q may have to move its state to another node, but %w", l.Graph.Name, s.Name, err))
 			}
 		}
 	}
 	return errors.Join(problems...)
+}
+
+// CheckState returns an error if what a stage keeps would not survive being encoded.
+func CheckState(s *graph.Stage) (err error) {
+	if s.Key != nil {
+		err = codec.CheckKey(s.Key)
+	}
+	for _, kept := range s.Code.Keeps() {
+		err = cmp.Or(err, codec.Check(kept))
+	}
+	return err
+}
+
+func shape(t reflect.Type) string {
+	if codec.Check(t) != nil { // it will not travel
+		return t.String()
+	}
+	described, _ := json.Marshal(codec.SchemaOf(t))
+	return fmt.Sprint(t, string(described))
 }
 
 // Fingerprint sums up what two nodes must agree on to share a job: the stages,
@@ -50,10 +67,10 @@ func Fingerprint(g *graph.Graph) string {
 			fmt.Fprintf(h, "from %q %d\n", edge.From.Name, edge.Port)
 		}
 		if !s.Kind.First() {
-			fmt.Fprintln(h, "takes", s.Key != nil, codec.Shape(s.Code.Takes()))
+			fmt.Fprintln(h, "takes", s.Key != nil, shape(s.Code.Takes()))
 		}
-		if kept := s.Code.Keeps(); kept != nil {
-			fmt.Fprintln(h, "keeps", codec.Shape(kept))
+		for _, kept := range s.Code.Keeps() {
+			fmt.Fprintln(h, "keeps", shape(kept))
 		}
 	}
 	return hex.EncodeToString(h.Sum(nil)[:8])

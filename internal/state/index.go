@@ -12,6 +12,7 @@ import (
 type index struct {
 	segments []*segment // one with less depth than the index is listed several times
 	depth    uint
+	read     uint64 // keeps the compiler from dropping reads
 }
 
 type segment struct {
@@ -122,6 +123,31 @@ func (x *index) add(hash uint64, id ID, hashOf func(ID) uint64) {
 		x.rebuild(s, hash, hashOf)
 	}
 	s.put(hash, id)
+}
+
+// reserve gives an empty index room for n IDs.
+func (x *index) reserve(n int) {
+	if n < 5*halfGroups {
+		return
+	}
+	for 4*maxGroups<<x.depth < n && (x.depth < deepWhenLarge || 6*maxGroups<<x.depth < n) {
+		x.depth++
+	}
+	x.segments = make([]*segment, 1<<x.depth)
+	for i := range x.segments {
+		x.segments[i] = newSegment(maxGroups, x.depth)
+	}
+}
+
+// addAll lists a run of IDs. It first reads where they go, so that the waits for memory overlap.
+func (x *index) addAll(hashes []uint64, first ID, hashOf func(ID) uint64) {
+	for i := 0; i < len(hashes) && x.segments != nil; i++ {
+		s, home := x.home(hashes[i])
+		x.read += s.groups[home].tags
+	}
+	for i, hash := range hashes {
+		x.add(hash, first+ID(i), hashOf)
+	}
 }
 
 // rebuild replaces the full segment of a hash with one that has room, or with two.

@@ -18,15 +18,37 @@ const moreIfNoPointers = 32
 type packing[E any] struct {
 	pack   func(b []byte, value *E) ([]byte, bool)
 	unpack func(record []byte, value *E, borrow bool) (rest []byte)
+	// verbatim says that a value is packed as a checkpoint has it, and so can be copied to or from one.
+	verbatim bool
 }
 
-// packingOf returns nil if an E cannot be packed.
-func packingOf[E any]() *packing[E] {
-	p := codec.NewPacker[E]()
-	if p == nil {
+// packingOf returns nil if an E cannot be packed. A durable one has to survive being encoded, so always can be.
+func packingOf[E any](durable bool) *packing[E] {
+	if p := codec.NewPacker[E](); p != nil {
+		return &packing[E]{p.Pack, p.Unpack, durable && p.Verbatim()}
+	}
+	if !durable {
 		return nil
 	}
-	return &packing[E]{p.Pack, p.Unpack}
+	c, err := codec.For[E]()
+	if err != nil {
+		return nil
+	}
+	return &packing[E]{
+		func(b []byte, value *E) ([]byte, bool) {
+			b, err := c.Append(b, value)
+			return b, err == nil
+		},
+		func(record []byte, value *E, _ bool) []byte {
+			*value = *new(E)
+			rest, err := c.Decode(record, value)
+			if err != nil {
+				panic(err)
+			}
+			return rest
+		},
+		true,
+	}
 }
 
 // ofObjects packs a part of what a pointer points to, and unpacks it into a new object.
@@ -37,9 +59,12 @@ func ofObjects[S, P any](parts *packing[P], part func(*S) *P) *packing[*S] {
 	return &packing[*S]{
 		func(b []byte, object **S) ([]byte, bool) { return parts.pack(b, part(*object)) },
 		func(record []byte, object **S, borrow bool) []byte {
-			*object = new(S)
+			if !borrow || *object == nil {
+				*object = new(S)
+			}
 			return parts.unpack(record, part(*object), borrow)
 		},
+		parts.verbatim,
 	}
 }
 
@@ -57,6 +82,7 @@ func ofEntries[K comparable, V any](keys *packing[K], values *packing[V]) *packi
 		func(record []byte, e *Entry[K, V], borrow bool) []byte {
 			return values.unpack(keys.unpack(record, &e.Key, borrow), &e.Value, borrow)
 		},
+		values.verbatim, // of the value alone
 	}
 }
 
@@ -84,6 +110,8 @@ type packed[E any] struct {
 	records      records
 	unfit        Column[E] // those too long to pack
 	buffer       []byte
+	tooLong      Column[bool] // each that has been, and so is not tried again
+	peeked       E
 	copied       E
 }
 
@@ -131,11 +159,15 @@ func (p *packed[E]) shrinkFor(id ID, values *Column[E]) {
 // swap gives a place, and the value in it, to another ID.
 func (p *packed[E]) swap(place, id ID, value *E) {
 	if holder := p.holders[place]; holder != 0 {
-		record, ok := p.pack(p.buffer[:0], value)
+		var record []byte
+		ok := !p.tooLong.Get(holder)
+		if ok {
+			record, ok = p.pack(p.buffer[:0], value)
+		}
 		if ok && len(record) <= maxRecord && len(record) > 0 {
 			p.buffer = record
 		} else {
-			record, *p.unfit.At(holder) = nil, *value
+			record, *p.unfit.At(holder), *p.tooLong.At(holder) = nil, *value, true
 		}
 		p.records.set(holder, record)
 	}

@@ -34,7 +34,7 @@ func TestRecordsActAsAMap(t *testing.T) {
 	})
 }
 
-func packs[T any]() bool { return packingOf[T]() != nil }
+func packs[T any]() bool { return packingOf[T](false) != nil }
 
 func TestOnlyWhatNobodyCanTellFromItsCopyIsPacked(t *testing.T) {
 	type plain struct {
@@ -68,7 +68,7 @@ func TestALargeTableIsSmallAndHardlyScanned(t *testing.T) {
 	Objects = 1 << 8
 	const keys = 100_000
 	liveBefore, scannedBefore := heap()
-	table := NewObjectTable[string](func(t *total) *total { return t })
+	table := NewObjectTable[string](false, func(t *total) *total { return t })
 	for i := range keys {
 		_, object := table.Open(fmt.Sprint("customer-", i))
 		*object = &total{i, 1.5}

@@ -14,13 +14,20 @@ type Pool[E any] struct {
 }
 
 // NewPool returns an empty pool that packs its values once they are many, if their type allows.
-func NewPool[E any]() Pool[E] { return Pool[E]{packing: packingOf[E](), objects: objectsOf[E](1)} }
+func NewPool[E any](durable bool) Pool[E] {
+	return Pool[E]{packing: packingOf[E](durable), objects: objectsOf[E](1)}
+}
 
 // Len returns the number of values.
 func (p *Pool[E]) Len() int { return int(p.last) - len(p.free) }
 
 // Add adds a zero value. Until one is removed, IDs are given in order.
-func (p *Pool[E]) Add() (id ID, value *E) {
+func (p *Pool[E]) Add() (ID, *E) {
+	id := p.newID()
+	return id, p.At(id)
+}
+
+func (p *Pool[E]) newID() (id ID) {
 	if n := len(p.free); n > 0 {
 		id, p.free = p.free[n-1], p.free[:n-1]
 	} else if p.last == math.MaxInt32 {
@@ -33,7 +40,7 @@ func (p *Pool[E]) Add() (id ID, value *E) {
 			p.packed.shrinkFor(id, &p.values)
 		}
 	}
-	return id, p.At(id)
+	return id
 }
 
 // At returns a value, which is valid until the next call of At, Add or Remove.
@@ -57,6 +64,19 @@ func (p *Pool[E]) Get(id ID) E {
 	return p.packed.get(id)
 }
 
+// Peek returns a value that is only to be read, and only until the next call on the pool.
+func (p *Pool[E]) Peek(id ID) *E {
+	if place, ok := p.object(id); ok {
+		return p.values.At(place)
+	}
+	record := p.packed.records.get(id)
+	if len(record) == 0 {
+		return p.packed.unfit.At(id)
+	}
+	p.packed.unpack(record, &p.packed.peeked, true)
+	return &p.packed.peeked
+}
+
 // object returns where a value is in values, unless it is packed.
 func (p *Pool[E]) object(id ID) (place ID, ok bool) {
 	if p.packed == nil {
@@ -73,6 +93,7 @@ func (p *Pool[E]) Remove(id ID) {
 	}
 	if packed := p.packed; packed != nil {
 		packed.records.set(id, nil)
+		packed.tooLong.Take(id)
 		if packed.unfit.Take(id); isObject {
 			packed.holders[place] = 0
 		}

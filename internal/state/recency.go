@@ -1,7 +1,6 @@
 package state
 
 import (
-	"iter"
 	"time"
 )
 
@@ -40,11 +39,5 @@ func (r *Recency) Oldest() (ID, time.Duration) {
 	return id, r.uses.Get(id).at
 }
 
-// All yields the IDs, oldest first, and when each was used.
-func (r *Recency) All() iter.Seq2[ID, time.Duration] {
-	return func(yield func(ID, time.Duration) bool) {
-		for id := r.uses.Get(0).next; id != 0 && yield(id, r.uses.Get(id).at); {
-			id = r.uses.Get(id).next
-		}
-	}
-}
+// At returns when a listed ID was used.
+func (r *Recency) At(id ID) time.Duration { return r.uses.Get(id).at }

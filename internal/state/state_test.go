@@ -27,7 +27,7 @@ func TestATableActsAsAMap(t *testing.T) {
 func compareWithAMap(t *testing.T) {
 	t.Helper()
 	random := rand.New(rand.NewPCG(1, 1))
-	table, model := NewTable[int, int](), map[int]int{}
+	table, model := NewTable[int, int](false), map[int]int{}
 	for _, keys := range []int{3, 50, 20_000, 400, 20_000} { // it grows, splits, empties and is used again
 		for range 10 * keys {
 			key := random.IntN(keys)
@@ -59,7 +59,7 @@ func compareWithAMap(t *testing.T) {
 }
 
 func TestAllNaNsAreOneKeyThatCanBeRemoved(t *testing.T) {
-	table := NewTable[[2]float64, int]()
+	table := NewTable[[2]float64, int](false)
 	id, _ := table.Open([2]float64{math.NaN(), 1})
 	if again, _ := table.Open([2]float64{-math.NaN(), 1}); again != id {
 		t.Fatal("they are two")
@@ -112,7 +112,7 @@ func TestRecencyListsByLastUse(t *testing.T) {
 				recency.Remove(id)
 			}
 			var got []ID
-			for id := range recency.All() {
+			for id, _ := recency.Oldest(); id != 0; id = recency.uses.Get(id).next {
 				got = append(got, id)
 			}
 			if !slices.Equal(got, want) {

@@ -13,6 +13,9 @@ import (
 // Table holds a V for each key. Keys are the same if [codec.Keys] says so, which
 // a Go map would get wrong for NaNs and times.
 type Table[K comparable, V any] struct {
+	// Journal, which may be nil, is told of each entry that is found, added or removed.
+	Journal *Journal
+
 	keys    codec.Keys[K]
 	seed    maphash.Seed // so that no input can choose keys that collide
 	salt    uint64       // the same, for scramble
@@ -30,16 +33,18 @@ type Entry[K comparable, V any] struct {
 }
 
 // NewTable returns an empty table.
-func NewTable[K comparable, V any]() *Table[K, V] { return newTable[K](packingOf[V]()) }
+func NewTable[K comparable, V any](durable bool) *Table[K, V] {
+	return newTable[K](durable, packingOf[V](durable))
+}
 
 // NewObjectTable returns an empty table of objects, which must not be left nil. Of
 // one that is packed only a part is kept, and that comes back in a new object.
-func NewObjectTable[K comparable, S, P any](part func(*S) *P) *Table[K, *S] {
-	return newTable[K](ofObjects(packingOf[P](), part))
+func NewObjectTable[K comparable, S, P any](durable bool, part func(*S) *P) *Table[K, *S] {
+	return newTable[K](durable, ofObjects(packingOf[P](durable), part))
 }
 
-func newTable[K comparable, V any](values *packing[V]) *Table[K, V] {
-	t := &Table[K, V]{keys: codec.KeysOf[K](), seed: maphash.MakeSeed(), salt: rand.Uint64(), packedKeys: packingOf[K]()}
+func newTable[K comparable, V any](durable bool, values *packing[V]) *Table[K, V] {
+	t := &Table[K, V]{keys: codec.KeysOf[K](), seed: maphash.MakeSeed(), salt: rand.Uint64(), packedKeys: packingOf[K](durable)}
 	t.entries = Pool[Entry[K, V]]{packing: ofEntries(t.packedKeys, values), objects: objectsOf[Entry[K, V]](1)}
 	return t
 }
@@ -95,10 +100,22 @@ func (t *Table[K, V]) Find(key K) (ID, *V) {
 			e = t.entries.At(id)
 		}
 		if t.keys.Plain && e.Key == key || !t.keys.Plain && t.keys.Same(e.Key, key) {
+			if t.Journal != nil {
+				t.Journal.Touch(id)
+			}
 			return id, &e.Value
 		}
 	}
 	return 0, nil
+}
+
+// IDOf returns a key's ID, or 0. Unlike Find, it is no sign of a change.
+func (t *Table[K, V]) IDOf(key K) ID {
+	journal := t.Journal
+	t.Journal = nil
+	id, _ := t.Find(key)
+	t.Journal = journal
+	return id
 }
 
 // Add adds a key that Find did not find, with the zero value.
@@ -107,7 +124,51 @@ func (t *Table[K, V]) Add(key K) (ID, *V) {
 	id, e := t.entries.Add()
 	e.Key = key
 	t.index.add(hash, id, t.hashOf)
+	t.Journal.Touch(id)
 	return id, &e.Value
+}
+
+// Restore is Add for a new table, in which nothing can be found until Restored. If it
+// can take the value as it is encoded, it returns no place for it.
+func (t *Table[K, V]) Restore(key K, encoded []byte, origin Origin) (ID, *V) {
+	id := t.entries.newID()
+	t.Journal.Restored(id, origin)
+	if p := t.entries.packed; p != nil && p.verbatim && len(encoded) > 0 {
+		t.peeked = key
+		if record, ok := t.packedKeys.pack(p.buffer[:0], &t.peeked); ok && len(record)+len(encoded) <= maxRecord {
+			p.buffer = append(record, encoded...)
+			p.records.set(id, p.buffer)
+			return id, nil
+		}
+	}
+	e := t.entries.At(id)
+	e.Key = key
+	return id, &e.Value
+}
+
+// Describe is Peek, but returns the value either as it is or, if it has it so, encoded.
+func (t *Table[K, V]) Describe(id ID) (key K, value *V, encoded []byte) {
+	if _, isObject := t.entries.object(id); !isObject && t.entries.packed.verbatim {
+		if record := t.entries.packed.records.get(id); len(record) > 0 {
+			encoded = t.packedKeys.unpack(record, &t.peeked, true)
+			return t.peeked, nil, encoded
+		}
+	}
+	e := t.Peek(id)
+	return e.Key, &e.Value, nil
+}
+
+// Restored indexes all the keys at once, which spares growing the index again and again.
+func (t *Table[K, V]) Restored() {
+	t.index.reserve(t.Len())
+	var hashes [64]uint64
+	for first := ID(1); int(first) <= t.Len(); first += ID(len(hashes)) {
+		batch := hashes[:min(len(hashes), t.Len()-int(first)+1)]
+		for i := range batch {
+			batch[i] = t.hashOf(first + ID(i))
+		}
+		t.index.addAll(batch, first, t.hashOf)
+	}
 }
 
 // Open is Find, and then Add if need be.
@@ -119,13 +180,20 @@ func (t *Table[K, V]) Open(key K) (ID, *V) {
 }
 
 // At returns an entry, which is valid until the next call on the table.
-func (t *Table[K, V]) At(id ID) *Entry[K, V] { return t.entries.At(id) }
+func (t *Table[K, V]) At(id ID) *Entry[K, V] {
+	t.Journal.Touch(id)
+	return t.entries.At(id)
+}
+
+// Peek returns an entry that is only to be read, and only until the next call on the table.
+func (t *Table[K, V]) Peek(id ID) *Entry[K, V] { return t.entries.Peek(id) }
 
 // Get returns a copy of an entry.
 func (t *Table[K, V]) Get(id ID) Entry[K, V] { return t.entries.Get(id) }
 
 // Remove removes an entry.
 func (t *Table[K, V]) Remove(id ID) {
+	t.Journal.Remove(id)
 	t.index.remove(t.hashOf(id), id)
 	if t.entries.Remove(id); t.entries.last == 0 {
 		t.index = index{}

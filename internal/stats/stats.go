@@ -82,7 +82,9 @@ type Job struct {
 	Name   string
 	Stages []Stage // in the order of the graph's
 	// Losses says, in sentences, what went with nodes that died or left.
-	Losses []string
+	Losses     []string
+	Checkpoint *Checkpoint // nil unless it is durable
+	Partitions []Partition
 }
 
 // Server is the state of one server. It is plain data.

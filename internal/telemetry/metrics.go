@@ -73,6 +73,15 @@ var (
 	BurstForecast  = define(gaugeKind, "burst.forecast", messageRate, "flow", "Rate that was forecast for the same time.")
 	BurstLimit     = define(gaugeKind, "burst.limit", messageRate, "flow", "Rate to which the flow is limited, or 0.")
 
+	CheckpointAge      = define(gaugeKind, "checkpoint.age", "s", "flow", "Time since the last checkpoint began. An idle job takes none.")
+	CheckpointTook     = define(gaugeKind, "checkpoint.duration", "s", "flow", "Time that the last checkpoint took.")
+	CheckpointWritten  = define(gaugeKind, "checkpoint.written", "By", "flow", "Bytes that the last checkpoint wrote.")
+	CheckpointStored   = define(gaugeKind, "checkpoint.stored", "By", "flow", "Size of all the files of the last checkpoint.")
+	CheckpointPending  = define(gaugeKind, "checkpoint.pending", messages, "flow", "Values that sinks have yet to commit.")
+	CheckpointFailing  = define(gaugeKind, "checkpoint.failing", "{job}", "flow", "1 if a checkpoint is held up, or cannot be written or committed.")
+	CheckpointRestored = define(gaugeKind, "checkpoint.restored", "1", "flow", "Part of the checkpoint that has been read, during a restore.")
+	PartitionLag       = define(gaugeKind, "partition.lag", "{unit}", byStage+" partition", "What is left to read, in the log's own unit.")
+
 	LinkPeers     = define(gaugeKind, "link.peers", "{node}", "", "Other nodes of the cluster that are live.")
 	LinkRoundTrip = define(gaugeKind, "link.round_trip", "s", byPeer, "Smoothed round trip to the peer.")
 	LinkSilence   = define(gaugeKind, "link.silence", "s", byPeer, "Time since frames last passed both ways.")

@@ -53,7 +53,7 @@ func (p *probe) Served(now time.Duration, n int, wait, service time.Duration, de
 		return
 	}
 	recording := m != nil && m.exact == nil
-	meanWait, meanService := seconds(max(wait, 0)), seconds(service)/float64(n)
+	meanWait, meanService := seconds(max(wait, 0)), seconds(service)/float64(max(n, 1))
 	records, delays := 0, make([]float64, 0, 8)
 
 	p.mu.Lock()

@@ -7,6 +7,7 @@ import (
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/partition"
 	"github.com/actord/actord/internal/state"
 	"github.com/actord/actord/internal/state/window"
 )
@@ -17,23 +18,35 @@ import (
 // Its watermark is the latest time that it has seen, less lateness. Windows
 // close as the watermark passes them, so values may be out of order by up to
 // lateness and lose nothing. Give each input an EventTime of its own, before
-// any [Merge]: the slowest then sets the pace.
+// any [Merge]: the slowest then sets the pace. The partitions of a [Log] each have a
+// watermark of their own in the same way, if only stages that handle each value by
+// itself stand between it and this one.
 //
 // A time outside the years 1678 to 2261, such as the zero time, is a failure.
 // The stage is named after the one above it, as in "readings.time".
 func EventTime[T any](in Stream[T], at func(T) time.Time, lateness time.Duration, opts ...Option) Stream[T] {
 	spec := stageSpec{timeStageName(in), graph.Operator, anyOperator | idling, opts, at == nil}
-	out := addOperator(in, keying[T]{}, spec, func(stage *graph.Stage) engine.Handler[T, T] {
-		w := &watermarker{lateness: lateness, latest: message.BeforeTime, silence: silence{limit: stage.IdleAfter}}
-		handler := engine.Stamping(func(h *message.Header, v T) error { return w.stamp(h, at(v)) })
-		handler.Advance = func(t *engine.Train, _ func(T)) error {
-			w.advance(t)
-			return nil
+	partitioned := in.partitioned && in.timing == arrivalTime
+	var stage *graph.Stage
+	var logs []string
+	out := addCode(in, keying[T]{}, spec, func(running *engine.Stage) func() engine.Handler[T, T] {
+		return func() engine.Handler[T, T] {
+			w := &watermarker{lateness: lateness, latest: message.BeforeTime, silence: silence{limit: stage.IdleAfter}}
+			kept := &state.Kept{Kind: "an EventTime", Watermark: &w.latest, Dispensable: true}
+			handler := engine.Stamping(func(h *message.Header, v T) error { return w.stamp(h, at(v)) })
+			if partitioned && running != nil {
+				w.partitions = partitionsOf(running).NewClock(logs, timeKeepersBelow(stage), stage.IdleAfter, in.durable())
+				handler = engine.Stamping(func(h *message.Header, v T) error { return w.stampInPartition(h, at(v)) })
+				if in.durable() {
+					kept.Books = []state.AnyBook{&w.partitions.Book}
+				}
+			}
+			handler.State, handler.Advance = kept, func(t *engine.Train, _ func(T)) error {
+				w.advance(t)
+				return nil
+			}
+			return handler
 		}
-		handler.State = state.Portable(
-			func(time.Duration) int64 { return w.latest },
-			func(latest int64, _ state.Move) { w.latest = max(w.latest, latest) })
-		return handler
 	})
 	if out.flow == nil {
 		return out
@@ -41,10 +54,12 @@ func EventTime[T any](in Stream[T], at func(T) time.Time, lateness time.Duration
 	if lateness < 0 {
 		out.problem("has a lateness of %v; it may not be negative", lateness)
 	}
-	stage := out.stage()
+	if stage = out.stage(); partitioned {
+		logs = out.keepBesideLogs()
+	}
 	stage.IdleAfter = out.idleAfter
-	stage.WakesAtStart = stage.IdleAfter > 0
-	out.timing, out.inSequence = eventTime, true
+	stage.WakesAtStart = stage.IdleAfter > 0 || in.durable() // to pass on the time that is restored
+	out.timing, out.inSequence, out.partitioned = eventTime, true, partitioned
 	return out
 }
 
@@ -74,10 +89,11 @@ func timeStageName[T any](in Stream[T]) string {
 
 // watermarker is the state of an EventTime stage.
 type watermarker struct {
-	lateness time.Duration
-	latest   int64
-	born     time.Duration // of the value that had the latest time
-	silence  silence
+	lateness   time.Duration
+	latest     int64
+	born       time.Duration // of the value that had the latest time
+	silence    silence
+	partitions *partition.Clock // nil unless it reads logs
 }
 
 func (w *watermarker) watermark() int64 { return window.Shift(w.latest, -w.lateness) }
@@ -85,7 +101,7 @@ func (w *watermarker) watermark() int64 { return window.Shift(w.latest, -w.laten
 func (w *watermarker) stamp(h *message.Header, at time.Time) error {
 	instant, ok := window.Instant(at)
 	if !ok {
-		return fmt.Errorf("a value's event time, %v, is not in the years 1678 to 2261", at)
+		return errTimeOutOfRange(at)
 	}
 	if instant > w.latest {
 		w.latest, w.born = instant, h.Born
@@ -94,8 +110,36 @@ func (w *watermarker) stamp(h *message.Header, at time.Time) error {
 	return nil
 }
 
+// stampInPartition has a value be late by its own partition, so that how they interleave does not matter.
+func (w *watermarker) stampInPartition(h *message.Header, at time.Time) error {
+	instant, ok := window.Instant(at)
+	if !ok {
+		return errTimeOutOfRange(at)
+	}
+	own := window.Shift(w.partitions.Observe(h.Time, instant), -w.lateness)
+	w.followPartitions(h.Born)
+	if h.Time, h.Mark = instant, w.watermark(); instant < own {
+		h.Mark = max(h.Mark, own)
+	}
+	return nil
+}
+
+func (w *watermarker) followPartitions(born time.Duration) {
+	if w.partitions.Latest > w.latest {
+		w.latest, w.born = w.partitions.Latest, born
+	}
+}
+
+func errTimeOutOfRange(at time.Time) error {
+	return fmt.Errorf("a value's event time, %v, is not in the years 1678 to 2261", at)
+}
+
 func (w *watermarker) advance(t *engine.Train) {
 	p := &t.Progress
+	if w.partitions != nil {
+		w.partitions.Advance(p.Watermark)
+		w.followPartitions(p.Born)
+	}
 	if p.Phase == message.Ended {
 		// Not the end of time: an input that is idle beside this one may yet speak.
 		p.Watermark, p.Idle = w.latest, false

@@ -1,11 +1,8 @@
 package flow
 
 import (
-	"iter"
-
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/message"
-	"github.com/actord/actord/internal/state/window"
 )
 
 // This file is how state keeps its inputs' done functions waiting, and hands
@@ -90,31 +87,6 @@ func (o *outlet[U]) send(t *engine.Train, h message.Header, inputs makers, emit 
 	o.header, t.Current = h, &o.header
 	t.Linked(inputs.links, func() { emit(output) })
 	o.header.Ticket, t.Current = nil, current
-}
-
-// heldEvent is a value in the state of a session or a join.
-type heldEvent[T any] = window.Event[T, *message.Ticket]
-
-// savedValue is a heldEvent on its way to another node.
-type savedValue[K comparable, T any] struct {
-	Key     K
-	At      int64
-	Value   T
-	Tracked bool
-}
-
-func saveValues[K comparable, T any](all iter.Seq2[K, heldEvent[T]]) (saved []savedValue[K, T]) {
-	for key, e := range all {
-		saved = append(saved, savedValue[K, T]{key, e.At, e.Value, tracked(e.Note)})
-	}
-	return saved
-}
-
-func (s savedValue[K, T]) restore(carry *message.Ticket) heldEvent[T] {
-	if !s.Tracked {
-		carry = nil
-	}
-	return heldEvent[T]{At: s.At, Value: s.Value, Note: hold(carry)}
 }
 
 // guarded calls a user's function outside any message, and returns its panic.

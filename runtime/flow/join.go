@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/actord/actord/internal/engine"
@@ -20,9 +21,10 @@ import (
 func Join[K comparable, L, R, U any](left Keyed[K, L], right Keyed[K, R], name string,
 	within time.Duration, fn func(L, R) U, opts ...Option) Stream[U] {
 	in, keys := bothSides(left, right)
-	spec := stageSpec{name, graph.Operator, anyOperator | replicable, opts, fn == nil}
+	spec := stageSpec{name, graph.Operator, anyOperator | replicable | keeping, opts, fn == nil}
 	out := addTimeKeeper(in, keys, spec, 0, func(clock *stageClock) timeKeeper[side[L, R], U] {
-		return &innerJoin[K, L, R, U]{joinSides: newJoinSides(clock, left, right, within, within), within: within, fn: fn}
+		sides := newJoinSides(fmt.Sprintf("a Join within %v", within), clock, left, right, within, within)
+		return &innerJoin[K, L, R, U]{joinSides: sides, within: within, fn: fn}
 	})
 	if within < 0 {
 		out.problem("joins within %v; that may not be negative", within)
@@ -77,18 +79,20 @@ func converted[T, U any](in Stream[T], convert func(T) U) Stream[U] {
 
 // joinSides is the state of one replica of either kind of join.
 type joinSides[K comparable, L, R any] struct {
+	kind     string
 	clock    *stageClock
 	leftKey  func(L) K
 	rightKey func(R) K
 	// A value is kept until the watermark is past its time by more than its stay.
 	leftStay, rightStay time.Duration
-	lefts               *window.Buffer[K, L, *message.Ticket]
-	rights              *window.Buffer[K, R, *message.Ticket]
+	lefts               *window.Buffer[K, L]
+	rights              *window.Buffer[K, R]
 }
 
-func newJoinSides[K comparable, L, R any](clock *stageClock, left Keyed[K, L], right Keyed[K, R], leftStay, rightStay time.Duration) joinSides[K, L, R] {
+func newJoinSides[K comparable, L, R any](kind string, clock *stageClock, left Keyed[K, L], right Keyed[K, R], leftStay, rightStay time.Duration) joinSides[K, L, R] {
 	return joinSides[K, L, R]{
-		clock, left.key, right.key, leftStay, rightStay, window.NewBuffer[K, L, *message.Ticket](), window.NewBuffer[K, R, *message.Ticket](),
+		kind, clock, left.key, right.key, leftStay, rightStay,
+		window.NewBuffer[K, L]("lefts", clock.durable), window.NewBuffer[K, R]("rights", clock.durable),
 	}
 }
 
@@ -106,9 +110,9 @@ func (j *joinSides[K, L, R]) admit(t *engine.Train) (int64, error) {
 
 func (j *joinSides[K, L, R]) keep(t *engine.Train, at int64, v side[L, R]) {
 	if v.IsRight {
-		j.rights.Add(j.rightKey(v.Right), heldEvent[R]{At: at, Value: v.Right, Note: t.Current.Ticket})
+		j.rights.Add(j.rightKey(v.Right), window.Event[R]{At: at, Value: v.Right, Ticket: t.Current.Ticket})
 	} else {
-		j.lefts.Add(j.leftKey(v.Left), heldEvent[L]{At: at, Value: v.Left, Note: t.Current.Ticket})
+		j.lefts.Add(j.leftKey(v.Left), window.Event[L]{At: at, Value: v.Left, Ticket: t.Current.Ticket})
 	}
 	hold(t.Current.Ticket)
 }
@@ -130,30 +134,17 @@ func (j *joinSides[K, L, R]) Next() (int64, bool) {
 	return due, ok
 }
 
-type savedSides[K comparable, L, R any] struct {
-	Watermark int64
-	Lefts     []savedValue[K, L]
-	Rights    []savedValue[K, R]
-}
-
-func (j *joinSides[K, L, R]) State() state.Snapshotter {
-	return state.Portable(func(time.Duration) savedSides[K, L, R] {
-		return savedSides[K, L, R]{j.clock.watermark, saveValues(j.lefts.All()), saveValues(j.rights.All())}
-	}, func(saved savedSides[K, L, R], move state.Move) {
-		j.clock.watermark = max(j.clock.watermark, saved.Watermark)
-		for _, v := range saved.Lefts {
-			j.lefts.Add(v.Key, v.restore(move.Carry))
-		}
-		for _, v := range saved.Rights {
-			j.rights.Add(v.Key, v.restore(move.Carry))
-		}
-	})
+func (j *joinSides[K, L, R]) State() *state.Kept {
+	return &state.Kept{Kind: j.kind, Books: []state.AnyBook{&j.lefts.Book, &j.rights.Book}, Loaded: func(time.Duration) {
+		j.lefts.Restored()
+		j.rights.Restored()
+	}}
 }
 
 // forgetOldest drops the oldest value of one side.
-func forgetOldest[K comparable, T any](values *window.Buffer[K, T, *message.Ticket]) {
+func forgetOldest[K comparable, T any](values *window.Buffer[K, T]) {
 	_, oldest := values.Pop()
-	letGo(oldest.Note, nil)
+	letGo(oldest.Ticket, nil)
 }
 
 type innerJoin[K comparable, L, R, U any] struct {
@@ -170,12 +161,12 @@ func (j *innerJoin[K, L, R, U]) Value(t *engine.Train, v side[L, R], emit func(U
 	}
 	first, last := window.Shift(at, -j.within), window.Shift(at, j.within)
 	if v.IsRight {
-		j.lefts.Between(j.rightKey(v.Right), first, last, func(l heldEvent[L]) {
-			j.pair(t, max(at, l.At), l.Note, emit, j.fn(l.Value, v.Right))
+		j.lefts.Between(j.rightKey(v.Right), first, last, func(l window.Event[L]) {
+			j.pair(t, max(at, l.At), l.Ticket, emit, j.fn(l.Value, v.Right))
 		})
 	} else {
-		j.rights.Between(j.leftKey(v.Left), first, last, func(r heldEvent[R]) {
-			j.pair(t, max(at, r.At), r.Note, emit, j.fn(v.Left, r.Value))
+		j.rights.Between(j.leftKey(v.Left), first, last, func(r window.Event[R]) {
+			j.pair(t, max(at, r.At), r.Ticket, emit, j.fn(v.Left, r.Value))
 		})
 	}
 	j.keep(t, at, v)

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/actord/actord/internal/engine"
@@ -13,14 +14,15 @@ import (
 // time order. There may be none, and fn may keep the slice.
 //
 // It emits when time has passed the last moment at which a right could come, the
-// input ends, or the job drains. The result has the left value's time. In all
+// input ends, or a job that is not [Durable] drains. The result has the left value's time. In all
 // else it is like [Join].
 func LeftJoin[K comparable, L, R, U any](left Keyed[K, L], right Keyed[K, R], name string,
 	before, after time.Duration, fn func(L, []R) U, opts ...Option) Stream[U] {
 	in, keys := bothSides(left, right)
-	spec := stageSpec{name, graph.Operator, anyOperator | replicable, opts, fn == nil}
+	spec := stageSpec{name, graph.Operator, anyOperator | replicable | keeping, opts, fn == nil}
 	out := addTimeKeeper(in, keys, spec, after, func(clock *stageClock) timeKeeper[side[L, R], U] {
-		sides := newJoinSides(clock, left, right, after, time.Duration(window.Shift(int64(before), after)))
+		kind := fmt.Sprintf("a LeftJoin from %v before to %v after", before, after)
+		sides := newJoinSides(kind, clock, left, right, after, time.Duration(window.Shift(int64(before), after)))
 		return &leftJoin[K, L, R, U]{joinSides: sides, before: before, after: after, fn: fn}
 	})
 	if before < 0 || after < 0 {
@@ -52,11 +54,11 @@ func (j *leftJoin[K, L, R, U]) Release(t *engine.Train, emit func(U)) error {
 	}
 	key, left := j.lefts.Pop()
 	var inputs makers
-	inputs.add(left.Note)
+	inputs.add(left.Ticket)
 	var rights []R
-	j.rights.Between(key, window.Shift(left.At, -j.before), window.Shift(left.At, j.after), func(r heldEvent[R]) {
+	j.rights.Between(key, window.Shift(left.At, -j.before), window.Shift(left.At, j.after), func(r window.Event[R]) {
 		rights = append(rights, r.Value)
-		inputs.add(hold(r.Note))
+		inputs.add(hold(r.Ticket))
 	})
 	var result U
 	if err := guarded(func() { result = j.fn(left.Value, rights) }); err != nil {

@@ -4,12 +4,10 @@ import (
 	"context"
 	"reflect"
 	"slices"
-	"time"
 
 	"github.com/actord/actord/internal/codec"
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/state"
 )
 
 // Keyed is a stream whose values have keys. All the values of one key go to the
@@ -47,13 +45,13 @@ func (k Keyed[K, T]) keying() keying[T] {
 
 // Process adds a stage that keeps a state for each key, which starts as the
 // zero S. The pointer is valid only during the call. State is kept in memory,
-// until the job ends or [StateTTL] forgets it.
+// until [StateTTL] forgets it or, unless the flow is [Durable], the job ends.
 func Process[K comparable, T, S, U any](in Keyed[K, T], name string,
 	fn func(ctx context.Context, key K, state *S, v T, emit func(U)) error, opts ...Option) Stream[U] {
-	spec := stageSpec{name, graph.Operator, perMessage | stateful, opts, fn == nil}
+	spec := stageSpec{name, graph.Operator, perMessage | stateful | keeping, opts, fn == nil}
 	out := addOperator(in.stream, in.keying(), spec, func(stage *graph.Stage) engine.Handler[T, U] {
 		whole := func(s *S) *S { return s }
-		states := newStates[K](stage.StateTTL, whole)
+		states := newStates[K](stage.StateTTL, in.stream.durable(), whole)
 		return engine.Handler[T, U]{
 			Value: func(t *engine.Train, v T, emit func(U)) error {
 				key := in.key(v)
@@ -65,13 +63,11 @@ func Process[K comparable, T, S, U any](in Keyed[K, T], name string,
 				t.WakeAt = min(t.WakeAt, states.expire(t.Now))
 				return nil
 			},
-			State: state.Portable(
-				func(now time.Duration) []savedState[K, S] { return saveStates(states, now, new(state.Agenda), whole) },
-				func(saved []savedState[K, S], move state.Move) { loadStates(states, saved, move.At, whole) }),
+			State: keepStates(states, in.stream.durable(), whole, nil),
 		}
 	})
 	if out.flow != nil {
-		out.stage().WakesAtStart = out.stage().StateTTL > 0 // state that came from another node needs its timer
+		out.stage().WakesAtStart = out.stage().StateTTL > 0 // state that is restored needs its timer
 	}
 	return out
 }

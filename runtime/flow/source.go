@@ -3,12 +3,14 @@ package flow
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"time"
 
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/state"
 )
 
 var (
@@ -49,6 +51,9 @@ func (e *Emitter[T]) EmitAt(ctx context.Context, v T, born time.Time) error {
 // returns an error, done is called exactly once, when all that came of v has
 // finished: with nil (being filtered out counts), [ErrDropped], or the failure.
 //
+// In a [Durable] flow it is called once a checkpoint holds all that came of v, even
+// if that waits in a window.
+//
 // A source's done functions are called one at a time, on a goroutine that is not
 // a worker, in the order in which their messages finish. All have been called
 // when the job ends. If 65,536 are due at once, EmitAck waits for them, unless it
@@ -68,12 +73,37 @@ func (e *Emitter[T]) EmitAck(ctx context.Context, v T, born time.Time, done func
 func (e *Emitter[T]) Close(ctx context.Context) error { return e.emitter.Close(ctx) }
 
 // FromSlice adds a source that emits values in order, and ends. The slice must
-// not change meanwhile.
+// not change meanwhile. In a [Durable] flow it goes on from where it was.
 func FromSlice[T any](f *Flow, name string, values []T, opts ...Option) Stream[T] {
-	return addSource(f, stageSpec{name: name, options: opts}, false, func(ctx context.Context, e *engine.Emitter[T]) error {
-		_, err := emitAll(ctx, e, values)
+	out := addSource(f, stageSpec{name: name, options: opts}, false, func(ctx context.Context, e *engine.Emitter[T]) error {
+		_, err := emitAll(ctx, e, values, nil)
 		return err
 	})
+	if out.flow != nil && out.durable() {
+		out.stage().Code = resuming(values)
+	}
+	return out
+}
+
+func resuming[T any](values []T) engine.Producer[T] {
+	return func(e *engine.Emitter[T]) func(context.Context) error {
+		positions := keepPositions[int](e.Source, "a FromSlice")
+		return func(ctx context.Context) error {
+			var id state.ID
+			var from int
+			e.Between(func() {
+				if id = positions.IDOf(""); id == 0 {
+					id, _ = positions.Add("")
+				}
+				from = positions.Peek(id).Value
+			})
+			if from > len(values) {
+				return fmt.Errorf("it has emitted %d values, and its slice now has only %d", from, len(values))
+			}
+			_, err := emitAll(ctx, e, values[from:], &engine.Cursor{Advance: func(n int) { positions.At(id).Value += n }})
+			return err
+		}
+	}
 }
 
 // FromChan adds a source that emits what it receives until ch is closed.
@@ -83,7 +113,7 @@ func FromChan[T any](f *Flow, name string, ch <-chan T, opts ...Option) Stream[T
 		batch, untilCancelled := make([]T, 0, e.Batch()), context.WithoutCancel(ctx)
 		for open := true; open && ctx.Err() == nil; {
 			batch, open = receive(ctx, ch, batch[:0])
-			if left, err := emitAll(untilCancelled, e, batch); err != nil {
+			if left, err := emitAll(untilCancelled, e, batch, nil); err != nil {
 				e.Abandon(left)
 				return err
 			}
@@ -141,10 +171,10 @@ func FromSeq[T any](f *Flow, name string, seq iter.Seq[T], opts ...Option) Strea
 }
 
 // emitAll returns, with an error, how many of values it did not emit.
-func emitAll[T any](ctx context.Context, e *engine.Emitter[T], values []T) (left int, err error) {
+func emitAll[T any](ctx context.Context, e *engine.Emitter[T], values []T, cursor *engine.Cursor) (left int, err error) {
 	for len(values) > 0 && err == nil {
 		var taken int
-		taken, err = e.EmitBatch(ctx, values)
+		taken, err = e.EmitBatch(ctx, values, cursor)
 		values = values[taken:]
 	}
 	return len(values), err

@@ -26,6 +26,7 @@ const (
 	idling                         // can be taken for idle: a source, or EventTime
 	supervised                     // is a user's actor
 	splitting                      // can take a batch apart again
+	keeping                        // has state of a type that its user chose
 
 	anyOperator = queued | served | fallible
 	// perMessage is an operator that is a user's function of each message.
@@ -124,6 +125,7 @@ func addCode[T, U any](in Stream[T], keys keying[T], spec stageSpec, open func(*
 		checkInputsDropAlike(in.flow, stage)
 	}
 	out := origin{flow: in.flow, timing: in.timing, calls: in.calls, inSequence: in.inSequence && keepsOrder(stage)}
+	out.partitioned = in.partitioned && (in.timing != arrivalTime || spec.traits&reorderable != 0)
 	out.idleAfter = cmp.Or(stage.IdleAfter, in.idleAfter)
 	if in.calls == batchedCalls && spec.traits&(splitting|stateful) != 0 {
 		out.calls = mixedCalls

@@ -24,7 +24,7 @@ type timeKeeper[T, U any] interface {
 	Next() (due int64, ok bool)
 	// Release acts on that thing, and removes it even if it fails.
 	Release(t *engine.Train, emit func(U)) error
-	State() state.Snapshotter
+	State() *state.Kept
 }
 
 // absorber is a timeKeeper with a short cut in event time; see engine.Handler.Absorb.
@@ -37,23 +37,23 @@ type absorber[T any] interface {
 func addTimeKeeper[T, U any](in Stream[T], keys keying[T], spec stageSpec, lag time.Duration,
 	newKeeper func(*stageClock) timeKeeper[T, U]) Stream[U] {
 	return timeStage(in, addOperator(in, keys, spec, func(*graph.Stage) engine.Handler[T, U] {
-		clock := newStageClock(in.timing)
+		clock := newStageClock(in.origin)
 		keeper := newKeeper(clock)
 		handler := engine.Handler[T, U]{
 			Value: keeper.Value,
 			Advance: func(t *engine.Train, emit func(U)) error {
 				clock.advance(t)
-				ended := t.Progress.Phase == message.Ended
 				due, holding := keeper.Next()
-				for ; holding && (due <= clock.watermark || ended) && t.GoesOn(); due, holding = keeper.Next() {
+				for n := 0; holding && clock.releases(t, due, n); n++ {
 					if err := keeper.Release(t, emit); err != nil {
 						return err
 					}
+					due, holding = keeper.Next()
 				}
 				clock.passOn(t, due, holding, lag)
 				return nil
 			},
-			State: keeper.State(),
+			State: clock.keep(keeper.State()),
 		}
 		if a, ok := keeper.(absorber[T]); ok && clock.event {
 			handler.Absorb(a.Absorb)
@@ -68,7 +68,8 @@ func timeStage[T, U any](in Stream[T], out Stream[U]) Stream[U] {
 		return out
 	}
 	out.stage().ByArrival = in.timing&eventTime == 0
-	out.stage().WakesAtStart = true // state that came from another node needs its timer
+	out.stage().KeepsTime = true
+	out.stage().WakesAtStart = true // state that is restored needs its timer
 	if in.timing == eventTime|arrivalTime {
 		out.problem("reads one input in event time and another in arrival time; put flow.EventTime on all of them, or on none")
 		out.timing = eventTime // said once is enough
@@ -78,7 +79,7 @@ func timeStage[T, U any](in Stream[T], out Stream[U]) Stream[U] {
 
 // stageClock tells one replica the time, in Unix nanoseconds, whichever kind it goes by.
 type stageClock struct {
-	event bool
+	event, durable bool
 	// watermark is how far time has come. It never goes back.
 	watermark int64
 	// zero is the time at which the node's clock read 0, while time follows that
@@ -89,8 +90,37 @@ type stageClock struct {
 	input     int64 // the input's latest
 }
 
-func newStageClock(kind timing) *stageClock {
-	return &stageClock{event: kind&eventTime != 0, watermark: message.BeforeTime, input: message.BeforeTime}
+func newStageClock(in origin) *stageClock {
+	return &stageClock{event: in.timing&eventTime != 0, durable: in.durable(), watermark: message.BeforeTime, input: message.BeforeTime}
+}
+
+// keep adds the clock to what a replica keeps.
+func (c *stageClock) keep(kept *state.Kept) *state.Kept {
+	if kept.Watermark = &c.watermark; c.event {
+		kept.Kind += " in event time"
+	} else {
+		kept.Kind += " in arrival time"
+	}
+	return kept
+}
+
+// releases reports whether a train that has released so many things is to release one that
+// falls due at due. A million windows that close at once must not hold up a checkpoint.
+func (c *stageClock) releases(t *engine.Train, due int64, released int) bool {
+	const aheadOfBarrier = 256
+	return c.isDue(t, due) && (released < aheadOfBarrier || !t.HoldsUpBarrier()) && t.GoesOn()
+}
+
+func (c *stageClock) isDue(t *engine.Train, due int64) bool {
+	return due <= c.watermark || t.Progress.Phase == message.Ended
+}
+
+// firedUpTo returns the time up to which all has been released. If anything is held, the first falls due at due.
+func (c *stageClock) firedUpTo(due int64, holding bool) int64 {
+	if holding {
+		return min(c.watermark, window.Shift(due, -1))
+	}
+	return c.watermark
 }
 
 // read returns the time of the current message, and the watermark that decides
@@ -124,7 +154,7 @@ func (c *stageClock) advance(t *engine.Train) {
 		c.following = false
 	case !c.following || t.Input.Len() > 0 || p.Watermark != c.idleFrom:
 		from := p.Watermark
-		if from == message.BeforeTime { // the input is new, and the state is from another node
+		if from == message.BeforeTime { // the input is new, and the state has been restored
 			from = c.watermark
 		}
 		c.zero, c.following, c.idleFrom = window.Shift(from, -t.Now), true, p.Watermark
@@ -157,10 +187,13 @@ func (c *stageClock) passOn(t *engine.Train, due int64, holding bool, lag time.D
 	if holding && c.following {
 		t.WakeAt = c.reading(due)
 	}
+	if holding && c.isDue(t, due) { // the rest has been left for the next train
+		t.WakeAt, t.Progress.Phase, t.Progress.Idle = t.Now, message.Open, false
+	}
 	if !c.event {
 		return
 	}
-	t.Progress.Watermark = window.Shift(c.watermark, -lag)
+	t.Progress.Watermark = window.Shift(c.firedUpTo(due, holding), -lag)
 	if holding && t.Progress.Idle {
 		// More output is to come, so the stages below wait for this one, and must be told the time.
 		t.Progress.Idle, t.Progress.Born = false, t.Now

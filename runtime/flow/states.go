@@ -16,8 +16,8 @@ type states[K comparable, S any] struct {
 }
 
 // newStates is given the part of an S that lasts from call to call.
-func newStates[K comparable, S, P any](ttl time.Duration, part func(*S) *P) *states[K, S] {
-	return &states[K, S]{Table: state.NewObjectTable[K](part), ttl: ttl}
+func newStates[K comparable, S, P any](ttl time.Duration, durable bool, part func(*S) *P) *states[K, S] {
+	return &states[K, S]{Table: state.NewObjectTable[K](durable, part), ttl: ttl}
 }
 
 // open returns a key's state, which is new if the last has expired.
@@ -40,8 +40,8 @@ func (s *states[K, S]) use(id state.ID, now time.Duration) {
 }
 
 func (s *states[K, S]) forget(id state.ID) {
+	s.Remove(id) // first, since a checkpoint may yet need its last use
 	s.idle.Remove(id)
-	s.Remove(id)
 }
 
 // expire forgets the keys that have been idle for the TTL, and returns when it
@@ -55,34 +55,4 @@ func (s *states[K, S]) expire(now time.Duration) time.Duration {
 		s.forget(id)
 	}
 	return message.Never
-}
-
-// savedState is a key's state on its way to another node.
-type savedState[K comparable, S any] struct {
-	Key   K
-	State S
-	Idle  time.Duration
-}
-
-// saveStates returns a part of each state that has no timer. With a TTL, those idle longest come first.
-func saveStates[K comparable, S, P any](s *states[K, S], now time.Duration, timers *state.Agenda, part func(*S) *P) (saved []savedState[K, P]) {
-	s.expire(now)
-	for id, usedAt := range s.idle.All() {
-		entry := s.Get(id)
-		saved = append(saved, savedState[K, P]{entry.Key, *part(entry.Value), now - usedAt})
-	}
-	for id, entry := range s.All() {
-		if _, set := timers.At(id); s.ttl == 0 && !set {
-			saved = append(saved, savedState[K, P]{Key: entry.Key, State: *part(entry.Value)})
-		}
-	}
-	return saved
-}
-
-func loadStates[K comparable, S, P any](s *states[K, S], saved []savedState[K, P], savedAt time.Duration, part func(*S) *P) {
-	for _, entry := range saved {
-		id, object := s.open(entry.Key, savedAt)
-		*part(object) = entry.State
-		s.use(id, savedAt-entry.Idle)
-	}
 }

@@ -21,7 +21,10 @@ type origin struct {
 	// inSequence says that the messages come from one EventTime, in its order, so
 	// that the Mark of each is a watermark of the whole stream.
 	inSequence bool
-	calls      callTracing
+	// partitioned says that all the messages come from logs. Until they have their
+	// event time they carry their partitions, and after that their marks may be of those.
+	partitioned bool
+	calls       callTracing
 	// idleAfter is the longest IdleAfter of the inputs above, if all have one.
 	idleAfter time.Duration
 	// queueing holds a source's Queue and OnFull, which are for the queues that it feeds.
@@ -63,7 +66,7 @@ func Merge[T any](ins ...Stream[T]) Stream[T] {
 // join adds another input, and reports whether it belongs to the same flow.
 func (o *origin) join(other origin) bool {
 	if o.flow == nil {
-		o.flow, o.idleAfter = other.flow, other.idleAfter
+		o.flow, o.idleAfter, o.partitioned = other.flow, other.idleAfter, other.partitioned
 	}
 	switch {
 	case other.flow == nil:
@@ -77,6 +80,7 @@ func (o *origin) join(other origin) bool {
 			o.idleAfter = 0
 		}
 		o.timing |= other.timing
+		o.partitioned = o.partitioned && other.partitioned
 		o.calls = max(o.calls, other.calls)
 		o.queueing = append(o.queueing, other.queueing...)
 		o.problems = append(o.problems, other.problems...)
@@ -84,6 +88,8 @@ func (o *origin) join(other origin) bool {
 	}
 	return false
 }
+
+func (o *origin) durable() bool { return o.flow.graph.Durable != nil }
 
 // problem records what is wrong with the stage that has just made s.
 func (s Stream[T]) problem(format string, args ...any) {

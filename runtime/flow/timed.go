@@ -47,33 +47,45 @@ func (s *Slot[K, S]) Final() bool { return s.final }
 // ProcessTimed is [Process] with a timer for each key. It calls onValue for each
 // value, late or not, and onTimer when time reaches what [Slot.WakeAt] was given:
 // the watermark below [EventTime], and otherwise the clock. A replica makes one
-// call at a time. At the end of input, and on drain, each timer left fires once
-// more: one that has fallen behind the clock does not catch up first.
+// call at a time. At the end of input, and on drain unless the flow is [Durable],
+// each timer left fires once more: one that has fallen behind the clock does not catch up first.
 //
 // [StateTTL] counts from a key's last call, and spares a key whose timer is set.
 func ProcessTimed[K comparable, T, S, U any](in Keyed[K, T], name string,
 	onValue func(context.Context, *Slot[K, S], T, func(U)) error,
 	onTimer func(context.Context, *Slot[K, S], func(U)) error, opts ...Option) Stream[U] {
-	spec := stageSpec{name, graph.Operator, perMessage&^reorderable | stateful, opts, onValue == nil || onTimer == nil}
+	spec := stageSpec{name, graph.Operator, perMessage&^reorderable | stateful | keeping, opts, onValue == nil || onTimer == nil}
 	return timeStage(in.stream, addOperator(in.stream, in.keying(), spec, func(stage *graph.Stage) engine.Handler[T, U] {
+		states := newStates[K](stage.StateTTL, in.stream.durable(), stateIn[K, S])
 		p := &timedProcess[K, T, S, U]{
-			slots: slots[K, S]{states: newStates[K](stage.StateTTL, stateIn[K, S]), clock: newStageClock(in.stream.timing), deferred: map[state.ID]int64{}},
-			key:   in.key, onValue: onValue, onTimer: onTimer, inSequence: in.stream.inSequence, passed: message.BeforeTime,
+			slots: slots[K, S]{states: states, clock: newStageClock(in.stream.origin), deferred: map[state.ID]int64{}},
+			key:   in.key, onValue: onValue, onTimer: onTimer, passed: message.BeforeTime,
+			inSequence: in.stream.inSequence, partitioned: in.stream.partitioned,
 		}
-		return engine.Handler[T, U]{Value: p.value, Advance: p.advance, State: state.Portable(p.save, p.load)}
+		return engine.Handler[T, U]{Value: p.value, Advance: p.advance, State: p.state()}
 	}))
 }
 
 // timedProcess is one replica of a ProcessTimed stage.
 type timedProcess[K comparable, T, S, U any] struct {
 	slots[K, S]
-	key        func(T) K
-	onValue    func(context.Context, *Slot[K, S], T, func(U)) error
-	onTimer    func(context.Context, *Slot[K, S], func(U)) error
-	inSequence bool
-	passed     int64          // the watermark that the stages below have been given
-	retrying   bool           // the current message has been to onValue before
-	header     message.Header // of what a timer emits
+	key                     func(T) K
+	onValue                 func(context.Context, *Slot[K, S], T, func(U)) error
+	onTimer                 func(context.Context, *Slot[K, S], func(U)) error
+	inSequence, partitioned bool
+	passed                  int64          // the watermark that the stages below have been given
+	retrying                bool           // the current message has been to onValue before
+	header                  message.Header // of what a timer emits
+}
+
+func (p *timedProcess[K, T, S, U]) state() *state.Kept {
+	kept := keepStates(p.states, p.clock.durable, stateIn, &p.slots)
+	loadStates := kept.Loaded
+	kept.Kind, kept.Loaded = "a ProcessTimed", func(now time.Duration) {
+		loadStates(now)
+		p.passed = p.clock.firedUpTo(p.timers.Next())
+	}
+	return p.clock.keep(kept)
 }
 
 func (p *timedProcess[K, T, S, U]) value(t *engine.Train, v T, emit func(U)) error {
@@ -83,13 +95,14 @@ func (p *timedProcess[K, T, S, U]) value(t *engine.Train, v T, emit func(U)) err
 		watermark = at
 	}
 	// Timers that were due before this value go first, however trains were cut.
-	if !p.retrying && (p.inSequence || !p.clock.event) {
+	// One that is late has the mark of its own partition, which may be ahead of the rest.
+	if !p.retrying && (!p.clock.event || p.inSequence && (!p.partitioned || t.Current.Mark <= at)) {
 		p.clock.watermark, p.clock.input = watermark, max(p.clock.input, t.Current.Mark)
-		fired, err := p.fireDue(t, false, emit)
+		fired, err := p.fireDue(t, emit)
 		if err != nil {
 			return err
 		}
-		if fired && t.Stage.Timeout > 0 { // they have used up some of the value's time
+		if fired > 0 && t.Stage.Timeout > 0 { // they have used up some of the value's time
 			var stop context.CancelFunc
 			ctx, stop = context.WithTimeout(t.Job, t.Stage.Timeout)
 			defer stop()
@@ -107,25 +120,29 @@ func (p *timedProcess[K, T, S, U]) value(t *engine.Train, v T, emit func(U)) err
 
 func (p *timedProcess[K, T, S, U]) advance(t *engine.Train, emit func(U)) error {
 	p.clock.advance(t)
-	if _, err := p.fireDue(t, t.Progress.Phase == message.Ended, emit); err != nil {
+	if _, err := p.fireDue(t, emit); err != nil {
 		return err
 	}
 	due, holding := p.timers.Next()
 	p.clock.passOn(t, due, holding, 0)
-	p.passed = p.clock.watermark
+	p.passed = max(p.passed, p.clock.firedUpTo(due, holding))
 	t.WakeAt = min(t.WakeAt, p.expire(t.Now))
 	return nil
 }
 
-// fireDue fires the timers that the watermark has reached, or all. It returns
+// fireDue fires the timers that the watermark has reached, or at the end all. It returns
 // only an error that is to be retried, and counts the others itself, since it
 // may be running ahead of a message that is not to blame.
-func (p *timedProcess[K, T, S, U]) fireDue(t *engine.Train, all bool, emit func(U)) (fired bool, err error) {
-	for due, ok := p.timers.Next(); ok && (all || due <= p.clock.watermark) && t.GoesOn(); due, ok = p.timers.Next() {
-		fired = true
+func (p *timedProcess[K, T, S, U]) fireDue(t *engine.Train, emit func(U)) (fired int, err error) {
+	isDue := func(due int64) bool { return p.clock.releases(t, due, fired) }
+	if t.Current != nil { // they go ahead of that message, however many they are
+		isDue = func(due int64) bool { return due <= p.clock.watermark && t.GoesOn() }
+	}
+	for due, ok := p.timers.Next(); ok && isDue(due); due, ok = p.timers.Next() {
+		fired++
 		if err := p.fire(t, p.timers.First(), due > p.clock.watermark || due == message.AfterTime, emit); err != nil {
 			if !t.LastAttempt() || t.Job.Err() != nil {
-				return true, err
+				return fired, err
 			}
 			t.Lose(nil, err)
 		}

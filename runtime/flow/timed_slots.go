@@ -57,36 +57,6 @@ func (s *slots[K, S]) dueAt(id state.ID) (int64, bool) {
 	return s.timers.At(id)
 }
 
-type savedSlots[K comparable, S any] struct {
-	Watermark int64
-	Resting   []savedState[K, S]
-	Waking    []savedTimer[K, S]
-}
-
-type savedTimer[K comparable, S any] struct {
-	Key   K
-	State S
-	At    int64
-}
+func (s *slots[K, S]) set(id state.ID, due int64) { s.timers.Set(id, due) }
 
 func stateIn[K comparable, S any](slot *Slot[K, S]) *S { return &slot.State }
-
-func (s *slots[K, S]) save(now time.Duration) savedSlots[K, S] {
-	saved := savedSlots[K, S]{Watermark: s.clock.watermark, Resting: saveStates(s.states, now, &s.timers, stateIn)}
-	for id, entry := range s.All() {
-		if due, set := s.dueAt(id); set {
-			saved.Waking = append(saved.Waking, savedTimer[K, S]{entry.Key, entry.Value.State, due})
-		}
-	}
-	return saved
-}
-
-func (s *slots[K, S]) load(saved savedSlots[K, S], move state.Move) {
-	s.clock.watermark = max(s.clock.watermark, saved.Watermark)
-	loadStates(s.states, saved.Resting, move.At, stateIn)
-	for _, timer := range saved.Waking {
-		id, slot := s.slot(timer.Key, move.At)
-		slot.State = timer.State
-		s.timers.Set(id, timer.At)
-	}
-}

@@ -62,7 +62,7 @@ type Pane[K comparable, A any] struct {
 
 // Window adds a stage that folds each key's values in each window, starting from
 // the zero A, and emits a pane when the window closes: when time reaches its end,
-// the input ends, or the job drains. A window with no values has no pane.
+// the input ends, or a job that is not [Durable] drains. A window with no values has no pane.
 //
 // Time is event time below [EventTime], and otherwise the time of arrival at this
 // stage. Tumbling and sliding windows fold values in the order in which they
@@ -70,12 +70,14 @@ type Pane[K comparable, A any] struct {
 // its windows or, for a session, the value itself.
 func Window[K comparable, T, A any](in Keyed[K, T], name string, w Windows,
 	fold func(acc A, v T) A, opts ...Option) Stream[Pane[K, A]] {
-	spec := stageSpec{name, graph.Operator, anyOperator | replicable, opts, fold == nil}
+	spec := stageSpec{name, graph.Operator, anyOperator | replicable | keeping, opts, fold == nil}
 	out := addTimeKeeper(in.stream, in.keying(), spec, 0, func(clock *stageClock) timeKeeper[T, Pane[K, A]] {
 		if w.gap > 0 {
 			return newSessionWindows(clock, w.gap, in.key, fold)
 		}
-		return &gridWindows[K, T, A]{clock: clock, grid: window.Grid{Size: w.size, Step: w.step}, key: in.key, fold: fold}
+		panes := window.NewPanes[K, A](clock.durable, func(m *makers) bool { return m.orNone().tracked() },
+			func(carry *message.Ticket) *makers { return &makers{tickets: []*message.Ticket{hold(carry)}} })
+		return &gridWindows[K, T, A]{clock: clock, grid: window.Grid{Size: w.size, Step: w.step}, key: in.key, fold: fold, panes: panes}
 	})
 	if w.problem != "" {
 		out.problem("has bad windows: %s", w.problem)
@@ -91,7 +93,7 @@ type gridWindows[K comparable, T, A any] struct {
 	grid  window.Grid
 	key   func(T) K
 	fold  func(A, T) A
-	panes window.Panes[K, A, *makers]
+	panes *window.Panes[K, A, *makers]
 	out   outlet[Pane[K, A]]
 	// latest is the tumbling window of the last value, or else empty, and open its panes.
 	latest window.Span
@@ -179,36 +181,18 @@ func (g *gridWindows[K, T, A]) Release(t *engine.Train, emit func(Pane[K, A])) e
 	pane := g.panes.Pop()
 	span := pane.Span
 	g.latest, g.open = window.Span{}, nil
+	if g.clock.durable && g.clock.event { // or a later run, with more input, could emit a part of it again
+		defer func() { g.clock.watermark = max(g.clock.watermark, span.End) }()
+	}
 	g.out.send(t, g.clock.header(t, span.End, span.End-1), pane.Note.orNone(), emit,
 		Pane[K, A]{pane.Key, unixTime(span.Start), unixTime(span.End), pane.Value})
 	return nil
 }
 
-type savedPanes[K comparable, A any] struct {
-	Watermark int64
-	Panes     []savedPane[K, A]
-}
-
-type savedPane[K comparable, A any] struct {
-	Key     K
-	Span    window.Span
-	Acc     A
-	Tracked bool
-}
-
-func (g *gridWindows[K, T, A]) State() state.Snapshotter {
-	return state.Portable(func(time.Duration) savedPanes[K, A] {
-		saved := savedPanes[K, A]{Watermark: g.clock.watermark}
-		for pane := range g.panes.All() {
-			saved.Panes = append(saved.Panes, savedPane[K, A]{pane.Key, pane.Span, pane.Value, pane.Note.orNone().tracked()})
-		}
-		return saved
-	}, func(saved savedPanes[K, A], move state.Move) {
-		g.clock.watermark = max(g.clock.watermark, saved.Watermark)
-		for _, s := range saved.Panes {
-			if w, id := g.panes.Add(s.Span, s.Key, s.Acc); s.Tracked {
-				holdIn(&w.Notes, id, move.Carry)
-			}
-		}
-	})
+func (g *gridWindows[K, T, A]) State() *state.Kept {
+	kind := fmt.Sprintf("a Window of Sliding(%v, %v)", g.grid.Size, g.grid.Step)
+	if g.grid.Size == g.grid.Step {
+		kind = fmt.Sprintf("a Window of Tumbling(%v)", g.grid.Size)
+	}
+	return &state.Kept{Kind: kind, Books: []state.AnyBook{&g.panes.Book}, Loaded: func(time.Duration) { g.panes.Restored() }}
 }

@@ -19,15 +19,16 @@ var errLongSession = fmt.Errorf("a session has %d values, which is the limit; sh
 // fold, since a value can join two sessions and two folds cannot be joined.
 type sessionWindows[K comparable, T, A any] struct {
 	clock    *stageClock
+	gap      time.Duration
 	key      func(T) K
 	fold     func(A, T) A
-	sessions *window.Sessions[K, T, *message.Ticket]
+	sessions *window.Sessions[K, T]
 	out      outlet[Pane[K, A]]
 }
 
 func newSessionWindows[K comparable, T, A any](clock *stageClock, gap time.Duration,
 	key func(T) K, fold func(A, T) A) *sessionWindows[K, T, A] {
-	return &sessionWindows[K, T, A]{clock: clock, key: key, fold: fold, sessions: window.NewSessions[K, T, *message.Ticket](gap)}
+	return &sessionWindows[K, T, A]{clock: clock, gap: gap, key: key, fold: fold, sessions: window.NewSessions[K, T](gap, clock.durable)}
 }
 
 func (s *sessionWindows[K, T, A]) Value(t *engine.Train, v T, _ func(Pane[K, A])) error {
@@ -36,7 +37,7 @@ func (s *sessionWindows[K, T, A]) Value(t *engine.Train, v T, _ func(Pane[K, A])
 		return message.Late
 	case s.sessions.Len() >= maxHeld:
 		return errTooMuchHeld
-	case !s.sessions.Add(s.key(v), heldEvent[T]{At: at, Value: v, Note: t.Current.Ticket}, maxSession):
+	case !s.sessions.Add(s.key(v), window.Event[T]{At: at, Value: v, Ticket: t.Current.Ticket}, maxSession):
 		return errLongSession
 	}
 	hold(t.Current.Ticket)
@@ -49,7 +50,7 @@ func (s *sessionWindows[K, T, A]) Release(t *engine.Train, emit func(Pane[K, A])
 	key, span, events := s.sessions.Pop()
 	var inputs makers
 	for _, e := range events {
-		inputs.add(e.Note)
+		inputs.add(e.Ticket)
 	}
 	pane := Pane[K, A]{Key: key, Start: unixTime(span.Start), End: unixTime(span.End)}
 	err := guarded(func() {
@@ -67,18 +68,9 @@ func (s *sessionWindows[K, T, A]) Release(t *engine.Train, emit func(Pane[K, A])
 	return nil
 }
 
-type savedSessions[K comparable, T any] struct {
-	Watermark int64
-	Values    []savedValue[K, T]
-}
-
-func (s *sessionWindows[K, T, A]) State() state.Snapshotter {
-	return state.Portable(func(time.Duration) savedSessions[K, T] {
-		return savedSessions[K, T]{s.clock.watermark, saveValues(s.sessions.All())}
-	}, func(saved savedSessions[K, T], move state.Move) {
-		s.clock.watermark = max(s.clock.watermark, saved.Watermark)
-		for _, v := range saved.Values {
-			s.sessions.Add(v.Key, v.restore(move.Carry), maxSession)
-		}
-	})
+func (s *sessionWindows[K, T, A]) State() *state.Kept {
+	return &state.Kept{
+		Kind: fmt.Sprintf("a Window of Session(%v)", s.gap), Books: []state.AnyBook{&s.sessions.Book},
+		Loaded: func(time.Duration) { s.sessions.Restored() },
+	}
 }

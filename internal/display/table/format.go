@@ -30,6 +30,15 @@ func Count(n int64) string {
 	return digits
 }
 
+// Bytes formats a size, in powers of 1,000.
+func Bytes(n int64) string {
+	size, units := float64(n), []string{"B", "kB", "MB", "GB", "TB"}
+	for ; size >= 999.5 && len(units) > 1; size /= 1000 {
+		units = units[1:]
+	}
+	return strconv.FormatFloat(size, 'g', 3, 64) + " " + units[0]
+}
+
 // Percent formats a fraction with one decimal. Only 0 gives "0.0%", and only 1
 // gives "100.0%", so that rounding hides no miss.
 func Percent(fraction float64) string {

@@ -9,7 +9,7 @@ type Header struct {
 	Born    time.Duration
 	Arrived time.Duration // when it came to its present server
 	Queued  time.Duration // when it joined its present queue; never less than that of the message ahead
-	Time    int64         // event time, in Unix nanoseconds
+	Time    int64         // event time, in Unix nanoseconds; until it is given one, its partition of a log
 	Mark    int64         // the watermark when it was given its event time
 	Ticket  *Ticket       // nil unless someone follows the message
 }

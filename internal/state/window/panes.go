@@ -3,6 +3,7 @@ package window
 import (
 	"iter"
 
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/state"
 )
 
@@ -15,9 +16,10 @@ type Pane[K comparable, V, N any] struct {
 }
 
 // Panes holds a V for each key in each open window. Each window has a table of
-// its own, so closing one removes no keys, and a pane costs no allocation. The
-// zero Panes is empty.
+// its own, so closing one removes no keys, and a pane costs no allocation.
 type Panes[K comparable, V, N any] struct {
+	// Book has a record for each pane.
+	Book    state.Book[K, V]
 	bySpan  map[Span]*Window[K, V, N]
 	windows state.Pool[*Window[K, V, N]]
 	ends    state.Agenda       // by window
@@ -35,6 +37,66 @@ type Window[K comparable, V, N any] struct {
 	most   int // panes that it has ever had
 }
 
+// NewPanes returns no panes. Of a pane that moves to another node, tracked says
+// whether anyone waits for it, and carry makes its note there if so.
+func NewPanes[K comparable, V, N any](durable bool, tracked func(N) bool, carry func(*message.Ticket) N) *Panes[K, V, N] {
+	p := &Panes[K, V, N]{bySpan: map[Span]*Window[K, V, N]{}, model: state.NewTable[K, V](durable)}
+	p.Book = state.Book[K, V]{Name: "panes", Durable: durable}
+	p.Book.All = func(yield func(state.Record[K, V]) bool) {
+		for pane := range p.all() {
+			r := state.Record[K, V]{Key: pane.Key, Note: pane.Span.note(), Value: pane.Value}
+			if tracked(pane.Note) {
+				r.Flags = state.Tracked
+			}
+			if !yield(r) {
+				return
+			}
+		}
+	}
+	p.Book.Restore = func(r *state.Record[K, V], origin state.Origin) {
+		span := Span{r.Place[0], r.Place[1]}
+		w := p.bySpan[span]
+		if w == nil {
+			w = p.newWindow()
+			p.open(w, span)
+		}
+		id, value := w.Restore(r.Key, r.Encoded, origin)
+		if value != nil {
+			*value = r.Value
+		}
+		if origin.Carry != nil {
+			*w.Notes.At(id) = carry(origin.Carry)
+		}
+		p.length++
+	}
+	return p
+}
+
+func (s Span) note() state.Note { return state.Note{Place: [2]int64{s.Start, s.End}} }
+
+// Restored follows the last record that its book restores.
+func (p *Panes[K, V, N]) Restored() {
+	for _, w := range p.bySpan {
+		w.Restored()
+	}
+}
+
+func (p *Panes[K, V, N]) newWindow() (w *Window[K, V, N]) {
+	if w, p.spare = p.spare, nil; w == nil {
+		w = &Window[K, V, N]{Table: p.model.Sibling(len(p.bySpan))}
+	}
+	if p.Book.Durable {
+		w.Journal = p.Book.Journal(func(id state.ID, r *state.Record[K, V]) {
+			var value *V
+			if r.Key, value, r.Encoded = w.Describe(id); value != nil {
+				r.Value = *value
+			}
+			r.Note = w.span.note()
+		})
+	}
+	return w
+}
+
 // Len returns the number of panes.
 func (p *Panes[K, V, N]) Len() int { return p.length }
 
@@ -46,12 +108,7 @@ func (p *Panes[K, V, N]) Add(span Span, key K, value V) (*Window[K, V, N], state
 	w := p.bySpan[span]
 	opens := w == nil
 	if opens {
-		if w, p.spare = p.spare, nil; w == nil {
-			if p.model == nil {
-				p.model = state.NewTable[K, V]()
-			}
-			w = &Window[K, V, N]{Table: p.model.Sibling(len(p.bySpan))}
-		}
+		w = p.newWindow()
 	}
 	id, place := w.Add(key) // first, since a key that cannot be hashed must leave no empty window
 	*place = value
@@ -62,9 +119,6 @@ func (p *Panes[K, V, N]) Add(span Span, key K, value V) (*Window[K, V, N], state
 }
 
 func (p *Panes[K, V, N]) open(w *Window[K, V, N], span Span) {
-	if p.bySpan == nil {
-		p.bySpan = map[Span]*Window[K, V, N]{}
-	}
 	id, place := p.windows.Add()
 	w.span, *place, p.bySpan[span] = span, w, w
 	p.ends.Set(id, span.End)
@@ -78,6 +132,7 @@ func (p *Panes[K, V, N]) Pop() Pane[K, V, N] {
 	id := p.ends.First()
 	w := *p.windows.At(id)
 	w.popped++
+	w.Journal.Remove(w.popped)
 	entry := w.Get(w.popped)
 	pane := Pane[K, V, N]{w.span, entry.Key, entry.Value, w.Notes.Take(w.popped)}
 	if p.length--; int(w.popped) == w.Len() {
@@ -87,6 +142,7 @@ func (p *Panes[K, V, N]) Pop() Pane[K, V, N] {
 }
 
 func (p *Panes[K, V, N]) close(id state.ID, w *Window[K, V, N]) {
+	w.Journal.Close()
 	p.ends.Cancel(id)
 	p.windows.Remove(id)
 	delete(p.bySpan, w.span)
@@ -97,8 +153,8 @@ func (p *Panes[K, V, N]) close(id state.ID, w *Window[K, V, N]) {
 	}
 }
 
-// All yields every pane, each window's in order.
-func (p *Panes[K, V, N]) All() iter.Seq[Pane[K, V, N]] {
+// all yields every pane, each window's in order.
+func (p *Panes[K, V, N]) all() iter.Seq[Pane[K, V, N]] {
 	return func(yield func(Pane[K, V, N]) bool) {
 		for _, w := range p.bySpan {
 			for id := w.popped + 1; int(id) <= w.Len(); id++ {

@@ -11,11 +11,10 @@ import (
 )
 
 // Sessions groups each key's events into runs in which each follows the last by less than a gap.
-type Sessions[K comparable, V any, N comparable] struct {
-	events[V, N]
+type Sessions[K comparable, V any] struct {
+	events[K, V]
 	links    state.Column[link] // by event
 	gap      time.Duration
-	roots    *state.Table[K, state.ID]
 	sessions state.Pool[session]
 	starts   forest       // of each key's sessions, which never overlap
 	ends     state.Agenda // by session
@@ -34,13 +33,20 @@ type link struct {
 }
 
 // NewSessions returns sessions that have no events.
-func NewSessions[K comparable, V any, N comparable](gap time.Duration) *Sessions[K, V, N] {
-	return &Sessions[K, V, N]{events: newEvents[V, N](), gap: gap, roots: state.NewTable[K, state.ID]()}
+func NewSessions[K comparable, V any](gap time.Duration, durable bool) *Sessions[K, V] {
+	s := &Sessions[K, V]{gap: gap}
+	s.open("values", durable, s.all(), func(id state.ID) int64 { return s.links.At(id).at })
+	return s
+}
+
+// Restored follows the last record that its book restores.
+func (s *Sessions[K, V]) Restored() {
+	s.replay(func(key K, event Event[V]) { s.Add(key, event, math.MaxInt32) })
 }
 
 // Add adds an event, which may join two sessions into one. It adds nothing, and
 // returns false, if the session would then have more than limit events.
-func (s *Sessions[K, V, N]) Add(key K, event Event[V, N], limit int) bool {
+func (s *Sessions[K, V]) Add(key K, event Event[V], limit int) bool {
 	owner, root := s.roots.Open(key)
 	end := Shift(event.At, s.gap)
 	var earlier, later session
@@ -55,7 +61,7 @@ func (s *Sessions[K, V, N]) Add(key K, event Event[V, N], limit int) bool {
 		return false
 	}
 
-	id := s.add(event)
+	id := s.add(owner, event)
 	*s.links.At(id) = link{event.At, later.head}
 	joined := session{end, owner, cmp.Or(earlier.head, id), cmp.Or(later.tail, id), earlier.size + later.size + 1}
 	if later.size > 0 {
@@ -73,35 +79,35 @@ func (s *Sessions[K, V, N]) Add(key K, event Event[V, N], limit int) bool {
 	return true
 }
 
-func (s *Sessions[K, V, N]) forget(root *state.ID, session state.ID) {
+func (s *Sessions[K, V]) forget(root *state.ID, session state.ID) {
 	*root = s.starts.remove(*root, session)
 	s.ends.Cancel(session)
 	s.sessions.Remove(session)
 }
 
 // Next returns the end of the session that ends first, if any is open.
-func (s *Sessions[K, V, N]) Next() (end int64, ok bool) { return s.ends.Next() }
+func (s *Sessions[K, V]) Next() (end int64, ok bool) { return s.ends.Next() }
 
 // Pop removes the session that ends first, and returns its events in time order.
-func (s *Sessions[K, V, N]) Pop() (K, Span, []Event[V, N]) {
+func (s *Sessions[K, V]) Pop() (K, Span, []Event[V]) {
 	id := s.ends.First()
 	first := *s.sessions.At(id)
+	events := make([]Event[V], 0, first.size)
+	for event := first.head; event != 0; event = s.links.At(event).next {
+		events = append(events, s.take(event, s.links.At(event).at))
+	}
 	entry := s.roots.At(first.key)
 	key, span := entry.Key, Span{s.starts.at(id), first.end}
 	if s.forget(&entry.Value, id); entry.Value == 0 {
 		s.roots.Remove(first.key)
 	}
-	events := make([]Event[V, N], 0, first.size)
-	for event := first.head; event != 0; event = s.links.At(event).next {
-		events = append(events, s.take(event, s.links.At(event).at))
-	}
-	slices.SortStableFunc(events, func(a, b Event[V, N]) int { return cmp.Compare(a.At, b.At) })
+	slices.SortStableFunc(events, func(a, b Event[V]) int { return cmp.Compare(a.At, b.At) })
 	return key, span, events
 }
 
-// All yields every event, in an order in which adding them gives the same sessions.
-func (s *Sessions[K, V, N]) All() iter.Seq2[K, Event[V, N]] {
-	return func(yield func(K, Event[V, N]) bool) {
+// all yields every event, in an order in which adding them gives the same sessions.
+func (s *Sessions[K, V]) all() iter.Seq2[K, Event[V]] {
+	return func(yield func(K, Event[V]) bool) {
 		for _, entry := range s.roots.All() {
 			each := func(session state.ID) bool {
 				event := s.sessions.At(session).head

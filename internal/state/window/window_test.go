@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/state/window"
 )
 
@@ -50,17 +51,18 @@ func TestCoveringNeverOverflows(t *testing.T) {
 }
 
 func TestABufferKeepsEachKeysEventsInOrder(t *testing.T) {
-	type event = window.Event[int, bool]
+	type event = window.Event[int]
 	byTime := func(a, b event) int { return cmp.Compare(a.At, b.At) }
 	rapid.Check(t, func(t *rapid.T) {
-		buffer, model, serial := window.NewBuffer[int, int, bool](), [2][]event{}, 0
+		buffer, model, serial := window.NewBuffer[int, int]("values", false), [2][]event{}, 0
 		t.Repeat(map[string]func(*rapid.T){
 			"add": func(t *rapid.T) {
 				key := rapid.IntRange(0, 1).Draw(t, "key")
 				for _, at := range rapid.SliceOfN(rapid.Int64Range(0, 20), 1, 10).Draw(t, "times") {
 					serial++
-					model[key] = append(model[key], event{at, serial, serial%3 == 0})
-					buffer.Add(key, event{at, serial, serial%3 == 0})
+					e := event{at, serial, [...]*message.Ticket{new(message.Ticket), nil, nil}[serial%3]}
+					model[key] = append(model[key], e)
+					buffer.Add(key, e)
 				}
 				slices.SortStableFunc(model[key], byTime)
 			},
@@ -85,15 +87,15 @@ func TestABufferKeepsEachKeysEventsInOrder(t *testing.T) {
 }
 
 func TestSessionAtItsLimitRefusesOnlyTheEvent(t *testing.T) {
-	sessions := window.NewSessions[string, string, bool](10)
+	sessions := window.NewSessions[string, string](10, false)
 	add := func(at int64, value string) bool {
-		return sessions.Add("key", window.Event[string, bool]{At: at, Value: value}, 3)
+		return sessions.Add("key", window.Event[string]{At: at, Value: value}, 3)
 	}
 	if !add(1, "b") || !add(0, "a") || !add(16, "far") || add(8, "would join four") || !add(1, "c") || add(2, "fourth") {
 		t.Fatal("the wrong events were refused")
 	}
 	_, span, events := sessions.Pop()
-	want := []window.Event[string, bool]{{0, "a", false}, {1, "b", false}, {1, "c", false}}
+	want := []window.Event[string]{{0, "a", nil}, {1, "b", nil}, {1, "c", nil}}
 	if span != (window.Span{Start: 0, End: 11}) || !slices.Equal(events, want) || sessions.Len() != 1 {
 		t.Errorf("got %v in %v, with %d left", events, span, sessions.Len())
 	}
@@ -101,7 +103,7 @@ func TestSessionAtItsLimitRefusesOnlyTheEvent(t *testing.T) {
 
 func TestPanesMatchAMap(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var panes window.Panes[int, int, bool]
+		panes := window.NewPanes[int, int, bool](false, nil, nil)
 		for end := range int64(3) { // later windows reuse the memory of earlier ones
 			span, want := window.Span{Start: end - 1, End: end}, map[int]int{}
 			for _, key := range rapid.SliceOfN(rapid.IntRange(0, 150), 0, 300).Draw(t, "keys") {

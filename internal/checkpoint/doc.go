@@ -1,0 +1,21 @@
+// Package checkpoint stores one flow's checkpoints in a directory, and reads them without the flow's code.
+//
+// # Format, version 1
+//
+//	manifest      "actord checkpoint 1\n", a [Manifest] as JSON on one line, and the CRC-32C of both in hex
+//	N.segment     the records that checkpoint N wrote
+//	N.output      the values that it holds for committing sinks, until they are committed
+//
+// Only the manifest is ever replaced, and that one rename makes a checkpoint
+// current. A file that it does not list is left over from a crash.
+//
+// The other files are blocks, each with a header of three little-endian uint32s:
+// the ID of a [Table], the length of the records that follow, and a CRC-32C that
+// runs over the first two and the records of every block so far. Records are as
+// [state.Raw] describes, and their keys and values as the table's [codec.Schema]s do.
+//
+// Of the records with one identity in one table, that in the newest segment counts,
+// and within a segment the first. A table that the manifest does not list is ignored.
+// Files are never merged. A job writes unchanged records again, from memory, until
+// the segments up to the manifest's Horizon hold none that counts, and then drops those.
+package checkpoint

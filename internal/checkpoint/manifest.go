@@ -1,0 +1,156 @@
+package checkpoint
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"time"
+
+	"github.com/actord/actord/internal/codec"
+)
+
+const (
+	version      = 1
+	heading      = "actord checkpoint %d\n"
+	manifestName = "manifest"
+	maxManifest  = 256 << 20
+)
+
+// Manifest says what a checkpoint is made of.
+type Manifest struct {
+	Flow string `json:"flow"`
+	// Lineage is the same in all the checkpoints that follow from one empty start, and in their copies.
+	Lineage string    `json:"lineage"`
+	Number  uint64    `json:"number"`
+	At      time.Time `json:"at"`
+	// Horizon is the newest of the segments that are being emptied.
+	Horizon   uint64   `json:"horizon"`
+	LastTable uint32   `json:"last_table"`
+	Stages    []Stage  `json:"stages"`
+	Segments  []File   `json:"segments"` // oldest first
+	Outputs   []Output `json:"outputs"`
+}
+
+// Stage is one that keeps state.
+type Stage struct {
+	Name        string  `json:"name"`
+	Kind        string  `json:"kind"`
+	Dispensable bool    `json:"dispensable,omitempty"`
+	Watermark   int64   `json:"watermark"`
+	Tables      []Table `json:"tables"`
+	// Committed, of a committing sink, is the last output that its destination is known to have.
+	Committed *File `json:"committed,omitempty"`
+}
+
+// Table is one kind of a stage's records. Its ID changes whenever its types do.
+type Table struct {
+	ID      uint32        `json:"id"`
+	Name    string        `json:"name"`
+	Key     *codec.Schema `json:"key"`
+	Value   *codec.Schema `json:"value"`
+	Records int64         `json:"records"`
+	Bytes   int64         `json:"bytes"`
+}
+
+// File is a segment or an output.
+type File struct {
+	Number   uint64 `json:"number"`
+	Size     int64  `json:"size"`
+	Payload  int64  `json:"payload"` // its size, less headers
+	Checksum uint32 `json:"checksum"`
+}
+
+// Output is a file of values that some sinks have yet to commit.
+type Output struct {
+	File
+	At     time.Time `json:"at"`
+	Tables []uint32  `json:"tables"`
+}
+
+func segmentName(number uint64) string { return fmt.Sprintf("%08d.segment", number) }
+func outputName(number uint64) string  { return fmt.Sprintf("%08d.output", number) }
+
+// files returns those that it lists, by name.
+func (m *Manifest) files() map[string]File {
+	files := map[string]File{}
+	for _, f := range m.Segments {
+		files[segmentName(f.Number)] = f
+	}
+	for _, o := range m.Outputs {
+		files[outputName(o.Number)] = o.File
+	}
+	return files
+}
+
+// Size returns that of its files.
+func (m *Manifest) Size() (bytes int64) {
+	for _, f := range m.files() {
+		bytes += f.Size
+	}
+	return bytes
+}
+
+// Records returns how many its tables have.
+func (m *Manifest) Records() (n int64) {
+	for _, s := range m.Stages {
+		n += s.Records()
+	}
+	return n
+}
+
+// Records returns how many its tables have.
+func (s Stage) Records() (n int64) {
+	for _, t := range s.Tables {
+		n += t.Records
+	}
+	return n
+}
+
+// Awaits reports whether a stage has values in an output.
+func (s Stage) Awaits(o Output) bool {
+	return slices.ContainsFunc(s.Tables, func(t Table) bool { return slices.Contains(o.Tables, t.ID) })
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func (m *Manifest) encode() []byte {
+	body, _ := json.Marshal(m) // it has nothing that can fail
+	return seal(append(fmt.Appendf(nil, heading, version), body...))
+}
+
+func seal(data []byte) []byte { return fmt.Appendf(data, "\n%08x\n", crc32.Checksum(data, castagnoli)) }
+
+// Errors in reading a checkpoint wrap one of these, or the disk's.
+var (
+	ErrDamaged = errors.New("is damaged")
+	ErrNewer   = errors.New("was written by a newer actord")
+)
+
+func decodeManifest(data []byte) (*Manifest, error) {
+	var written int
+	first, body, _ := bytes.Cut(data, []byte("\n"))
+	if _, err := fmt.Sscanf(string(first)+"\n", heading, &written); err != nil || written < 1 {
+		return nil, fmt.Errorf("%w: it does not begin as a manifest does", ErrDamaged)
+	}
+	if written > version {
+		return nil, fmt.Errorf("%w: its format is version %d, and this one reads up to %d", ErrNewer, written, version)
+	}
+	body, _, _ = bytes.Cut(body, []byte("\n"))
+	if !bytes.Equal(seal(slices.Concat(first, []byte("\n"), body)), data) {
+		return nil, fmt.Errorf("%w: it is cut short, or its checksum is wrong", ErrDamaged)
+	}
+	m := new(Manifest)
+	err := json.Unmarshal(body, m)
+	for _, s := range m.Stages {
+		for _, t := range s.Tables {
+			err = errors.Join(err, t.Key.Resolve(), t.Value.Resolve())
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return m, nil
+}

@@ -1,0 +1,99 @@
+package codec
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+)
+
+// Becomes returns an error unless s differs from next at most by fields, which
+// have been added, removed or reordered. It names those that have been removed.
+func (s *Schema) Becomes(next *Schema) (removed []string, err error) {
+	seen := map[[2]*Schema]bool{}
+	var compare func(old, next *Schema, path string) error
+	compare = func(old, next *Schema, path string) error {
+		if old, next = old.target(), next.target(); seen[[2]*Schema{old, next}] {
+			return nil
+		}
+		seen[[2]*Schema{old, next}] = true
+		if !old.resembles(next) {
+			return fmt.Errorf("%s was %v, and is now %v", path, old, next)
+		}
+		if old.kind == reflect.Map && !old.Parts[0].Same(next.Parts[0]) {
+			return fmt.Errorf("the keys of %s have changed", path)
+		}
+		kept := 0
+		for i, part := range old.Parts {
+			at := path + "[]"
+			if old.kind == reflect.Struct {
+				at, i = path+"."+part.Field, slices.IndexFunc(next.Parts, func(p *Schema) bool { return p.Field == part.Field })
+			}
+			if i < 0 {
+				removed = append(removed, at)
+			} else if err := compare(part, next.Parts[i], at); err != nil {
+				return err
+			} else {
+				kept++
+			}
+		}
+		if kept == 0 && len(old.Parts) > 0 {
+			return fmt.Errorf("%s has none of the fields that it had", path)
+		}
+		return nil
+	}
+	err = compare(s, next, "its value")
+	return removed, err
+}
+
+// Decode reads a value of s into what pointer points to. That must be zero, and of a type that s [Schema.Becomes].
+func (s *Schema) Decode(data []byte, pointer any) (err error) {
+	v := reflect.ValueOf(pointer).Elem()
+	defer explain("decoding", v.Type(), &err)
+	s.decode(&reader{rest: data}, v, 0)
+	return nil
+}
+
+func (s *Schema) decode(r *reader, v reflect.Value, depth int) {
+	if depth > maxSchemaDepth {
+		panic(errTooDeep)
+	}
+	switch s = s.target(); s.kind {
+	case reflect.Struct:
+		for _, part := range s.Parts {
+			if f, ok := v.Type().FieldByName(part.Field); ok && len(f.Index) == 1 && !leftOut(f) {
+				part.decode(r, reflect.NewAt(f.Type, v.Field(f.Index[0]).Addr().UnsafePointer()).Elem(), depth+1)
+			} else {
+				newPrinter(r).print(part, depth+1)
+			}
+		}
+	case reflect.Pointer:
+		if r.unsigned(1) == 1 {
+			v.Set(reflect.New(v.Type().Elem()))
+			s.Parts[0].decode(r, v.Elem(), depth+1)
+		}
+	case reflect.Slice:
+		if n := r.length(s.Parts[0].takesBytes); n >= 0 {
+			v.Set(reflect.MakeSlice(v.Type(), n, n))
+		}
+		fallthrough
+	case reflect.Array:
+		for i := range v.Len() {
+			s.Parts[0].decode(r, v.Index(i), depth+1)
+		}
+	case reflect.Map:
+		if n := r.length(s.Parts[0].takesBytes); n >= 0 {
+			v.Set(reflect.MakeMapWithSize(v.Type(), n))
+			for range n {
+				key, elem := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
+				s.Parts[0].decode(r, key, depth+1)
+				s.Parts[1].decode(r, elem, depth+1)
+				v.SetMapIndex(key, elem)
+			}
+		}
+	default:
+		must(programOf(v.Type())).decode(r, v.Addr().UnsafePointer(), 0)
+	}
+}
+
+// maxSchemaDepth is above maxDepth, which does not count structs and arrays.
+const maxSchemaDepth = 8 * maxDepth

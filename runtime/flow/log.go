@@ -1,0 +1,116 @@
+package flow
+
+import (
+	"context"
+	"time"
+
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/partition"
+	"github.com/actord/actord/internal/state"
+)
+
+// Log is an input of partitions, each of which can be read again from a position. A P
+// is one, and must be plain data, as for [On]. Package connecttest checks a Log.
+type Log[T, P any] interface {
+	// Partitions says which are to be read. It is given the position of each that has one.
+	// The first call must not wait for any to appear.
+	Partitions(ctx context.Context, positions map[string]P) (Listing, error)
+	// Read emits one partition's values from its position on, and returns nil at
+	// its end. It is called on a goroutine for each, and must return when ctx ends.
+	Read(ctx context.Context, p *Partition[T, P]) error
+	// Close follows the last of the other calls, and of the done functions.
+	Close() error
+}
+
+// Listing is what a [Log] has at one moment.
+type Listing struct {
+	// Partitions are read, unless they are being. So one that has ended is read on, if it is listed again.
+	Partitions []string
+	// Gone are those whose positions can be forgotten. One that is being read is not.
+	Gone []string
+	// Again is how soon to ask again. If it is 0, the log ends when these partitions have.
+	Again time.Duration
+}
+
+// Site is where a [Log] or a [Committer] is used.
+type Site struct {
+	Flow, Stage string
+	Durable     bool
+}
+
+func (s Stream[T]) site(stage string) Site { return Site{s.flow.Name(), stage, s.durable()} }
+
+// FromLog adds a source that reads a log, which open makes each time that the source starts
+// or is retried. In a [Durable] flow, each partition goes on from its last checkpoint.
+//
+// Below [EventTime] each partition has a watermark of its own, and holds windows open until it ends or,
+// with [IdleAfter], is silent. One that is far ahead waits for the others, so catching up takes bounded memory.
+func FromLog[T, P any](f *Flow, name string, open func(Site) Log[T, P], opts ...Option) Stream[T] {
+	out := addSource[T](f, stageSpec{name: name, traits: retriable | keeping, options: opts, nilFunc: open == nil}, false, nil)
+	if out.flow == nil {
+		return out
+	}
+	out.partitioned = true
+	out.stage().Code = engine.Producer[T](func(e *engine.Emitter[T]) func(context.Context) error {
+		r := newLogReader[T, P](e, name)
+		return func(ctx context.Context) error { return r.run(ctx, open(out.site(name))) }
+	})
+	return out
+}
+
+// Partition puts one partition's values into a flow. It is for one goroutine at a time.
+type Partition[T, P any] struct {
+	reader  *logReader[T, P]
+	name    string
+	tracked *partition.Partition
+	cursor  engine.Cursor
+	id      state.ID // of its position, or 0
+	next    P        // what that is about to be
+	reading bool
+}
+
+// Name returns the name that it was listed by.
+func (p *Partition[T, P]) Name() string { return p.name }
+
+// Position returns where it has been read to, if it has been read at all.
+func (p *Partition[T, P]) Position() (position P, known bool) {
+	p.reader.emitter.Between(func() {
+		if known = p.id != 0; known {
+			position = p.reader.positions.Get(p.id).Value
+		}
+	})
+	return position, known
+}
+
+// Emit waits for room, and emits v, after which the partition is at next. If it fails it has done neither.
+func (p *Partition[T, P]) Emit(ctx context.Context, v T, next P) error {
+	return p.EmitAck(ctx, v, next, time.Time{}, nil)
+}
+
+// EmitAck is Emit with the birth and the done function of [Emitter.EmitAck]. The one may be zero, and the other nil.
+func (p *Partition[T, P]) EmitAck(ctx context.Context, v T, next P, born time.Time, done func(error)) error {
+	if err := p.tracked.Begin(ctx); err != nil {
+		return err
+	}
+	defer p.tracked.Done()
+	p.next = next
+	return p.reader.emitter.Emit(ctx, v, engine.Birth{At: born, Done: done, Cursor: &p.cursor})
+}
+
+// Skip moves the partition to next, and emits nothing.
+func (p *Partition[T, P]) Skip(next P) {
+	p.next = next
+	p.reader.emitter.Between(func() { p.advance(0) })
+	p.reader.emitter.Stage().Job().NoteWork()
+}
+
+// SetLag says how much is left to read, in the log's own unit, for reports. It must be
+// called with 0 before waiting for more: until then others may wait for this partition, and it is not idle.
+func (p *Partition[T, P]) SetLag(lag int64) { p.tracked.SetLag(lag) }
+
+func (p *Partition[T, P]) advance(int) {
+	if p.id == 0 {
+		p.id, _ = p.reader.positions.Add(p.name)
+	}
+	p.reader.positions.At(p.id).Value = p.next
+}

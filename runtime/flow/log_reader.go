@@ -1,0 +1,171 @@
+package flow
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/partition"
+	"github.com/actord/actord/internal/state"
+)
+
+// maxPartitions is the most that one source reads at once.
+const maxPartitions = 100_000
+
+// logReader is the source of a log in one job.
+type logReader[T, P any] struct {
+	emitter    *engine.Emitter[T]
+	tracked    *partition.Log
+	positions  *state.Table[string, P]     // guarded as engine.Source.Keep says
+	partitions map[string]*Partition[T, P] // those that have begun, and not ended
+	reading    int
+	returned   chan readResult[T, P]
+}
+
+type readResult[T, P any] struct {
+	partition *Partition[T, P]
+	err       error
+}
+
+func newLogReader[T, P any](e *engine.Emitter[T], name string) *logReader[T, P] {
+	r := &logReader[T, P]{
+		emitter: e, tracked: partitionsOf(e.Stage()).Log(name), positions: keepPositions[P](e.Source, "a log"),
+		partitions: map[string]*Partition[T, P]{}, returned: make(chan readResult[T, P]),
+	}
+	r.tracked.Open(func(step int64) { e.Advance(message.Progress{Watermark: step, Born: e.Clock().Now()}) })
+	return r
+}
+
+// keepPositions gives a source a table that its checkpoints hold.
+func keepPositions[P any](source *engine.Source, kind string) *state.Table[string, P] {
+	durable := source.Stage().Job().Graph.Durable != nil
+	positions := state.NewTable[string, P](durable)
+	book := &state.Book[string, P]{Name: "positions", Durable: durable, Restore: func(r *state.Record[string, P], origin state.Origin) {
+		_, position := positions.Restore(r.Key, nil, origin)
+		*position = r.Value
+	}}
+	positions.Journal = book.Journal(func(id state.ID, r *state.Record[string, P]) {
+		entry := positions.Peek(id)
+		r.Key, r.Value = entry.Key, entry.Value
+	})
+	source.Keep(&state.Kept{Kind: kind, Books: []state.AnyBook{book}, Loaded: func(time.Duration) { positions.Restored() }})
+	return positions
+}
+
+func (r *logReader[T, P]) run(ctx context.Context, log Log[T, P]) (err error) {
+	reading, stop := context.WithCancel(ctx)
+	err = engine.ErrGoexit // unless follow returns
+	defer func() {
+		for stop(); r.reading > 0; r.reading-- {
+			(<-r.returned).partition.reading = false
+		}
+		for _, p := range r.partitions {
+			p.tracked.Stop()
+		}
+		if err == nil || ctx.Err() != nil {
+			_ = r.emitter.Close(ctx) // it fails only if the job is cancelled
+		}
+		if closeErr := log.Close(); err == nil {
+			err = closeErr
+		}
+	}()
+	return r.follow(reading, log)
+}
+
+// follow lists partitions and reads them, until all have ended or one fails.
+func (r *logReader[T, P]) follow(ctx context.Context, log Log[T, P]) error {
+	again := time.NewTimer(0)
+	defer again.Stop()
+	for listing := true; listing || r.reading > 0; {
+		select {
+		case <-again.C:
+			listed, err := log.Partitions(ctx, r.allPositions())
+			if err == nil {
+				err = r.take(ctx, log, listed)
+			}
+			if err != nil {
+				return err
+			}
+			if listing = listed.Again > 0; listing {
+				again.Reset(listed.Again)
+			}
+		case result := <-r.returned:
+			p := result.partition
+			if r.reading, p.reading = r.reading-1, false; result.err != nil {
+				return fmt.Errorf("partition %q: %w", p.name, result.err)
+			}
+			if ctx.Err() == nil { // or else it may only have been stopped
+				p.tracked.End()
+				delete(r.partitions, p.name)
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return ctx.Err()
+}
+
+func (r *logReader[T, P]) allPositions() map[string]P {
+	positions := map[string]P{}
+	r.emitter.Between(func() {
+		for _, entry := range r.positions.All() {
+			positions[entry.Key] = entry.Value
+		}
+	})
+	return positions
+}
+
+// take has all the new partitions hold time back before any is read.
+func (r *logReader[T, P]) take(ctx context.Context, log Log[T, P], listed Listing) error {
+	for _, name := range listed.Gone {
+		r.forget(name)
+	}
+	isListed := map[string]bool{}
+	for _, name := range listed.Partitions {
+		if isListed[name] = true; r.partitions[name] != nil {
+			continue
+		}
+		if len(r.partitions) == maxPartitions {
+			return fmt.Errorf("it has more than %d partitions to read at once, which is the limit", maxPartitions)
+		}
+		p := &Partition[T, P]{reader: r, name: name, tracked: r.tracked.Start(name)}
+		p.cursor = engine.Cursor{Partition: p.tracked.ID(), Advance: p.advance}
+		r.emitter.Between(func() { p.id = r.positions.IDOf(name) })
+		r.partitions[name] = p
+	}
+	r.tracked.Listed()
+	for name, p := range r.partitions {
+		switch {
+		case p.reading:
+		case isListed[name]:
+			r.reading, p.reading = r.reading+1, true
+			go r.read(ctx, log, p)
+		default: // it is from before a retry
+			p.tracked.End()
+			delete(r.partitions, name)
+		}
+	}
+	return nil
+}
+
+func (r *logReader[T, P]) forget(name string) {
+	if r.partitions[name] != nil {
+		return
+	}
+	r.tracked.Forget(name)
+	r.emitter.Between(func() {
+		if id := r.positions.IDOf(name); id != 0 {
+			r.positions.Remove(id)
+			r.emitter.Stage().Job().NoteWork()
+		}
+	})
+}
+
+func (r *logReader[T, P]) read(ctx context.Context, log Log[T, P], p *Partition[T, P]) {
+	err := engine.ErrGoexit
+	defer func() { r.returned <- readResult[T, P]{p, err} }()
+	defer message.Recover(&err)
+	err = log.Read(ctx, p)
+}
