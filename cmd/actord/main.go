@@ -84,7 +84,7 @@ func execute(args []string, con *console) int {
 func (c *console) usage(parsed *kong.Context, err error) int {
 	name := "actord"
 	if command := parsed.Selected(); command != nil {
-		name += " " + command.Name
+		name += " " + command.Path()
 	}
 	c.notef("%v\nRun \"%s --help\" for usage.", err, name)
 	return exitUsage

@@ -69,6 +69,8 @@ func TestDashboardInABrowser(t *testing.T) {
 		}
 		from, to := h.recorder.window()
 		to.report.Flows[0].Losses = []string{`node "<i>" died`}
+		to.report.Flows[0].Checkpoint = &runtime.CheckpointReport{Number: 7, Age: time.Second, Stored: 2500, Records: 1, WaitingFor: "<u>"}
+		to.report.Flows[0].Partitions = []runtime.PartitionReport{{Name: "near"}, {Name: "<s>", Lag: 1234}}
 		v := h.view()
 		v.Status = h.status(from, to)
 		serveJSON(w, v)
@@ -118,7 +120,9 @@ func TestDashboardInABrowser(t *testing.T) {
 	await(`all(".flow")[0].open = false, all("#overview button")[0].click(), all(".flow")[0].open`)
 
 	nodeDied.Store(true)
-	await(`text("#overview .pill") === "lost a node" && text(".flow .trouble") === 'node "<i>" died'`)
+	await(`text("#overview .pill") === "lost a node" && text(".flow .trouble:last-child") === 'node "<i>" died'`)
+	await(`text(".flow .trouble").includes("held up by stage <u>") && text(".checkpoint") === "Checkpoint 7 · 1 s old · 1 record in 2.5 kB"`)
+	await(`text(".checkpoint td") === "<s>" && text(".checkpoint td.figure") === "1,234"`)
 
 	if err := chromedp.Do(browser, chromedp.EmulateViewport(360, 700)); err != nil {
 		t.Fatal(err)

@@ -71,7 +71,7 @@ func between(from, to sample) runtime.Report {
 
 func flowSince(before, now runtime.FlowReport, added outcome) runtime.FlowReport {
 	f := runtime.FlowReport{
-		Name: now.Name, Ended: now.Ended, Err: now.Err, Losses: now.Losses,
+		Name: now.Name, Ended: now.Ended, Err: now.Err, Losses: now.Losses, Checkpoint: now.Checkpoint,
 		Emitted: now.Emitted - before.Emitted, Delivered: now.Delivered - before.Delivered,
 		Dropped: max(now.Dropped-before.Dropped, 0), Failed: max(now.Failed-before.Failed, 0),
 		Mean: meanSince(before.Mean, before.Delivered, now.Mean, now.Delivered),

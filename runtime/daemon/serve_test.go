@@ -317,3 +317,17 @@ func TestASignalDuringSetupIsNoFailure(t *testing.T) {
 		p.wantExit(t, 0, "msg=stopped")
 	}
 }
+
+func TestStatusShowsCheckpointsAndPartitions(t *testing.T) {
+	flows := []runtime.FlowReport{
+		{Name: "old", Checkpoint: &runtime.CheckpointReport{Number: 3, Restoring: true, Restored: 0.25, Records: 5, Stored: 2e9}},
+		{Name: "new", Checkpoint: &runtime.CheckpointReport{Number: 9, Age: time.Second, Written: 1500, Took: time.Millisecond, Err: "down\x1b[2J"},
+			Partitions: []runtime.PartitionReport{{Stage: "in", Name: "a\x1b[2J", State: "ahead", Lag: 1234}}},
+	}
+	text := statusText(admin.Status{Report: runtime.Report{Flows: flows}, Recent: runtime.Report{Flows: flows}})
+	for _, want := range []string{`old +restoring`, `25.0% restored of checkpoint 3.* 2 GB`, `checkpoint 9, 1s old.* 1.5 kB in 1ms; error: "down`, `new +in +a\S+ +ahead +1,234`} {
+		if !regexp.MustCompile(want).MatchString(text) || strings.Contains(text, "\x1b") {
+			t.Errorf("no %q, or an escape, in:\n%s", want, text)
+		}
+	}
+}

@@ -64,6 +64,7 @@ func (s *settings) nodeFlags() []*flag.FlagSet {
 	f := new(flag.FlagSet)
 	f.String(configFlag, "", "Read flags from this YAML `file`.")
 	define(f, &s.admin, "admin", parseAdmin, "Serve the dashboard, metrics and health checks on this `address`, or \"off\". With no host, on loopback. Default: "+defaultAdmin+".")
+	f.StringVar(&s.dataDir, "data-dir", "", "Keep checkpoints and the history of rates in this `directory`, across restarts.")
 	define(f, &s.drainTimeout, "drain-timeout", parseDuration, "How much `time` messages get to finish after a signal. Default: 10s.")
 	define(f, &s.logLevel, "log-level", parseLevel, "The least `level` to log: debug, info, warn or error. Default: info.")
 	define(f, &s.logFormat, "log-format", oneOf("text", "json"), "The `format` of logs: text or json. Default: text.")
@@ -78,7 +79,6 @@ func (s *settings) schedulingFlags() []*flag.FlagSet {
 	define(f, &s.burst.Slot, "burst-slot", parseDuration, "The `time` between measurements of rates. Default: 1s.")
 	define(f, &s.burst.Horizon, "burst-horizon", parseDuration, "How much `time` to look ahead. Default: 20 slots.")
 	define(f, &s.burst.Period, "burst-period", parseDuration, "The `time` after which rates repeat. Default: found from their history.")
-	f.StringVar(&s.dataDir, "data-dir", "", "Keep the history of rates in this `directory`, across restarts.")
 	return []*flag.FlagSet{f}
 }
 

@@ -30,7 +30,7 @@ func statusText(s admin.Status) string {
 		state, s.Policy, s.Elapsed.Round(time.Second), s.Recent.Elapsed.Round(time.Second))
 	parts := []string{printable(heading) + "\n", "No flow is running on this node.\n"}
 	if len(s.Flows) > 0 {
-		parts = append(parts[:1], flowTable(s), stageTable(s.Recent))
+		parts = append(parts[:1], flowTable(s), stageTable(s.Recent), partitionTable(s.Flows))
 	}
 	parts = append(parts, serverTable(s.Recent), memberTable(s.Members), slowestLines(s.Slowest), decisionLines(s.Burst))
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n")
@@ -44,6 +44,8 @@ func flowTable(s admin.Status) string {
 			state = "failed"
 		} else if f.Ended {
 			state = "ended"
+		} else if f.Checkpoint != nil && f.Checkpoint.Restoring {
+			state = "restoring"
 		}
 		if f.Delivered > 0 {
 			onTime = table.Percent(float64(f.OnTime) / float64(f.Delivered))
@@ -59,6 +61,9 @@ func flowTable(s admin.Status) string {
 		for _, loss := range f.Losses {
 			text += printable(fmt.Sprintf("flow %q: %s\n", f.Name, loss))
 		}
+		if f.Checkpoint != nil {
+			text += fmt.Sprintf("flow %q: %v\n", f.Name, f.Checkpoint)
+		}
 	}
 	return text
 }
@@ -71,6 +76,33 @@ func stageTable(recent runtime.Report) string {
 				t.Add(f.Name, s.Name, on(s.Server, s.Node), rate(s.In, recent), table.Count(s.Waiting), duration(s.MeanWait), duration(s.MeanService))
 				rows++
 			}
+		}
+	}
+	if rows == 0 {
+		return ""
+	}
+	return t.String()
+}
+
+// partitionTable has those of each flow that lag most.
+func partitionTable(flows []runtime.FlowReport) string {
+	const shown = 10
+	t, rows := table.New("flow", "source", "partition", "state", "lag", "latest event").Labels(4), 0
+	for _, f := range flows {
+		byLag := slices.SortedStableFunc(slices.Values(f.Partitions), func(a, b runtime.PartitionReport) int { return cmp.Compare(b.Lag, a.Lag) })
+		for _, p := range byLag[:min(len(byLag), shown)] {
+			lag, latest := table.None, table.None
+			if p.Lag >= 0 {
+				lag = table.Count(p.Lag)
+			}
+			if !p.Latest.IsZero() {
+				latest = p.Latest.Format(time.RFC3339)
+			}
+			t.Add(f.Name, p.Stage, p.Name, p.State, lag, latest)
+			rows++
+		}
+		if len(byLag) > shown {
+			t.Add(f.Name, table.None, "and more, which lag no further", table.None, table.None, table.None)
 		}
 	}
 	if rows == 0 {

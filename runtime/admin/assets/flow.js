@@ -1,6 +1,7 @@
 // One flow's panel: its graph, its charts and its slowest messages.
 import { CostChart, DelayChart, RateChart } from "./charts.js";
 import { empty, flowColour, html, show, swatch } from "./dom.js";
+import { checkpoint, checkpointTroubles, partitions } from "./durable.js";
 import { count } from "./format.js";
 import { graph } from "./graph.js";
 import { badge } from "./summary.js";
@@ -10,13 +11,14 @@ export class FlowPanel {
   constructor(parent, open) {
     this.heading = html("h2");
     this.errors = html("div");
+    this.durability = html("div");
     this.graph = html("div", { class: "graph scroll" });
     this.charts = [new CostChart(), new DelayChart(), new RateChart()];
     this.chartRow = html("div", { class: "charts" }, this.charts.map((chart) => chart.root));
     this.guest = empty("Another node owns this flow. Its dashboard has all the stages, and the charts.");
     this.waterfalls = new Waterfalls();
     this.root = html("details", { class: "card flow", open: open && "", ontoggle: () => this.draw() },
-      html("summary", {}, this.heading), this.errors, this.graph, this.guest, this.chartRow, this.waterfalls.root);
+      html("summary", {}, this.heading), this.errors, this.durability, this.graph, this.guest, this.chartRow, this.waterfalls.root);
     parent.append(this.root);
   }
 
@@ -34,10 +36,11 @@ export class FlowPanel {
     const { flow } = this;
     const failing = flow.recent.stages.filter((stage) => stage.failed && stage.last_error);
     const errors = flow.total.error ? [flow.total.error] : failing.map((stage) => `${stage.name}: ${stage.last_error}`);
-    show(this.errors, [...errors, ...(flow.total.losses ?? [])].map((text) => html("p", { class: "trouble" }, text)));
+    show(this.errors, [...errors, ...checkpointTroubles(flow.total), ...(flow.total.losses ?? [])].map((text) => html("p", { class: "trouble" }, text)));
+    show(this.durability, checkpoint(flow.total), partitions(flow.total));
     show(this.graph, graph(flow.recent.stages, flow.span, this.graph.clientWidth));
     const owned = Boolean(flow.cost);
-    [this.chartRow.hidden, this.guest.hidden] = [!owned, owned];
+    [this.chartRow.hidden, this.guest.hidden] = [!owned, owned || Boolean(flow.total.checkpoint)];
     if (owned) for (const chart of this.charts) chart.update(flow);
     this.waterfalls.update(flow);
   }

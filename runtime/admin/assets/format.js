@@ -10,6 +10,11 @@ export function number(x) {
 
 export const count = (n) => n.toLocaleString("en");
 
+export function bytes(n) {
+  const [size, unit] = [[1e12, "TB"], [1e9, "GB"], [1e6, "MB"], [1e3, "kB"]].find(([size]) => n >= size * 0.9995) ?? [1, "B"];
+  return `${three.format(n / size)} ${unit}`;
+}
+
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 // Each unit's size, its name and, if not its size, where it begins.

@@ -22,7 +22,10 @@ export function overview({ recent }, reveal) {
 
 export function badge(flow) {
   if (flow.ended) return html("span", { class: `pill ${flow.error ? "bad" : ""}` }, flow.error ? "failed" : "ended");
-  return flow.losses && html("span", { class: "pill bad" }, "lost a node");
+  if (flow.losses) return html("span", { class: "pill bad" }, "lost a node");
+  const { restoring, error, waiting_for: heldUp } = flow.checkpoint ?? {};
+  if (restoring) return html("span", { class: "pill info" }, "restoring");
+  return (error || heldUp) && html("span", { class: "pill bad" }, error ? "not committing" : "checkpoint held up");
 }
 
 function mostTime(flow) {
@@ -33,7 +36,7 @@ function mostTime(flow) {
   const most = parts.reduce((a, b) => (b.ns > a.ns ? b : a), { ns: 0 });
   if (!most.ns) return none;
   const elsewhere = flow.mean_ns - parts.reduce((sum, part) => sum + part.ns, 0);
-  if (elsewhere > most.ns) return [swatch("var(--faint)"), "the source, or links", html("span", { class: "faint" }, ` ${duration(elsewhere)}`)];
+  if (elsewhere > most.ns) return [swatch("var(--faint)"), flow.checkpoint ? "the source, or commits" : "the source, or links", html("span", { class: "faint" }, ` ${duration(elsewhere)}`)];
   return [swatch(`var(--${most.kind})`), `${most.verb} `, html("b", {}, most.stage.name), html("span", { class: "faint" }, ` ${duration(most.ns)}`)];
 }
 
