@@ -20,13 +20,14 @@ var layers = [][]string{
 	{"policies", "policies/smbs", "burst", "internal/engine/message"},
 	{"internal/burstcontrol", "internal/plan", "internal/state"},
 	{"internal/stats", "internal/state/window", "internal/cluster/placement", "internal/cluster/link"},
-	{"internal/stats/traffic"},
-	{"internal/engine/breath", "internal/engine/group", "internal/protoactor", "internal/display/table", "runtime/tabular", "internal/inspect"},
-	{"internal/engine/watch", "internal/burstcontrol/gate", "internal/burstcontrol/history", "internal/display/chart"},
+	{"internal/stats/traffic", "internal/partition"},
+	{"internal/engine/breath", "internal/engine/group", "internal/protoactor", "internal/display/table", "runtime/tabular", "internal/inspect", "internal/disk"},
+	{"internal/engine/watch", "internal/burstcontrol/gate", "internal/burstcontrol/history", "internal/display/chart", "internal/checkpoint"},
 	{"internal/engine", "internal/cluster/membership", "internal/cluster/transport", "internal/cluster/certs"},
+	{"internal/durable"},
 	{"actors", "internal/telemetry"},
 	{"runtime/flow", "runtime/sim", "internal/cluster"},
-	{"runtime"},
+	{"runtime", "runtime/connect/file"},
 	{"runtime/admin", "internal/scenario"},
 	{"runtime/daemon"},
 }
@@ -67,7 +68,7 @@ func TestPackagesKeepTheirLayers(t *testing.T) {
 		}
 	}
 	for pkg, imported := range all {
-		if under(pkg, "cmd", "examples", "integration", "internal/scenario/thesis", "internal/telemetry/otlptest") {
+		if under(pkg, "cmd", "examples", "integration", "internal/scenario/thesis", "internal/telemetry/otlptest", "internal/disk/disktest", "internal/fake", "runtime/connect/connecttest") {
 			continue
 		}
 		layer := layerOf(pkg)

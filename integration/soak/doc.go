@@ -2,7 +2,8 @@
 
 // Soak runs a mixed load on a cluster of three processes, kills one of them again
 // and again, and checks that no message, heap or goroutine goes astray. With
-// --idle it measures instead what a node costs when it has nothing to do.
+// --idle it measures instead what a node costs when it has nothing to do, and with
+// --durable it kills a durable flow (kills.go).
 //
 // The first process only conducts (soak.go, idle.go). Each node is a copy of it
 // (child.go) that obeys orders on its standard input, and exits when that closes

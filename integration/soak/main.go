@@ -17,6 +17,7 @@ import (
 type options struct {
 	length, interval, killEvery time.Duration
 	idle                        bool
+	kills                       int
 	profiles                    string
 }
 
@@ -38,6 +39,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	conduct := soak
 	if o.idle {
 		conduct = measureIdle
+	} else if o.kills > 0 {
+		conduct = killDurable
 	}
 	if err := conduct(ctx, o, stdout); err != nil {
 		fmt.Fprintf(stdout, "FAIL\n%v\n", err)
@@ -54,6 +57,7 @@ func parse(args []string, stderr io.Writer) (o options, err error) {
 	flags.DurationVar(&o.interval, "every", 10*time.Second, "how often to check, and print a line")
 	flags.DurationVar(&o.killEvery, "kill-every", 20*time.Second, "how often to kill a node")
 	flags.BoolVar(&o.idle, "idle", false, "measure the CPU of idle nodes instead")
+	flags.IntVar(&o.kills, "durable", 0, "instead, kill a durable flow `N` times, and check its output")
 	flags.StringVar(&o.profiles, "profiles", "", "write each node's heap and goroutine profiles to this `directory` once a minute")
 	if err := flags.Parse(args); err != nil {
 		return o, err
@@ -63,6 +67,8 @@ func parse(args []string, stderr io.Writer) (o options, err error) {
 		err = fmt.Errorf("unexpected argument %q; give the time as --for 10m", flags.Arg(0))
 	case min(o.length, o.interval, o.killEvery) <= 0:
 		err = errors.New("--for, --every and --kill-every must be above zero")
+	case o.kills < 0:
+		err = errors.New("--durable takes a number of kills")
 	case o.interval > span:
 		err = fmt.Errorf("--every is %v; the limit is %v", o.interval, span)
 	case o.profiles != "":

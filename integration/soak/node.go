@@ -38,6 +38,13 @@ type node struct {
 
 // obeyIfChild never returns in a child.
 func obeyIfChild() {
+	if dir := os.Getenv(durableVariable); dir != "" {
+		if err := runDurably(dir); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		os.Exit(0)
+	}
 	encoded, isChild := os.LookupEnv(roleVariable)
 	if !isChild {
 		return

@@ -26,6 +26,13 @@ func TestAShortSoakFindsNoBreach(t *testing.T) {
 	}
 }
 
+func TestADurableFlowOutlastsRealKills(t *testing.T) {
+	var out strings.Builder
+	if status := run(t.Context(), []string{"--durable=12"}, &out, &out); status != 0 || !strings.HasSuffix(out.String(), " expected\nPASS\n") {
+		t.Errorf("exit status %d:\n%s", status, &out)
+	}
+}
+
 func TestAChildExitsWhenItsInputCloses(t *testing.T) {
 	c, err := startChild(role{Name: "orphan"})
 	if err != nil {
