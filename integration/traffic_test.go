@@ -55,6 +55,37 @@ func TestTrafficMonitor(t *testing.T) {
 		alone := program.start(t, "--input", austin, "--json").result(t)
 		program.start(t, "--input", austin, "--json", "--nodes", "3").result(t).want(t, alone, "node-1", "node-2", "node-3")
 	})
+	t.Run("killed again and again, it ends with the same map and archive", func(t *testing.T) {
+		whole, killed := t.TempDir(), t.TempDir()
+		for _, dir := range []string{whole, killed} {
+			if err := os.WriteFile(filepath.Join(dir, "archive.key"), bytes.Repeat([]byte("1"), 64), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		program.start(t, "--input", fixes, "--json", "--data-dir", whole).result(t).want(t, alone)
+		for range 3 { // the replay takes 6 s, and a checkpoint is taken each second
+			before := keptText(killed, "speeds")
+			run := program.start(t, "--input", fixes, "--json", "--data-dir", killed, "--speedup", "1000")
+			for keptText(killed, "speeds") == before && len(before) < len(keptText(whole, "speeds")) {
+				time.Sleep(5 * time.Millisecond)
+			}
+			_ = run.Process.Kill()
+			_ = run.wait(t)
+		}
+		last := program.start(t, "--input", fixes, "--json", "--data-dir", killed)
+		last.await(t, `(going on from)`)
+		last.result(t).want(t, alone)
+		for _, folder := range []string{"archive", "alerts"} {
+			if keptText(killed, folder) != keptText(whole, folder) || keptText(whole, "archive") == "" {
+				t.Errorf("the %s differ", folder)
+			}
+		}
+		other := program.start(t, "--data-dir", killed, "--input", "-")
+		_, _ = other.stdin.Write(append(trafficFixes(), "car0,1800000000,51.5,0.1,3\n"...))
+		_ = other.stdin.Close()
+		other.await(t, `(holds a run on other fixes)`)
+		_ = other.wait(t)
+	})
 	t.Run("a node joins by address", func(t *testing.T) {
 		owner := program.start(t, "--input", fixes, "--json", "--node", "a", "--listen", "127.0.0.1:0", "--min-nodes", "2")
 		other := program.start(t, "--node", "b", "--join", owner.await(t, `node started.* address=(\S+)`))
@@ -102,6 +133,15 @@ func TestTrafficMonitor(t *testing.T) {
 		_ = owner.stdin.Close()
 		owner.wantIncomplete(t, `the results are incomplete: flow "map": node "b" died`)
 	})
+}
+
+func keptText(dir, folder string) (text string) {
+	paths, _ := filepath.Glob(filepath.Join(dir, folder, "*.txt"))
+	for _, path := range paths {
+		data, _ := os.ReadFile(path)
+		text += string(data)
+	}
+	return text
 }
 
 // A copy in another module could not import this one's internal packages.

@@ -25,12 +25,13 @@ const (
 
 // alertFlow warns of each sudden slowdown. A late warning is worthless, and
 // an early one no better than one just in time, so the cost is a deadline.
-func alertFlow(source source[gps.Fix], warn func(context.Context, alert) error) *flow.Flow {
-	f := flow.New("alerts", qos.Deadline(alertDeadline, 100))
-	fixes := flow.Source(f, "fixes", source)
-	slowdowns := flow.Process(flow.KeyBy(fixes, vehicleOf), "detect", detect, flow.StateTTL(forgetVehicles))
+func alertFlow(source source[gps.Fix], warn func(context.Context, alert) error, data dataDir) *flow.Flow {
+	f := flow.New("alerts", qos.Deadline(alertDeadline, 100), data.options()...)
+	fixes := source.addTo(f, "fixes")
+	slowdowns := flow.Process(flow.KeyBy(fixes, vehicleOf), "detect", detect, data.forgetting()...)
 	alerts := flow.Process(flow.KeyBy(slowdowns, func(s grid.Slowdown) grid.Cell { return s.Cell }), "confirm", confirm)
 	flow.Sink(alerts, "warn", warn)
+	keep(data, alerts, alertsDir, encodeAlert)
 	return f
 }
 

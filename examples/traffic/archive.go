@@ -20,9 +20,9 @@ const (
 
 // archiveFlow packs trajectories away. It takes most of the CPU, in lumps, and
 // nobody is waiting for it, so its delay costs next to nothing.
-func archiveFlow(source source[[]gps.Fix], key track.Key, store func(context.Context, []byte) error) *flow.Flow {
-	f := flow.New("archive", qos.Linear(0.01), flow.Spread())
-	tracks := flow.Source(f, "tracks", source)
+func archiveFlow(source source[[]gps.Fix], key track.Key, store func(context.Context, []byte) error, data dataDir) *flow.Flow {
+	f := flow.New("archive", qos.Linear(0.01), data.options(flow.Spread())...)
+	tracks := source.addTo(f, "tracks")
 	simplified := flow.Map(tracks, "simplify", func(_ context.Context, fixes []gps.Fix) ([]gps.Fix, error) {
 		return track.Simplify(fixes, toleranceMetres), nil
 	})
@@ -33,27 +33,36 @@ func archiveFlow(source source[[]gps.Fix], key track.Key, store func(context.Con
 		return track.Encrypt(key, file)
 	})
 	flow.Sink(encrypted, "store", store)
+	keep(data, encrypted, archiveDir, encodeTrack)
 	return f
 }
 
 // hourlyTracks is a batch job: on each hour of the fixes' own time, and at the
 // end, it emits every vehicle's track since the last.
 func hourlyTracks(fixes feed) source[[]gps.Fix] {
-	return func(ctx context.Context, out *flow.Emitter[[]gps.Fix]) error {
+	return func(ctx context.Context, at place, emit func([]gps.Fix, place, time.Time) error) error {
 		byVehicle, waiting := map[string][]gps.Fix{}, 0
 		flush := func(due time.Time) error {
+			if waiting == 0 {
+				return nil
+			}
+			var parts [][]gps.Fix
 			for _, vehicle := range slices.Sorted(maps.Keys(byVehicle)) {
-				for part := range slices.Chunk(byVehicle[vehicle], maxTrackFixes) {
-					if err := out.EmitAt(ctx, part, due); err != nil {
-						return err
-					}
+				parts = slices.AppendSeq(parts, slices.Chunk(byVehicle[vehicle], maxTrackFixes))
+			}
+			for _, part := range parts[at.Parts:] { // an earlier run may have emitted some
+				if at.Parts++; at.Parts == len(parts) {
+					at = place{Fixes: at.Fixes + waiting}
+				}
+				if err := emit(part, at, due); err != nil {
+					return err
 				}
 			}
 			byVehicle, waiting = map[string][]gps.Fix{}, 0
 			return nil
 		}
 		var nextHour time.Time
-		err := fixes(ctx, func(fix gps.Fix, due time.Time) error {
+		err := fixes(ctx, at.Fixes, func(fix gps.Fix, due time.Time) error {
 			if !fix.Time.Before(nextHour) || waiting == maxWaitingFixes {
 				if err := flush(due); err != nil {
 					return err

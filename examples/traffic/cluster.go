@@ -5,6 +5,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/actord/actord/examples/traffic/internal/children"
 	"github.com/actord/actord/policies"
@@ -18,8 +19,8 @@ func (c *command) join(ctx context.Context, stdin io.Reader) int {
 		ctx = children.WhileParentLives(ctx, stdin)
 	}
 	setup := func(_ context.Context, node *runtime.Node) error {
-		none := replay(nil, 0) // only the owner runs the sources
-		return node.Register(newMonitor().flows(feeds{alerts: none, speeds: none, archive: none, drivers: none})...)
+		none := replay(nil, 0, time.Time{}) // only the owner runs the sources
+		return node.Register(newMonitor().flows(feeds{alerts: none, speeds: none, archive: none, drivers: none}, dataDir{})...)
 	}
 	return daemon.Run(ctx, c.daemonArgs(c.options.policies[0]), setup, daemon.WithOutput(c.stdout, c.stderr))
 }

@@ -10,6 +10,7 @@
 //	speeds.go, alerts.go, archive.go   one flow each
 //	feed.go, monitor.go                their sources, and their sinks
 //	node.go                            runs them
+//	durable.go                         what --data-dir adds
 //	routes.go                          a fourth flow, to show burst control
 //	cluster.go                         what several nodes add
 //

@@ -10,17 +10,42 @@ import (
 	"github.com/actord/actord/runtime/flow"
 )
 
-// source is the function that flow.Source runs.
-type source[T any] = func(context.Context, *flow.Emitter[T]) error
+// place is how far a source has come through the input.
+type place struct {
+	Fixes int
+	Parts int // of what the fixes after those have made
+}
 
-// feed calls use with each fix of the input, and the moment that it was due.
-type feed func(ctx context.Context, use func(fix gps.Fix, due time.Time) error) error
+// source emits values from a place on, each with the place that follows it. Their
+// delay counts from when they were due, so time that it spent held back is not hidden.
+type source[T any] func(ctx context.Context, from place, emit func(v T, next place, due time.Time) error) error
 
-// everyFix emits a feed as it is. Delay counts from when a fix was due, so
-// time that the source spent held back is not hidden.
+// addTo makes it a log of one partition, so that a durable flow can go on from where it was.
+func (s source[T]) addTo(f *flow.Flow, name string) flow.Stream[T] {
+	return flow.FromLog(f, name, func(flow.Site) flow.Log[T, place] { return s })
+}
+
+func (source[T]) Partitions(context.Context, map[string]place) (flow.Listing, error) {
+	return flow.Listing{Partitions: []string{"input"}}, nil
+}
+
+func (s source[T]) Read(ctx context.Context, p *flow.Partition[T, place]) error {
+	from, _ := p.Position()
+	return s(ctx, from, func(v T, next place, due time.Time) error { return p.EmitAck(ctx, v, next, due, nil) })
+}
+
+func (source[T]) Close() error { return nil }
+
+// feed calls use with each fix of the input but the first few, and the moment that it was due.
+type feed func(ctx context.Context, skip int, use func(fix gps.Fix, due time.Time) error) error
+
+// everyFix emits a feed as it is.
 func everyFix(fixes feed) source[gps.Fix] {
-	return func(ctx context.Context, out *flow.Emitter[gps.Fix]) error {
-		return fixes(ctx, func(fix gps.Fix, due time.Time) error { return out.EmitAt(ctx, fix, due) })
+	return func(ctx context.Context, at place, emit func(gps.Fix, place, time.Time) error) error {
+		return fixes(ctx, at.Fixes, func(fix gps.Fix, due time.Time) error {
+			at.Fixes++
+			return emit(fix, at, due)
+		})
 	}
 }
 
@@ -42,8 +67,9 @@ func newFeeds(alerts, speeds, archive feed) feeds {
 }
 
 func counted(fixes feed, count *atomic.Int64) feed {
-	return func(ctx context.Context, use func(gps.Fix, time.Time) error) error {
-		return fixes(ctx, func(fix gps.Fix, due time.Time) error {
+	return func(ctx context.Context, skip int, use func(gps.Fix, time.Time) error) error {
+		count.Store(int64(skip))
+		return fixes(ctx, skip, func(fix gps.Fix, due time.Time) error {
 			if err := use(fix, due); err != nil {
 				return err
 			}
@@ -54,15 +80,16 @@ func counted(fixes feed, count *atomic.Int64) feed {
 }
 
 // replay feeds recorded fixes at speedup times their own pace, or with a
-// speedup of 0 as fast as they are taken. Flows that share it keep one clock.
-func replay(fixes []gps.Fix, speedup float64) feed {
+// speedup of 0 as fast as they are taken. Flows that share it keep one clock,
+// which starts at the first fix or, if that is later, at since.
+func replay(fixes []gps.Fix, speedup float64, since time.Time) feed {
 	firstCall := sync.OnceValue(time.Now)
-	return func(ctx context.Context, use func(gps.Fix, time.Time) error) error {
+	return func(ctx context.Context, skip int, use func(gps.Fix, time.Time) error) error {
 		start := firstCall()
-		for _, fix := range fixes {
+		for _, fix := range fixes[skip:] {
 			due := time.Now()
 			if speedup > 0 {
-				due = start.Add(scaled(fix.Time.Sub(fixes[0].Time), speedup))
+				due = start.Add(scaled(max(min(fix.Time.Sub(fixes[0].Time), fix.Time.Sub(since)), 0), speedup))
 				sleepUntil(ctx, due)
 			}
 			if err := ctx.Err(); err != nil {

@@ -73,7 +73,7 @@ func TestAustinMapUnderEveryPolicy(t *testing.T) {
 				t.Fatal(err)
 			}
 			m := newMonitor()
-			flows := []*flow.Flow{mapFlow(everyFix(replay(recording.Fixes, 0)), m.show)}
+			flows := []*flow.Flow{mapFlow(everyFix(replay(recording.Fixes, 0, time.Time{})), m.show, dataDir{})}
 			if _, err := runtime.Run(t.Context(), flows, runtime.WithPolicy(policy)); err != nil {
 				t.Fatal(err)
 			}

@@ -57,22 +57,22 @@ func openInput(ctx context.Context, o options, stdin io.Reader, note func(string
 }
 
 // feeds starts the input for one run. Once that has ended, failure says whether reading cut it short.
-func (in input) feeds(ctx context.Context) (f feeds, failure func() error) {
+func (in input) feeds(ctx context.Context, data dataDir, since time.Time) (f feeds, failure func() error) {
 	if in.stream != nil {
 		return live(ctx, in.stream)
 	}
-	fixes := replay(in.recording.Fixes, in.speedup)
+	fixes := replay(in.recording.Fixes, in.speedup, since)
 	f = newFeeds(fixes, fixes, fixes)
-	if in.generated && in.speedup > 0 {
-		f.drivers = replay(firstFixes(in.recording.Fixes), in.speedup)
+	if in.generated && in.speedup > 0 && data.path == "" {
+		f.drivers = replay(firstFixes(in.recording.Fixes), in.speedup, since)
 	}
 	return f, func() error { return nil }
 }
 
 // duration returns how long a paced replay takes, and 0 for any other input.
-func (in input) duration() time.Duration {
+func (in input) duration(since time.Time) time.Duration {
 	if fixes := in.recording.Fixes; in.speedup > 0 {
-		return scaled(fixes[len(fixes)-1].Time.Sub(fixes[0].Time), in.speedup)
+		return scaled(min(fixes[len(fixes)-1].Time.Sub(fixes[0].Time), fixes[len(fixes)-1].Time.Sub(since)), in.speedup)
 	}
 	return 0
 }

@@ -52,7 +52,7 @@ func sendToAll(ctx context.Context, queues []chan arrival, a arrival) error {
 }
 
 func arrivals(queue <-chan arrival) feed {
-	return func(ctx context.Context, use func(gps.Fix, time.Time) error) error {
+	return func(ctx context.Context, _ int, use func(gps.Fix, time.Time) error) error {
 		for {
 			select {
 			case a, open := <-queue:

@@ -48,6 +48,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if err = c.checkOutputs(); err == nil {
 		c.input, err = openInput(ctx, c.options, stdin, c.note)
 	}
+	if err == nil && c.options.DataDir != "" {
+		c.data, err = openDataDir(c.options.DataDir, c.input.recording.Fixes)
+	}
 	if err == nil {
 		err = c.execute(ctx)
 	}
@@ -63,6 +66,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 type command struct {
 	options        options
 	input          input
+	data           dataDir
 	stdout, stderr io.Writer // stderr is written from several goroutines
 }
 
@@ -98,17 +102,29 @@ func (c *command) execute(ctx context.Context) error {
 // runOnce adds one policy's run to the result. The map is the same under every
 // policy, so it is taken from the first.
 func (c *command) runOnce(ctx context.Context, policy policies.Policy, result *report.Result) error {
-	m := newMonitor()
+	m, err := c.data.results()
+	if err != nil {
+		return err
+	}
+	since := m.latest()
+	if !since.IsZero() {
+		c.note("going on from " + since.Format(time.DateTime))
+	}
 	if c.options.Live {
 		m.onIncident = func(i grid.Incident) { c.note("incident: " + report.Describe(i)) }
 	}
-	if d := c.input.duration(); d >= time.Second {
+	if d := c.input.duration(since); d >= time.Second {
 		c.note(fmt.Sprintf("replaying for %v under %s", d.Round(time.Second), policy.Name()))
 	}
-	in, readFailure := c.input.feeds(ctx)
+	in, readFailure := c.input.feeds(ctx, c.data, since)
 	stopProgress := report.Progress(c.stderr, policy.Name(), len(c.input.recording.Fixes), in.taken)
 	run, err := c.runFlows(ctx, policy, m, in)
 	stopProgress()
+	if c.data.path != "" { // since the monitor's own sinks see some values twice
+		var readErr error
+		m, readErr = c.data.results()
+		err = cmp.Or(err, readErr)
+	}
 
 	if len(result.Runs) == 0 {
 		*result = c.resultSoFar(m, in)

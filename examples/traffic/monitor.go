@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/actord/actord/examples/traffic/internal/grid"
-	"github.com/actord/actord/examples/traffic/internal/track"
 	"github.com/actord/actord/runtime/flow"
 )
 
@@ -26,13 +26,15 @@ type monitor struct {
 func newMonitor() *monitor { return &monitor{cells: map[grid.Cell]grid.Speed{}} }
 
 // flows returns the same graphs on every node. Only the owner runs their sources and sinks.
-func (m *monitor) flows(in feeds) []*flow.Flow {
-	var key track.Key // a real archive would give every node the same, and keep it
-	rand.Read(key[:])
+func (m *monitor) flows(in feeds, data dataDir) []*flow.Flow {
+	key := data.key
+	if data.path == "" { // nothing is kept, so nothing need be opened again
+		rand.Read(key[:])
+	}
 	flows := []*flow.Flow{
-		alertFlow(everyFix(in.alerts), m.warn),
-		mapFlow(everyFix(in.speeds), m.show),
-		archiveFlow(hourlyTracks(in.archive), key, m.store),
+		alertFlow(everyFix(in.alerts), m.warn, data),
+		mapFlow(everyFix(in.speeds), m.show, data),
+		archiveFlow(hourlyTracks(in.archive), key, m.store, data),
 	}
 	if in.drivers != nil {
 		flows = append(flows, routeFlow(everyFix(in.drivers)))
@@ -60,7 +62,7 @@ func (m *monitor) warn(_ context.Context, a alert) error {
 	return nil
 }
 
-// store only counts. A real archive would upload the file.
+// store only counts. With a data directory, the files are kept there.
 func (m *monitor) store(_ context.Context, file []byte) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -74,4 +76,16 @@ func (m *monitor) state() (grid.Map, int64) {
 	cells, incidents, size := slices.Collect(maps.Values(m.cells)), m.incidents.Incidents(), m.archiveBytes
 	m.mu.Unlock()
 	return grid.NewMap(cells, incidents), size
+}
+
+// latest returns the time of the newest fix on the map.
+func (m *monitor) latest() (newest time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, speed := range m.cells {
+		if speed.Latest.After(newest) {
+			newest = speed.Latest
+		}
+	}
+	return newest
 }

@@ -39,7 +39,7 @@ func (c *command) runFlows(ctx context.Context, policy policies.Policy, m *monit
 		if err := others.start(node); err != nil {
 			return err
 		}
-		return daemon.Deploy(ctx, node, m.flows(in)...)
+		return daemon.Deploy(ctx, node, m.flows(in, c.data)...)
 	}
 	options := []runtime.Option{runtime.WithLogger(c.nodeLog())}
 	if in.drivers != nil {
@@ -76,6 +76,9 @@ func (c *command) runFlows(ctx context.Context, policy policies.Policy, m *monit
 func (c *command) daemonArgs(policy policies.Policy) []string {
 	o := c.options
 	args := []string{"--policy=" + policy.Name(), "--workers=" + strconv.Itoa(o.Workers), "--admin=" + cmp.Or(o.Admin, "off")}
+	if o.DataDir != "" {
+		args = append(args, "--data-dir="+o.DataDir)
+	}
 	// The log has the addresses of the dashboard and the node. Without those, it is only noise.
 	if o.Child {
 		args = append(args, "--log-level=error") // or it would warn that its parent has left

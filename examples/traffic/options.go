@@ -20,12 +20,13 @@ type options struct {
 	DateOrder gps.DateOrder `group:"Input" placeholder:"dmy|mdy" help:"How to read 01/02/2024, where no date in the file shows it."`
 	Seed      *uint64       `group:"Input" placeholder:"N" help:"Seed of the generated day. Default: 1."`
 
-	Policy  []string `group:"Scheduling" placeholder:"NAME" help:"Run once under each of these: ${policies}. Default: lookahead, and for the generated day fifo too, unless it is watched or on several machines."`
+	Policy  []string `group:"Scheduling" placeholder:"NAME" help:"Run once under each of these: ${policies}. Default: lookahead, and for the generated day fifo too, unless it is watched, kept or on several machines."`
 	Workers int      `group:"Scheduling" placeholder:"N" default:"2" help:"Workers that the flows compete for. Default: ${default}."`
 
 	JSON    bool   `group:"Output" name:"json" help:"Print JSON, not tables."`
 	Map     string `group:"Output" placeholder:"FILE.svg" help:"Draw the map."`
 	GeoJSON string `group:"Output" name:"geojson" placeholder:"FILE" help:"Write the map as GeoJSON."`
+	DataDir string `group:"Output" placeholder:"DIR" help:"Keep checkpoints, results and the archive here, and go on from them when run again."`
 	Admin   string `group:"Output" placeholder:"ADDR" help:"Serve the dashboard, with a live map, on this address, such as :7780."`
 
 	Nodes     int      `group:"Cluster" placeholder:"N" default:"1" help:"Run as N processes on this machine."`
@@ -72,7 +73,7 @@ func parseOptions(args []string, stdout io.Writer) (options, error) {
 	}
 	if len(o.policies) == 0 {
 		o.policies = []policies.Policy{policies.Lookahead()}
-		if o.generated() && o.Admin == "" && !o.onMachines() {
+		if o.generated() && o.Admin == "" && o.DataDir == "" && !o.onMachines() {
 			o.policies = append(o.policies, policies.FIFO())
 		}
 	}
@@ -107,6 +108,10 @@ func (o options) check() error {
 		return errors.New("--live takes fixes as they come, so --speedup does not apply")
 	case o.Live && len(o.policies) > 1:
 		return errors.New("--live runs once, so it takes one --policy")
+	case o.DataDir != "" && o.Live:
+		return errors.New("--data-dir needs input that can be read again, which --live is not")
+	case o.DataDir != "" && (len(o.policies) > 1 || o.Nodes > 1 || o.onMachines()):
+		return errors.New("--data-dir keeps one run on one node, so it takes one --policy, and no --nodes or --listen")
 	case o.generated() && (o.SpeedUnit != 0 || o.DateOrder != 0):
 		return errors.New("--speed-unit and --date-order need --input or --live")
 	case !o.generated() && o.Seed != nil:

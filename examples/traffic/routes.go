@@ -26,7 +26,7 @@ const (
 // asks at once, burst control turns some away to serve the rest in time.
 func routeFlow(source source[gps.Fix]) *flow.Flow {
 	f := flow.New("routes", qos.Deadline(routeDeadline, 0.1), flow.Sheddable())
-	flow.Sink(flow.Source(f, "drivers", source), "route", askRouter, flow.Server(router))
+	flow.Sink(source.addTo(f, "drivers"), "route", askRouter, flow.Server(router))
 	return f
 }
 

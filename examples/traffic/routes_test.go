@@ -24,7 +24,7 @@ func TestOneBurstIsRiddenOutAndOneContained(t *testing.T) {
 func checkBursts(t *testing.T, drivers []gps.Fix, speedup time.Duration) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
-		routes := routeFlow(everyFix(replay(drivers, float64(speedup))))
+		routes := routeFlow(everyFix(replay(drivers, float64(speedup), time.Time{})))
 		report, err := runtime.Run(t.Context(), []*flow.Flow{routes}, routeOptions(float64(speedup))...)
 		if err != nil {
 			t.Fatal(err)

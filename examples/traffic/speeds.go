@@ -21,13 +21,14 @@ const (
 
 // mapFlow keeps the current speed of each cell. A stale map is a nuisance in
 // proportion to its age, so the cost is linear.
-func mapFlow(source source[gps.Fix], show func(context.Context, grid.Speed) error) *flow.Flow {
-	f := flow.New("map", qos.Linear(10), flow.Spread())
-	fixes := flow.Source(f, "fixes", source)
-	selected := flow.Process(flow.KeyBy(fixes, vehicleOf), "select", selectCell, flow.Parallel(2), flow.StateTTL(forgetVehicles))
+func mapFlow(source source[gps.Fix], show func(context.Context, grid.Speed) error, data dataDir) *flow.Flow {
+	f := flow.New("map", qos.Linear(10), data.options(flow.Spread())...)
+	fixes := source.addTo(f, "fixes")
+	selected := flow.Process(flow.KeyBy(fixes, vehicleOf), "select", selectCell, data.forgetting(flow.Parallel(2))...)
 	projected := flow.Process(flow.KeyBy(selected, func(s sample) grid.Cell { return s.Cell }), "project", project, flow.Parallel(2))
 	averaged := flow.Map(projected, "average", average)
 	flow.Sink(averaged, "map", show)
+	keep(data, averaged, speedsDir, encodeSpeed)
 	return f
 }
 

@@ -7,6 +7,8 @@ import (
 	"compress/gzip"
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/sha256"
 	"encoding/xml"
 	"errors"
 	"math"
@@ -90,15 +92,20 @@ func Compress(fixes []gps.Fix) ([]byte, error) {
 // Key is an AES-256 key.
 type Key [32]byte
 
-// Encrypt seals data with AES-GCM. The result starts with its random nonce.
+// Encrypt seals data with AES-GCM. The result starts with its nonce, which follows
+// from the key and the data, so that a track is sealed the same way each time.
 func Encrypt(key Key, data []byte) ([]byte, error) {
 	block, err := aes.NewCipher(key[:])
 	if err != nil {
 		return nil, err
 	}
-	gcm, err := cipher.NewGCMWithRandomNonce(block)
+	gcm, err := cipher.NewGCM(block)
 	if err != nil {
 		return nil, err
 	}
-	return gcm.Seal(nil, nil, data, nil), nil
+	nonce, err := hkdf.Key(sha256.New, key[:], data, "nonce", gcm.NonceSize())
+	if err != nil {
+		return nil, err
+	}
+	return gcm.Seal(nonce, nonce, data, nil), nil
 }
