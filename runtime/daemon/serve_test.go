@@ -325,7 +325,7 @@ func TestStatusShowsCheckpointsAndPartitions(t *testing.T) {
 			Partitions: []runtime.PartitionReport{{Stage: "in", Name: "a\x1b[2J", State: "ahead", Lag: 1234}}},
 	}
 	text := statusText(admin.Status{Report: runtime.Report{Flows: flows}, Recent: runtime.Report{Flows: flows}})
-	for _, want := range []string{`old +restoring`, `25.0% restored of checkpoint 3.* 2 GB`, `checkpoint 9, 1s old.* 1.5 kB in 1ms; error: "down`, `new +in +a\S+ +ahead +1,234`} {
+	for _, want := range []string{`old +restoring`, `25.0% restored of checkpoint 3.* 2 GB`, `checkpoint 9, 1s old.* 1.5 kB in 1ms; error: "down`, `new +in +"a\S+ +ahead +1,234`} {
 		if !regexp.MustCompile(want).MatchString(text) || strings.Contains(text, "\x1b") {
 			t.Errorf("no %q, or an escape, in:\n%s", want, text)
 		}

@@ -11,7 +11,11 @@ import (
 	"github.com/actord/actord/runtime/flow"
 )
 
-func settle() { time.Sleep(10 * time.Second) }
+// settle also outwaits any poll that falls at its end, so that what follows is one step.
+func settle() {
+	time.Sleep(10 * time.Second)
+	synctest.Wait()
+}
 
 func TestFollowedFilesGrowAndAppear(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
