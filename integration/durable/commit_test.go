@@ -190,3 +190,26 @@ func TestAFlowThatIsNotDurableCommitsAtOnceAndInGroups(t *testing.T) {
 		}
 	})
 }
+
+func TestASinkThatCommitsAtOnceHoldsUpCheckpointsAndLosesNothing(t *testing.T) {
+	virtually(t, func(t *testing.T, d *disktest.Disk) {
+		log, out := fake.NewLog[event]().Append("a", event{0, 0, 1}), new(fake.Destination[string])
+		f := durableFlow()
+		flow.CommitTo(totals(flow.FromLog(f, "in", log.Open), "totals"), "out", out.Open, flow.AtOnce())
+		job := start(t, d.Root, f)
+		synctest.Wait()
+		mustHave(t, out.Values(), "0=1")
+		time.Sleep(time.Minute)
+		out.Intercept(func(context.Context, func() error) error { return errors.New("down") })
+		log.Append("a", event{0, 0, 1})
+		time.Sleep(time.Minute)
+		if status := job.Report().Checkpoint; status.Number != 1 || !strings.Contains(status.Err, "down") {
+			t.Errorf("%+v", status)
+		}
+		kill(job)
+		out.Intercept(nil)
+		log.End()
+		mustRun(t, d.Root, f)
+		mustHave(t, out.Values(), "0=1", "0=2")
+	})
+}

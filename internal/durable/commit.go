@@ -108,7 +108,8 @@ func (s *Sink) takeOver(ctx context.Context) (marker Marker, err error) {
 		return marker, s.Fence(ctx)
 	}
 	// A job that has no right to the destination must not fence the one that has.
-	if marker, err = s.Marker(ctx); err == nil {
+	// One that seems to have lost output may only be finishing a commit, which fencing waits for.
+	if marker, err = s.Marker(ctx); err == nil && (marker.Lineage != s.lineage || marker.Checkpoint >= s.lastCommitted().Number) {
 		_, err = s.committedBy(marker)
 	}
 	if err == nil {
@@ -150,7 +151,7 @@ func (s *Sink) committedBy(marker Marker) (int, error) {
 		problem = fmt.Sprintf("it has output only up to checkpoint %d, and has lost that up to %d. Start from a copy of the state that is as old",
 			marker.Checkpoint, s.committed.Number)
 	default:
-		problem = fmt.Sprintf("it is ahead of this state, with output of a checkpoint %d that this has not made. Start from the newest state", marker.Checkpoint)
+		problem = fmt.Sprintf("it is ahead of this state, with output of a checkpoint %d that this state has not made. Start from the newest state", marker.Checkpoint)
 	}
 	return 0, fmt.Errorf("%w: %s, or write elsewhere, or remove its marker to add to it regardless", ErrRefused, problem)
 }
@@ -182,7 +183,10 @@ func (s *Sink) finish(n int) {
 		}
 	}
 	s.change(func() {
-		s.queue, s.err = slices.Delete(s.queue, 0, n), nil
+		s.queue, s.finished = slices.Delete(s.queue, 0, n), s.finished+n
+		if n > 0 || len(s.queue) == 0 {
+			s.err = nil
+		}
 		for _, b := range batches {
 			s.committed, s.backlog = b.output, amount{s.backlog.values - b.values, s.backlog.bytes - b.bytes}
 		}

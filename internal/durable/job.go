@@ -45,13 +45,14 @@ func Interval(g *graph.Graph) time.Duration {
 
 // Job is the checkpoints of one job.
 type Job struct {
-	core     *engine.Job
-	store    *checkpoint.Store
-	logger   *slog.Logger
-	interval time.Duration
-	stages   []*stage
-	sinks    []*Sink
-	tables   uint32 // the last ID that was given to one
+	core        *engine.Job
+	store       *checkpoint.Store
+	logger      *slog.Logger
+	interval    time.Duration
+	stages      []*stage
+	sinks       []*Sink
+	promptSinks []*Sink // those that commit at once
+	tables      uint32  // the last ID that was given to one
 
 	work, urgent chan struct{} // there is something to save; and it is not to wait for the interval
 	blocks       blockQueue
@@ -139,6 +140,11 @@ func (j *Job) take(ctx context.Context) error {
 	segment, output := j.store.Segment(), j.store.Output()
 	j.update(func(*stats.Checkpoint) { j.waitsFrom = began })
 	err := j.blocks.writeUntil(ctx, j.core.SendBarrier(), segment, output)
+	for _, s := range j.promptSinks {
+		if err == nil && !s.awaitQueued(ctx) {
+			err = ctx.Err()
+		}
+	}
 	j.update(func(*stats.Checkpoint) { j.waitsFrom = time.Time{} })
 	if err = output.Finish(segment.Finish(err)); err == nil {
 		err = j.publish(segment.File, output.File, began)
@@ -251,7 +257,7 @@ func (j *Job) Stats() *stats.Checkpoint {
 	if status.Age = max(time.Since(status.At), 0); overdue {
 		status.WaitingFor = j.core.HeldUpAt()
 	}
-	for _, s := range j.sinks {
+	for _, s := range slices.Concat(j.sinks, j.promptSinks) {
 		pending, err := s.state()
 		if status.Pending += pending; err != nil && status.Err == "" {
 			status.Err = fmt.Sprintf("stage %q cannot commit: %v", s.running.Name, err)

@@ -108,7 +108,9 @@ func (j *Job) findStages(clock message.Clock) error {
 		if len(s.replicas) > 0 {
 			j.stages = append(j.stages, s)
 		}
-		if s.sink != nil {
+		if s.sink != nil && len(s.replicas) == 0 {
+			j.promptSinks = append(j.promptSinks, s.sink)
+		} else if s.sink != nil {
 			s.sink.stage, s.sink.lineage, j.sinks = s, j.store.Lineage, append(j.sinks, s.sink)
 		}
 	}

@@ -32,9 +32,11 @@ type Sink struct {
 	blocks       [][]byte
 	cut          *batch
 	lastRestored uint64
+	lastSize     int // the values in the last batch
 
 	mu        sync.Mutex
 	queue     []*batch
+	finished  int    // batches that have left it
 	gathered  amount // as last told by the replica
 	backlog   amount // cut, or in the queue
 	committed checkpoint.File
@@ -95,7 +97,7 @@ func Handler[T any](running *engine.Stage, durable bool, open func() Committer[T
 			err = s.encode(func(block []byte) ([]byte, error) { return book.Append(block, state.Record[struct{}, T]{Value: v}) })
 		}
 		if err == nil {
-			values = append(values, v)
+			values = appendLike(values, v, s.lastSize)
 			s.gather(t.Current)
 		}
 		return err
@@ -108,10 +110,20 @@ func Handler[T any](running *engine.Stage, durable bool, open func() Committer[T
 	return handler
 }
 
+// appendLike grows a slice to about the length of the last, and then by doubling. Append would copy a large one five times over.
+func appendLike[T any](values []T, v T, last int) []T {
+	if len(values) == cap(values) {
+		values = slices.Grow(values, max(len(values), min(last+last/8, 64*len(values))-len(values), 1))
+	}
+	return append(values, v)
+}
+
 func (s *Sink) encode(appendValue func([]byte) ([]byte, error)) error {
 	const blockSize = 64 << 10
-	if len(s.blocks) == 0 || len(s.blocks[len(s.blocks)-1]) >= blockSize {
+	if len(s.blocks) == 0 {
 		s.blocks = append(s.blocks, nil)
+	} else if len(s.blocks[len(s.blocks)-1]) >= blockSize {
+		s.blocks = append(s.blocks, make([]byte, 0, blockSize+blockSize/8))
 	}
 	last := &s.blocks[len(s.blocks)-1]
 	block, err := appendValue(*last)
@@ -122,7 +134,7 @@ func (s *Sink) encode(appendValue func([]byte) ([]byte, error)) error {
 }
 
 func (s *Sink) gather(h *message.Header) {
-	s.open.values, s.open.births = s.open.values+1, append(s.open.births, h.Born)
+	s.open.values, s.open.births = s.open.values+1, appendLike(s.open.births, h.Born, s.lastSize)
 	if h.Ticket != nil && h.Ticket.Tracked {
 		h.Ticket.Retain()
 		s.open.tickets = append(s.open.tickets, h.Ticket)
@@ -168,7 +180,7 @@ func (s *Sink) cutOff() (blocks [][]byte) {
 		s.blocks = nil
 		return nil
 	}
-	s.open.taken = s.takeValues()
+	s.open.taken, s.lastSize = s.takeValues(), int(s.open.values)
 	s.cut, s.open, blocks, s.blocks = new(s.open), batch{}, s.blocks, nil
 	s.change(func() {
 		s.gathered, s.backlog = amount{}, amount{s.backlog.values + s.cut.values, s.backlog.bytes + s.cut.bytes}
@@ -209,6 +221,14 @@ func (s *Sink) change(do func()) {
 // awaitBacklog reports whether, before ctx ended, no more than so many values were left to commit.
 func (s *Sink) awaitBacklog(ctx context.Context, most int64) bool {
 	return s.awaitQueue(ctx, func() bool { return s.backlog.values <= most })
+}
+
+// awaitQueued reports whether all that is in the queue now was committed before ctx ended.
+func (s *Sink) awaitQueued(ctx context.Context) bool {
+	s.mu.Lock()
+	queued := s.finished + len(s.queue)
+	s.mu.Unlock()
+	return s.awaitQueue(ctx, func() bool { return s.finished >= queued })
 }
 
 func (s *Sink) awaitQueue(ctx context.Context, ready func() bool) bool {

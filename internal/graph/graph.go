@@ -93,6 +93,7 @@ type Settings struct {
 	Server     string
 	Nodes      []string
 	Migrations []Migration
+	AtOnce     bool // a committing sink does not wait for checkpoints
 }
 
 // Stage is one vertex of a graph.

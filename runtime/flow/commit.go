@@ -24,7 +24,7 @@ type Committer[T any] interface {
 	Prepare(ctx context.Context, v T) (T, error)
 	// Marker returns that of the destination's last commit, or the zero Marker. It must not disturb another writer.
 	Marker(ctx context.Context) (Marker, error)
-	// Fence makes sure that no earlier commit, of any writer, can still take effect.
+	// Fence shuts out other writers and earlier commits, as far as the destination can. Commit's condition does the rest.
 	Fence(ctx context.Context) error
 	// Commit writes values and their marker, or nothing if the destination's marker is not c.After.
 	Commit(ctx context.Context, c Commit[T]) error
@@ -41,7 +41,7 @@ type Marker struct {
 }
 
 // Commit is the output of one checkpoint. It is the same each time that it is tried.
-// In a flow that is not durable its markers are zero, and are neither checked nor stored.
+// In a flow that is not durable, or with [AtOnce], its markers are zero, and are neither checked nor stored.
 type Commit[T any] struct {
 	Values        []T // at least one; they are not to be changed
 	At            time.Time
@@ -59,14 +59,26 @@ var ErrRefused = durable.ErrRefused
 // A message's delay counts until its commit. The sources are held back while 64 MiB,
 // 1,048,576 values or 1,024 checkpoints wait for one.
 func CommitTo[T any](in Stream[T], name string, open func(Site) Committer[T], opts ...Option) {
-	spec := stageSpec{name, graph.Sink, anyOperator | delivering | keeping, opts, open == nil}
+	spec := stageSpec{name, graph.Sink, anyOperator | delivering | keeping | committing, opts, open == nil}
+	var site Site
 	out := addCode(in, keying[T]{}, spec, func(running *engine.Stage) func() engine.Handler[T, struct{}] {
 		return func() engine.Handler[T, struct{}] {
-			return durable.Handler(running, in.durable(), func() durable.Committer[T] { return committer[T]{open(in.site(name))} })
+			return durable.Handler(running, site.Durable, func() durable.Committer[T] { return committer[T]{open(site)} })
 		}
 	})
 	if out.flow != nil {
+		site = in.site(name)
+		site.Durable = site.Durable && !out.stage().AtOnce
 		out.stage().WakesAtStart = true // so that a destination that is wrong is found at once
+	}
+}
+
+// AtOnce has a [CommitTo] in a [Durable] flow commit as in any other: at once, and at least once.
+// A checkpoint then waits for the values before it to be committed.
+func AtOnce() Option {
+	return Option{
+		name: "AtOnce()", needs: committing, meantFor: "sinks that commit",
+		apply: func(s *graph.Settings) { s.AtOnce = true },
 	}
 }
 

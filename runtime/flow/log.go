@@ -35,7 +35,8 @@ type Listing struct {
 // Site is where a [Log] or a [Committer] is used.
 type Site struct {
 	Flow, Stage string
-	Durable     bool
+	// Durable says that positions, or output, are in checkpoints.
+	Durable bool
 }
 
 func (s Stream[T]) site(stage string) Site { return Site{s.flow.Name(), stage, s.durable()} }

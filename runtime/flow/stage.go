@@ -26,6 +26,7 @@ const (
 	idling                         // can be taken for idle: a source, or EventTime
 	supervised                     // is a user's actor
 	splitting                      // can take a batch apart again
+	committing                     // is a CommitTo
 	keeping                        // has state of a type that its user chose
 
 	anyOperator = queued | served | fallible

@@ -74,14 +74,16 @@ func (c *commitCheck[T]) commit(w flow.Committer[T], after, next uint64, texts .
 	return w.Commit(c.t.Context(), commit)
 }
 
-// has checks the destination through a committer that has not fenced.
+// has checks the destination through a committer that has not fenced, and so may lag.
 func (c *commitCheck[T]) has(checkpoint uint64, texts ...string) {
 	c.t.Helper()
 	w := c.open()
-	marker, err := w.Marker(c.t.Context())
-	if must(c.t, errors.Join(err, w.Close())); marker != c.marker(checkpoint) {
-		c.t.Fatalf("its marker is %+v, and should be %+v", marker, c.marker(checkpoint))
-	}
+	eventually(c.t, fmt.Sprintf("its marker is %+v", c.marker(checkpoint)), func() bool {
+		marker, err := w.Marker(c.t.Context())
+		must(c.t, err)
+		return marker == c.marker(checkpoint)
+	})
+	must(c.t, w.Close())
 	same(c.t, "the destination", c.Texts(), texts)
 }
 
@@ -113,19 +115,20 @@ func (c *commitCheck[T]) isConditional() {
 	c.has(3, "a", "b", "c")
 }
 
-// fences allows either way: the second writer shuts the first out, or is refused.
+// fences allows any way: the second writer shuts the first out, or is refused, or the first to commit wins.
 func (c *commitCheck[T]) fences() {
 	winner := c.takeOver()
 	must(c.t, c.commit(winner, 0, 1, "a"))
 	loser := c.open()
-	if loser.Fence(c.t.Context()) == nil {
-		if winner, loser = loser, winner; c.commit(loser, 1, 2, "deposed") == nil {
-			c.t.Fatal("a writer could commit after another had fenced")
-		}
+	took := loser.Fence(c.t.Context()) == nil
+	if err := c.commit(winner, 1, 2, "b"); err != nil && took {
+		winner, loser = loser, winner
+		must(c.t, c.commit(winner, 1, 2, "b"))
+	} else if must(c.t, err); took && c.commit(loser, 1, 3, "both") == nil {
+		c.t.Fatal("two writers could each commit after one marker")
 	}
-	must(c.t, c.commit(winner, 1, 3, "b"))
 	must(c.t, errors.Join(winner.Close(), loser.Close()))
-	c.has(3, "a", "b")
+	c.has(2, "a", "b")
 }
 
 // forgetful loses every other reply.
