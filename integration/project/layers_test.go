@@ -27,7 +27,8 @@ var layers = [][]string{
 	{"internal/durable"},
 	{"actors", "internal/telemetry"},
 	{"runtime/flow", "runtime/sim", "internal/cluster"},
-	{"runtime", "runtime/connect/file"},
+	{"runtime/connect/internal/remote"},
+	{"runtime", "runtime/connect/file", "runtime/connect/kafka", "runtime/connect/nats", "runtime/connect/sql"},
 	{"runtime/admin", "internal/scenario"},
 	{"runtime/daemon"},
 }
@@ -89,6 +90,18 @@ func TestPackagesKeepTheirLayers(t *testing.T) {
 			if pkg != "runtime/daemon" && under(path, "go.opentelemetry.io/otel/sdk", "go.opentelemetry.io/otel/exporters") {
 				t.Errorf("%s imports %s; only the daemon chooses an SDK", pkg, path)
 			}
+		}
+	}
+}
+
+func TestTheReadmesProgramLinksNoConnectorsLibrary(t *testing.T) {
+	linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+"qos", module+"runtime", module+"runtime/flow").Output()
+	if err != nil || !strings.Contains(string(linked), "protoactor") {
+		t.Fatalf("%v: %s", err, linked)
+	}
+	for _, library := range []string{"franz-go", "nats-io", "jackc", "modernc.org"} {
+		if strings.Contains(string(linked), library) {
+			t.Errorf("it links %s", library)
 		}
 	}
 }
