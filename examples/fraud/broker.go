@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -13,11 +14,9 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/actord/actord/runtime/flow"
 )
 
-// The subjects, each of which has a stream of its own.
+// The subjects.
 const (
 	payments    = "fraud.payments"
 	logins      = "fraud.logins"
@@ -25,13 +24,13 @@ const (
 	deadLetters = "fraud.dead"
 )
 
-func streamOf(subject string) string { return strings.ToUpper(strings.ReplaceAll(subject, ".", "_")) }
-
-// broker is a connection to JetStream.
+// broker is the server, and a connection for setting it up. The flow makes its own.
 type broker struct {
-	conn    *nats.Conn
-	js      jetstream.JetStream
-	cleanUp []func()
+	url      string
+	stateDir string // beside the embedded server's streams
+	conn     *nats.Conn
+	js       jetstream.JetStream
+	cleanUp  []func()
 }
 
 // connect connects to url or, if that is empty, to a server that it starts on
@@ -48,23 +47,34 @@ func connect(ctx context.Context, url, dir string) (_ *broker, err error) {
 			return nil, fmt.Errorf("starting the embedded NATS server: %w", err)
 		}
 	}
-	if b.conn, err = nats.Connect(url); err != nil {
+	if b.conn, err = nats.Connect(url, nats.MaxReconnects(-1)); err != nil {
 		return nil, fmt.Errorf("connecting to NATS: %w", err)
 	}
 	b.cleanUp = append(b.cleanUp, b.conn.Close)
 	if b.js, err = jetstream.New(b.conn); err != nil {
 		return nil, err
 	}
-	for subject, retention := range map[string]jetstream.RetentionPolicy{
-		payments: jetstream.WorkQueuePolicy, logins: jetstream.WorkQueuePolicy,
-		verdicts: jetstream.LimitsPolicy, deadLetters: jetstream.LimitsPolicy,
-	} {
-		config := jetstream.StreamConfig{Name: streamOf(subject), Subjects: []string{subject}, Retention: retention}
-		if _, err := b.js.CreateStream(ctx, config); err != nil {
-			return nil, fmt.Errorf("making stream %s: %w", config.Name, err)
+	b.url = url
+	for _, subject := range []string{payments, logins, verdicts, deadLetters} {
+		_, err := b.stream(ctx, subject)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			name := strings.ToUpper(strings.ReplaceAll(subject, ".", "_"))
+			_, err = b.js.CreateStream(ctx, jetstream.StreamConfig{Name: name, Subjects: []string{subject}})
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the stream of %s: %w", subject, err)
 		}
 	}
 	return b, nil
+}
+
+// stream returns the one that has a subject, whatever its name and settings.
+func (b *broker) stream(ctx context.Context, subject string) (jetstream.Stream, error) {
+	name, err := b.js.StreamNameBySubject(ctx, subject)
+	if err != nil {
+		return nil, err
+	}
+	return b.js.Stream(ctx, name)
 }
 
 func (b *broker) embed(dir string) (url string, err error) {
@@ -76,6 +86,7 @@ func (b *broker) embed(dir string) (url string, err error) {
 	} else if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
+	b.stateDir = filepath.Join(dir, "state")
 	embedded, err := server.NewServer(&server.Options{
 		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir, NoSigs: true,
 	})
@@ -102,12 +113,5 @@ func (b *broker) publish(ctx context.Context, subject string, value any) error {
 	if err == nil {
 		_, err = b.js.Publish(ctx, subject, data)
 	}
-	return err
-}
-
-// bury publishes a dead letter: the message as it came, with the cause in its headers.
-func (b *broker) bury(ctx context.Context, failure flow.Failure[[]byte]) error {
-	header := nats.Header{"Stage": {failure.Stage}, "Error": {fmt.Sprintf("%.200q", failure.Err)}}
-	_, err := b.js.PublishMsg(ctx, &nats.Msg{Subject: deadLetters, Header: header, Data: failure.Value})
 	return err
 }

@@ -13,7 +13,7 @@ func demoPaymentID(i int) string { return fmt.Sprint("payment-", i) }
 // have been payments before. Most follow a login. Now and then a card is used
 // from abroad, over and over, or a message is not a payment at all.
 func publishDemo(ctx context.Context, b *broker, n int) error {
-	stream, err := b.js.Stream(ctx, streamOf(payments))
+	stream, err := b.stream(ctx, payments)
 	if err != nil || stream.CachedInfo().State.LastSeq > 0 {
 		return err
 	}

@@ -3,12 +3,12 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/actord/actord/qos"
+	"github.com/actord/actord/runtime/connect/nats"
 	"github.com/actord/actord/runtime/flow"
 )
 
@@ -17,7 +17,6 @@ const (
 	loginValid = 10 * time.Minute // how long a login vouches for payments
 	sessionGap = 2 * time.Minute
 	suspicious = 50
-	natsServer = "nats" // the workers that wait for the broker
 )
 
 // Event is a payment or a login.
@@ -43,47 +42,28 @@ func (v Verdict) String() string {
 		v.Score, v.Account, v.Start.Format(time.TimeOnly), len(v.Payments), float64(v.Cents)/100)
 }
 
-// detect builds the flow. It calls show with each verdict that has been published.
-func detect(b *broker, follow bool, show func(Verdict)) *flow.Flow {
-	var live []flow.Option
-	if follow {
-		live = append(live, flow.IdleAfter(10*time.Second))
-	}
-	f := flow.New("fraud", qos.Deadline(time.Second, 100))
-	read := func(subject string) (flow.Keyed[string, Event], flow.Stream[flow.Failure[[]byte]]) {
-		events, unreadable := flow.TryMap(flow.Source(f, subject, b.source(subject, follow)), subject+".parse", parse)
-		timed := flow.EventTime(events, func(e Event) time.Time { return e.At }, lateness, live...)
-		return flow.KeyBy(timed, func(e Event) string { return e.Account }), unreadable
-	}
-	paid, badPayments := read(payments)
-	loggedIn, badLogins := read(logins)
+// detect builds the flow. It calls show with each verdict at once, and again if it is killed before its next checkpoint.
+func detect(url string, follow bool, show func(Verdict)) *flow.Flow {
+	f := flow.New("fraud", qos.Deadline(time.Second, 100), flow.Durable())
+	paid, badPayments := read(f, nats.Config{URL: url, Subject: payments, StopAtEnd: !follow})
+	loggedIn, badLogins := read(f, nats.Config{URL: url, Subject: logins, StopAtEnd: !follow})
 
 	checked := flow.LeftJoin(paid, loggedIn, "check", loginValid, 0, check)
 	byAccount := flow.KeyBy(checked, func(p checkedPayment) string { return p.Account })
 	scored := flow.Map(flow.Window(byAccount, "sessions", flow.Session(sessionGap), session.add), "score", score)
+	flow.Sink(scored, "show", func(_ context.Context, v Verdict) error {
+		show(v)
+		return nil
+	})
 
-	publishing := []flow.Option{flow.Server(natsServer), flow.Timeout(5 * time.Second), flow.Retry(5, time.Second)}
-	flow.Sink(scored, "verdicts", func(ctx context.Context, v Verdict) error {
-		err := b.publish(ctx, verdicts, v)
-		if err == nil {
-			show(v)
-		}
-		return err
-	}, publishing...)
-	flow.Sink(flow.Merge(badPayments, badLogins), "dead letters", b.bury, publishing...)
+	encoded := flow.Map(scored, "encode", func(_ context.Context, v Verdict) (m nats.Message, err error) {
+		m.Data, err = json.Marshal(v)
+		return m, err
+	})
+	nats.Sink(encoded, "verdicts", nats.Config{URL: url, Subject: verdicts})
+	// A letter that its headers make too large is stored in parts.
+	nats.Sink(flow.Merge(badPayments, badLogins), "dead letters", nats.Config{URL: url, Subject: deadLetters, DeadLetters: deadLetters})
 	return f
-}
-
-// parse refuses a time in the future, which would make every message after it late.
-func parse(_ context.Context, data []byte) (e Event, err error) {
-	switch err = json.Unmarshal(data, &e); {
-	case err != nil:
-	case e.ID == "" || e.Account == "":
-		err = errors.New("it has no id, or no account")
-	case e.At.Year() < 2000 || time.Until(e.At) > lateness:
-		err = fmt.Errorf("its time, %v, is before 2000 or in the future", e.At)
-	}
-	return e, err
 }
 
 type checkedPayment struct {

@@ -2,13 +2,14 @@
 // recent logins, groups them into sessions, and publishes a verdict on each
 // session. What it cannot read goes to a dead-letter subject.
 //
-// A message is acknowledged only when all that came of it has been published, so
-// the program can be killed at any moment: the next run does what is left.
+// The flow is durable, so the program can be killed at any moment: the next run
+// does what is left, and each payment is in exactly one verdict.
 //
-//	go run . [--nats URL | --dir DIR] [--demo N] [--follow] [--verbose]
+//	go run . [--nats URL | --dir DIR] [--state DIR] [--demo N] [--follow] [--verbose]
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -23,7 +24,7 @@ import (
 )
 
 type options struct {
-	url, dir        string
+	url, dir, state string
 	demo            int
 	follow, verbose bool
 }
@@ -32,11 +33,12 @@ func main() {
 	var o options
 	flag.StringVar(&o.url, "nats", "", "the `URL` of a NATS server with JetStream (default: an embedded one)")
 	flag.StringVar(&o.dir, "dir", "", "the `directory` in which the embedded server keeps its streams (default: a temporary one)")
+	flag.StringVar(&o.state, "state", "", "the `directory` for checkpoints (default: beside the embedded server's streams, or else fraud-state)")
 	flag.IntVar(&o.demo, "demo", 2000, "how many made-up payments to publish first, if there have never been any")
 	flag.BoolVar(&o.follow, "follow", false, "wait for more messages, until interrupted")
 	flag.BoolVar(&o.verbose, "verbose", false, "print every verdict, not only the suspicious")
 	if flag.Parse(); flag.NArg() > 0 || o.demo < 0 || (o.url != "" && o.dir != "") {
-		fmt.Fprintln(os.Stderr, "usage: fraud [--nats URL | --dir DIR] [--demo N] [--follow] [--verbose]")
+		fmt.Fprintln(os.Stderr, "usage: fraud [--nats URL | --dir DIR] [--state DIR] [--demo N] [--follow] [--verbose]")
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -60,12 +62,12 @@ func run(ctx context.Context, out io.Writer, o options) error {
 		fmt.Fprintf(os.Stderr, "waiting for %s and %s at %s\n", payments, logins, b.conn.ConnectedUrlRedacted())
 	}
 
-	detector := detect(b, o.follow, func(v Verdict) {
+	detector := detect(b.url, o.follow, func(v Verdict) {
 		if v.Score >= suspicious || o.verbose {
 			fmt.Fprintln(out, v)
 		}
 	})
-	report, err := runtime.Run(ctx, []*flow.Flow{detector}, runtime.WithServer(natsServer, 8))
+	report, err := runtime.Run(ctx, []*flow.Flow{detector}, runtime.WithDataDir(cmp.Or(o.state, b.stateDir, "fraud-state")))
 	for _, f := range report.Flows {
 		fmt.Fprintf(out, "\n%v\n", f)
 	}

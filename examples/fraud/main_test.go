@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // TestMain lets the test binary be the program, so that it can be killed.
@@ -38,7 +41,7 @@ func embedded(t *testing.T, dir string) *broker {
 
 // stored returns what a subject's stream holds, which must have no gaps.
 func stored[T any](t *testing.T, b *broker, subject string) []T {
-	stream := must(b.js.Stream(t.Context(), streamOf(subject)))
+	stream := must(b.stream(t.Context(), subject))
 	state := stream.CachedInfo().State
 	values := make([]T, state.Msgs)
 	for i := range values {
@@ -49,7 +52,7 @@ func stored[T any](t *testing.T, b *broker, subject string) []T {
 	return values
 }
 
-func TestKilledMidRunLosesNoPayment(t *testing.T) {
+func TestKilledMidRunScoresEachPaymentOnce(t *testing.T) {
 	const published = 6000
 	dir := t.TempDir()
 	program := func() *exec.Cmd {
@@ -84,14 +87,11 @@ func TestKilledMidRunLosesNoPayment(t *testing.T) {
 			scored[id]++
 		}
 	}
-	again := 0
 	for i := range published {
-		if scored[demoPaymentID(i)] == 0 {
-			t.Fatalf("%s was lost", demoPaymentID(i))
+		if scored[demoPaymentID(i)] != 1 {
+			t.Fatalf("%s was scored %d times", demoPaymentID(i), scored[demoPaymentID(i)])
 		}
-		again += min(scored[demoPaymentID(i)]-1, 1)
 	}
-	t.Logf("%d of %d payments were scored more than once", again, published)
 }
 
 func TestVerdictsAndDeadLettersOnAnotherServer(t *testing.T) {
@@ -113,7 +113,7 @@ func TestVerdictsAndDeadLettersOnAnotherServer(t *testing.T) {
 			}
 		}
 	}
-	if err := run(t.Context(), io.Discard, options{url: b.conn.ConnectedUrl(), demo: 10}); err != nil {
+	if err := run(t.Context(), io.Discard, options{url: b.url, state: t.TempDir(), demo: 10}); err != nil {
 		t.Fatal(err)
 	}
 
@@ -127,6 +127,29 @@ func TestVerdictsAndDeadLettersOnAnotherServer(t *testing.T) {
 	slices.Sort(got)
 	if want := []string{`"nonsense"`, "[p1 p2] 5", "[p3] 60", `{"id":"fut`, `{"id":"lat`}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+// TestStreamsWithOtherSettingsAndALetterAsLargeAsCanBe has a work queue, as earlier versions made.
+func TestStreamsWithOtherSettingsAndALetterAsLargeAsCanBe(t *testing.T) {
+	b := embedded(t, t.TempDir())
+	if err := b.js.DeleteStream(t.Context(), "FRAUD_PAYMENTS"); err != nil {
+		t.Fatal(err)
+	}
+	must(b.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "own", Subjects: []string{payments}, Retention: jetstream.WorkQueuePolicy, MaxAge: time.Hour}))
+	large := bytes.Repeat([]byte("x"), int(b.conn.MaxPayload()))
+	must(b.js.Publish(t.Context(), payments, large))
+	must(b.js.Publish(t.Context(), payments, must(json.Marshal(Event{"p", "a", time.Now().Add(-time.Hour), "NL", 1}))))
+	state := t.TempDir()
+	for range 2 {
+		if err := run(t.Context(), io.Discard, options{url: b.url, state: state}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	letters := must(b.stream(t.Context(), deadLetters))
+	whole := slices.Concat(must(letters.GetMsg(t.Context(), 1)).Data, must(letters.GetMsg(t.Context(), 2)).Data)
+	if got := stored[Verdict](t, b, verdicts); len(got) != 1 || !bytes.Equal(whole, large) || letters.CachedInfo().State.Msgs != 2 {
+		t.Errorf("the verdicts are %v, and the letter has %d bytes", got, len(whole))
 	}
 }
 
