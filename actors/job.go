@@ -11,6 +11,7 @@ import (
 
 	"github.com/actord/actord/feedback"
 	"github.com/actord/actord/internal/burstcontrol/gate"
+	"github.com/actord/actord/internal/checkpoint"
 	"github.com/actord/actord/internal/durable"
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/group"
@@ -105,17 +106,21 @@ func (s *stage) spawnActors(parent actor.Context) {
 }
 
 // Resume is called between Prepare and Start, for a durable flow. If it fails the job has ended, and is not to be started.
-func (j *Job) Resume(ctx context.Context, dataDir string, progress func(stats.Checkpoint)) (err error) {
-	j.durable, err = durable.Restore(ctx, j.core, durable.Config{DataDir: dataDir, Clock: j.engine.clock, Progress: progress})
-	if err != nil {
-		j.core.Abandon()
-		j.core.Start(func() {
-			j.Release()
-			close(j.done)
-		})
-		<-j.done
+func (j *Job) Resume(ctx context.Context, place checkpoint.Place, progress func(stats.Checkpoint)) (err error) {
+	if j.durable, err = durable.Restore(ctx, j.core, place, progress); err != nil {
+		j.Abandon()
 	}
 	return err
+}
+
+// Abandon is called instead of Start, and ends the job with nothing run.
+func (j *Job) Abandon() {
+	j.core.Abandon()
+	j.core.Start(func() {
+		j.Release()
+		close(j.done)
+	})
+	<-j.done
 }
 
 // Start starts the job's sources.
@@ -226,7 +231,7 @@ func (j *Job) measure(histograms bool) stats.Job {
 	}
 	job := stats.Job{ID: j.id, Name: j.core.Graph.Name, Stages: rows, Partitions: j.partitions.Stats()}
 	if j.durable != nil {
-		job.Checkpoint = j.durable.Stats()
+		job.Checkpoint, job.Stalled = j.durable.Stats()
 	}
 	return job
 }

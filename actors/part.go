@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"github.com/actord/actord/feedback"
+	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/partition"
 	"github.com/actord/actord/internal/plan"
 	"github.com/actord/actord/internal/stats"
 )
@@ -32,6 +34,12 @@ type Edge struct {
 
 // SetPart is called between Prepare and Start. Release must follow Done.
 func (j *Job) SetPart(part *Part) { j.part = part }
+
+// Core is for whoever takes the checkpoints of a part.
+func (j *Job) Core() *engine.Job { return j.core }
+
+// Partitions returns those of the part's logs.
+func (j *Job) Partitions() *partition.Set { return j.partitions }
 
 // Busy reports whether a stage, or any above it, holds messages or is held back.
 func (j *Job) Busy(of *graph.Stage) bool {

@@ -46,23 +46,26 @@ type ClusterConfig struct {
 //
 // Starting such a node replaces gRPC's global logger, as Proto.Actor's remote
 // does. Start it before anything else that uses gRPC.
-func WithCluster(config ClusterConfig) Option { return withCluster(config, cluster.OpenSockets) }
+func WithCluster(config ClusterConfig) Option {
+	config.Join = slices.Clone(config.Join)
+	return withCluster(cluster.Membership(config))
+}
 
-func withCluster(public ClusterConfig, open cluster.Opener) Option {
-	public.Join = slices.Clone(public.Join)
+func withCluster(membership cluster.Membership) Option {
 	return Option{apply: func(c *config) error {
-		resolved, err := cluster.Config(public).Resolve()
+		resolved, err := membership.Resolve()
 		if err != nil {
 			return fmt.Errorf("WithCluster: %w", err)
 		}
-		c.extensions["cluster"] = &clustering{config: resolved, open: open}
+		c.extensions[clusterExtension] = &clustering{config: resolved}
 		return nil
 	}}
 }
 
+const clusterExtension = "cluster"
+
 type clustering struct {
-	config cluster.Config
-	open   cluster.Opener
+	config cluster.Membership
 	node   *cluster.Node
 }
 
@@ -72,11 +75,15 @@ func (c *clustering) configure(engine *actors.Config) error {
 }
 
 func (c *clustering) start(ctx context.Context, n *Node) (err error) {
-	if c.node, err = cluster.Start(ctx, c.config, n.engine, c.open); err != nil {
+	config := cluster.Config{Membership: c.config, Checkpoints: n.config.checkpoints(), Registry: n.config.registry}
+	if c.node, err = cluster.Start(ctx, config, n.engine, n.config.network); err != nil {
 		return fmt.Errorf("node %q: %w", c.config.Node, err)
 	}
 	n.cluster, n.check = c.node, c.node.Check
 	n.launch = func(ctx context.Context, g *graph.Graph) (execution, error) {
+		if c.node.Succeeds(g) {
+			return c.node.DeploySuccession(ctx, g)
+		}
 		if plan.Local(g, c.config.Node) {
 			return n.launchLocally(ctx, g)
 		}
@@ -88,6 +95,9 @@ func (c *clustering) start(ctx context.Context, n *Node) (err error) {
 func (c *clustering) report(r *Report) {
 	for _, hosted := range c.node.Hosted() {
 		r.Flows = append(r.Flows, reportFlow(hosted))
+	}
+	for _, gone := range c.node.Gone() {
+		r.Gone = append(r.Gone, GoneNode(gone))
 	}
 	for _, s := range c.node.FarServers() {
 		r.Servers = append(r.Servers, reportServer(s))

@@ -101,12 +101,12 @@ func TestClusterOptimizerSetsSharesOnTheFarNode(t *testing.T) {
 		var shares map[string]float64
 		time.AfterFunc(5*time.Second, func() {
 			servers := s.nodes["b"].Report().Servers
-			s.set(func() {
+			s.Set(func() {
 				shares = servers[slices.IndexFunc(servers, func(r runtime.ServerReport) bool { return r.Name == "far" })].Shares
 			})
 		})
 		s.runAll("a", "c")
-		s.set(func() {
+		s.Set(func() {
 			if shares["dear"] < 3*shares["cheap"] {
 				s.t.Errorf("shares on b = %v", shares)
 			}

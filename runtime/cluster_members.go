@@ -32,6 +32,14 @@ type Member struct {
 	FramesResent  int64         `json:"frames_resent"`
 }
 
+// GoneNode is a node that was a member.
+type GoneNode struct {
+	Name  string    `json:"name"`
+	Since time.Time `json:"since"` // when it was last heard
+	// Left says that it shut down. Otherwise it has died, or is cut off.
+	Left bool `json:"left,omitempty"`
+}
+
 // Members returns the live nodes of the cluster by name, this one among them.
 // Outside a cluster there are none.
 func (n *Node) Members() (members []Member) {

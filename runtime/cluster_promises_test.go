@@ -71,9 +71,9 @@ func TestClusterRidesOutLossAndShortPartitions(t *testing.T) {
 	atSite(t, tallyFlow(600, &out, pinned("b", "a"), pinned("c", "a")), func(s *site) {
 		s.start("a", "b", "c")
 		job := s.deploy()
-		s.set(func() { s.loss = 0.2 })
+		s.Set(func() { s.Loss = 0.2 })
 		time.Sleep(2 * time.Second)
-		s.set(func() { s.loss = 0 })
+		s.Set(func() { s.Loss = 0 })
 		for _, node := range []string{"a", "b", "c"} {
 			time.Sleep(time.Second)
 			s.partition(node, 9900*time.Millisecond)
@@ -125,7 +125,7 @@ func TestClusterNodesStartInAnyOrder(t *testing.T) {
 		}
 		s.finish(job)
 		wantExactly(s.t, out.all(), 100)
-		if !strings.Contains(s.logged(), "waiting for a node") {
+		if !strings.Contains(s.Transcript.String(), "waiting for a node") {
 			s.t.Error("the wait was not logged")
 		}
 	})
@@ -172,7 +172,7 @@ func TestClusterSurvivesRandomUpsets(t *testing.T) {
 		atSite(t, tallyFlow(500, &out, pinned("b", "c"), count), func(s *site) {
 			random, kills := rand.New(rand.NewPCG(seed, 0)), seed%2 == 1
 			s.start("a", "b", "c", "d")
-			s.set(func() { s.loss = 0.02 })
+			s.Set(func() { s.Loss = 0.02 })
 			job := s.deploy()
 			for range 8 {
 				time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)

@@ -57,12 +57,12 @@ func TestClusterRefusesADifferentGraph(t *testing.T) {
 
 func TestClusterNamesEachNodeOfAnotherVersion(t *testing.T) {
 	atSite(t, thereAndBack([]int{1}, &collected[int]{}), func(s *site) {
-		s.newer = map[string]bool{"b": true, "c": true}
+		s.Newer = map[string]bool{"b": true, "c": true}
 		s.start("a", "b", "c")
 		time.Sleep(5 * time.Second)
-		for node := range s.newer {
-			refusal := regexp.MustCompile(`at=a peer=` + node + ` .*speaks version 3 .* this node version 2`)
-			if n := len(refusal.FindAllString(s.logged(), -1)); n != 1 {
+		for node := range s.Newer {
+			refusal := regexp.MustCompile(`at=a peer=` + node + ` .*speaks version 4 .* this node version 3`)
+			if n := len(refusal.FindAllString(s.Transcript.String(), -1)); n != 1 {
 				s.t.Errorf("%s was named %d times", node, n)
 			}
 		}
@@ -268,7 +268,7 @@ func TestClusterAgesIgnoreClocks(t *testing.T) {
 		flow.Sink(flow.Map(old, "far", identity, flow.On("b")), "collect", out.add, flow.On("c"))
 		return f
 	}, func(s *site) {
-		s.latency = 20 * time.Millisecond
+		s.Latency = 20 * time.Millisecond
 		s.start("b")
 		time.Sleep(time.Hour) // a node's clock counts from its start
 		s.start("a", "c")
@@ -317,11 +317,11 @@ func TestClusterRestsWhileIdleAndWakesAtOnce(t *testing.T) {
 		job := s.deploy()
 		for sent := range int64(4) {
 			time.Sleep(10 * time.Second)
-			s.set(func() { s.ticks = 0 })
+			s.Set(func() { s.Ticks = 0 })
 			time.Sleep(10 * time.Second)
-			s.set(func() {
-				if s.ticks > 12 {
-					s.t.Errorf("two idle nodes ticked %d times in 10 s", s.ticks)
+			s.Set(func() {
+				if s.Ticks > 12 {
+					s.t.Errorf("two idle nodes ticked %d times in 10 s", s.Ticks)
 				}
 			})
 			in <- 1
@@ -382,7 +382,7 @@ func TestShutdownDoesNotWaitForADeploymentOnASilentNode(t *testing.T) {
 	var out collected[tallied]
 	atSite(t, tallyFlow(10, &out, pinned("b"), nil), func(s *site) {
 		s.start("a", "b")
-		s.set(func() { s.cutOff["b"] = true })
+		s.Set(func() { s.CutOff["b"] = true })
 		deployed := make(chan error)
 		go func() {
 			_, err := s.nodes["a"].Deploy(s.patience(), s.flows("a")[0])

@@ -109,12 +109,12 @@ func TestClusterInputIsIdleOnlyWhileConnected(t *testing.T) {
 			s.start("a", "b")
 			job := s.deploy()
 			time.Sleep(100 * time.Millisecond)
-			s.set(func() { s.cutOff["b"] = cutOff })
+			s.Set(func() { s.CutOff["b"] = cutOff })
 			time.Sleep(8 * time.Second)
 			if closed := len(out.all()) > 0; closed == cutOff {
 				s.t.Errorf("cut off: %v; the window closed: %v", cutOff, closed)
 			}
-			s.set(func() { s.cutOff["b"] = false })
+			s.Set(func() { s.CutOff["b"] = false })
 			s.must(job.Drain(s.patience()))
 		})
 	}

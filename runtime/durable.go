@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/actord/actord/actors"
+	"github.com/actord/actord/internal/checkpoint"
 	"github.com/actord/actord/internal/durable"
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/plan"
 	"github.com/actord/actord/internal/stats"
 )
 
@@ -27,6 +28,23 @@ func WithDataDir(dir string) Option {
 		c.dataDir = dir
 		return nil
 	}}
+}
+
+// WithCheckpoints keeps the checkpoints of [flow.Durable] flows in a directory that every node
+// has mounted, instead of in the data directory. They can then run on several nodes, and outlive any.
+// Package s3 has the same for a bucket.
+func WithCheckpoints(dir string) Option {
+	return Option{apply: func(c *config) error {
+		if dir == "" || strings.Contains(dir, "://") {
+			return fmt.Errorf("WithCheckpoints(%q): it takes a directory; for a bucket, use s3.WithCheckpoints", dir)
+		}
+		c.bucket = checkpoint.SharedDir(dir)
+		return nil
+	}}
+}
+
+func (c *config) checkpoints() checkpoint.Place {
+	return checkpoint.Place{DataDir: c.dataDir, Bucket: c.bucket}
 }
 
 // CheckpointReport is the state of a durable job's checkpoints.
@@ -51,6 +69,8 @@ type CheckpointReport struct {
 	WaitingFor string `json:"waiting_for,omitempty"`
 	// Err says why the last could not be written, or why its output has not been committed.
 	Err string `json:"error,omitempty"`
+	// Restarts counts the times that this owner has started the job again from a checkpoint, as nodes came and went.
+	Restarts int `json:"restarts,omitempty"`
 }
 
 // PartitionReport is the state of one partition of a log.
@@ -69,10 +89,11 @@ func (n *Node) checkDurable(g *graph.Graph) error {
 	switch {
 	case g.Durable == nil:
 		return nil
+	case n.config.bucket != nil:
+	case n.cluster != nil && n.cluster.Succeeds(g):
+		return fmt.Errorf("flow %q is durable and may run on other nodes, so they must share its checkpoints; add runtime.WithCheckpoints, or --checkpoints", g.Name)
 	case n.config.dataDir == "":
 		return fmt.Errorf("flow %q is durable, but this node has no data directory; add runtime.WithDataDir, or --data-dir", g.Name)
-	case n.cluster != nil && !plan.Local(g, n.config.engine.Node):
-		return fmt.Errorf("flow %q is durable, so it must run on the node that deploys it; remove flow.On and flow.Spread", g.Name)
 	}
 	return durable.Check(g)
 }
@@ -84,7 +105,7 @@ func (n *Node) resume(ctx context.Context, job *actors.Job, g *graph.Graph) erro
 		defer n.mu.Unlock()
 		delete(n.restoring, g.Name)
 	}()
-	return job.Resume(ctx, n.config.dataDir, func(progress stats.Checkpoint) {
+	return job.Resume(ctx, n.config.checkpoints(), func(progress stats.Checkpoint) {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		n.restoring[g.Name] = restoring{g, progress}

@@ -8,6 +8,9 @@ import (
 
 	"github.com/actord/actord/actors"
 	"github.com/actord/actord/feedback"
+	"github.com/actord/actord/internal/checkpoint"
+	"github.com/actord/actord/internal/cluster"
+	"github.com/actord/actord/internal/cluster/election"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/inspect"
 	"github.com/actord/actord/policies"
@@ -27,6 +30,9 @@ type config struct {
 	engine       actors.Config
 	drainTimeout time.Duration
 	dataDir      string
+	bucket       checkpoint.Bucket // nil unless checkpoints are shared
+	network      cluster.Opener
+	registry     election.Dial
 	// extensions holds what options have added, by the name of their feature.
 	extensions map[string]extension
 }
@@ -39,17 +45,36 @@ func newConfig(opts []Option) (*config, error) {
 			Logger:  slog.New(slog.DiscardHandler),
 		},
 		drainTimeout: defaultDrainTimeout,
+		network:      cluster.OpenSockets,
 		extensions:   map[string]extension{telemetryExtension: newInstruments()},
 	}
 	var problems []error
 	for _, opt := range opts {
-		if opt.apply == nil {
-			problems = append(problems, errors.New("a zero runtime.Option; make each with a With function"))
-			continue
-		}
-		problems = append(problems, opt.apply(c))
+		problems = append(problems, c.take(opt))
+	}
+	if c.registry != nil && c.extensions[clusterExtension] == nil {
+		problems = append(problems, c.take(WithCluster(ClusterConfig{})))
 	}
 	return c, errors.Join(problems...)
+}
+
+func (c *config) take(opt Option) error {
+	switch plugged := inspect.Plugged(opt).(type) {
+	case error:
+		return plugged
+	case checkpoint.Bucket:
+		c.bucket = plugged
+	case cluster.Opener:
+		c.network = plugged
+	case election.Dial:
+		c.registry = plugged
+	default:
+		if opt.apply == nil {
+			return errors.New("a zero runtime.Option; make each with a With function")
+		}
+		return opt.apply(c)
+	}
+	return nil
 }
 
 // WithPolicy sets how each server picks its next queue. The default is policies.Lookahead.

@@ -22,6 +22,8 @@ type Report struct {
 	MeanCost float64 `json:"mean_cost"`
 	// Burst is nil without [WithBurstControl].
 	Burst *BurstReport `json:"burst,omitempty"`
+	// Gone lists the nodes that have died or left in the last day, and have not come back.
+	Gone []GoneNode `json:"gone,omitempty"`
 }
 
 // FlowReport holds the figures of one job. Filters and fan-out change the number
@@ -54,6 +56,10 @@ type FlowReport struct {
 	Checkpoint *CheckpointReport `json:"checkpoint,omitempty"`
 	// Partitions are those of its logs, or the thousand that lag most.
 	Partitions []PartitionReport `json:"partitions,omitempty"`
+	// Owner is the node that has been elected to run it, if owners are. Any other has only its own figures.
+	Owner string `json:"owner,omitempty"`
+	// Stalled says which node or server it is waiting for, if it is. It goes on by itself once that is back.
+	Stalled string `json:"stalled,omitempty"`
 
 	priced int64 // the messages that MeanCost is over
 }
@@ -81,6 +87,8 @@ type StageReport struct {
 	MeanWait    time.Duration `json:"mean_wait_ns"`
 	MeanService time.Duration `json:"mean_service_ns"`
 	LastError   string        `json:"last_error,omitempty"`
+	// Awaits names the nodes, gone or silent, that it is waiting for. Waiting then includes what other nodes hold for it.
+	Awaits []string `json:"awaits,omitempty"`
 }
 
 // ServerReport holds the figures of one server.
@@ -133,7 +141,7 @@ func reportServer(s stats.Server) ServerReport {
 }
 
 func reportFlow(job stats.Job) FlowReport {
-	f := FlowReport{Name: job.Name, Losses: job.Losses}
+	f := FlowReport{Name: job.Name, Losses: job.Losses, Owner: job.Owner, Stalled: job.Stalled}
 	if job.Checkpoint != nil {
 		f.Checkpoint = new(CheckpointReport(*job.Checkpoint))
 	}
@@ -165,7 +173,7 @@ func reportStage(s stats.Stage) StageReport {
 		Name: s.Name, Kind: s.Kind.String(), Node: s.Node, Server: s.Server, Inputs: s.Inputs,
 		Replicas: s.Replicas, Capacity: s.Capacity,
 		In: s.In, Done: s.Done, Failed: s.Failed, Dropped: s.AllDropped(), Waiting: s.Waiting, Out: s.Out,
-		LastError: s.LastError,
+		LastError: s.LastError, Awaits: s.Awaits,
 	}
 	if s.Served > 0 {
 		r.MeanWait, r.MeanService = s.Wait/time.Duration(s.Served), s.Service/time.Duration(s.Served)

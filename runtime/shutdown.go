@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/inspect"
 	"github.com/actord/actord/internal/stats"
+	"github.com/actord/actord/internal/wake"
 )
 
 // Shutdown drains every job, and stops the node. If ctx ends first, it cancels
@@ -98,7 +98,7 @@ func awaitCalm(ctx context.Context, jobs []*Job) bool {
 			return true
 		}
 		if before = counts; waiting {
-			if engine.Sleep(ctx, pause); ctx.Err() != nil {
+			if wake.Sleep(ctx, pause); ctx.Err() != nil {
 				return false
 			}
 			pause = min(2*pause, 50*time.Millisecond)

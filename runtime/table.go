@@ -21,6 +21,9 @@ func (r Report) String() string {
 	}
 	var notes strings.Builder
 	for _, f := range r.Flows {
+		if f.Stalled != "" {
+			fmt.Fprintf(&notes, "flow %q is stalled: %q\n", f.Name, f.Stalled)
+		}
 		for _, loss := range f.Losses {
 			fmt.Fprintf(&notes, "flow %q: %s\n", f.Name, loss)
 		}
@@ -62,6 +65,9 @@ func (c CheckpointReport) String() string {
 	}
 	if c.Pending > 0 {
 		text += fmt.Sprintf("; %s to commit", table.Count(c.Pending))
+	}
+	if c.Restarts > 0 {
+		text += fmt.Sprintf("; restarts: %d", c.Restarts)
 	}
 	if c.WaitingFor != "" {
 		text += fmt.Sprintf("; the next is held up by stage %q", c.WaitingFor)

@@ -28,7 +28,7 @@ func TestLinkTimesAreThoseOfTheNetwork(t *testing.T) {
 	}
 	atSite(t, build, func(s *site) {
 		spans := newSpanLog()
-		s.options, s.latency = []runtime.Option{spans.option()}, 3*ms
+		s.options, s.Latency = []runtime.Option{spans.option()}, 3*ms
 		for _, name := range []string{"a", "b", "c"} {
 			s.start(name)
 			time.Sleep(7 * time.Second) // so that no two clocks agree

@@ -59,8 +59,8 @@ type Step struct {
 	// Stage is, for a link, its two nodes or, if the message was lost before it
 	// could leave, its two stages.
 	Stage string `json:"stage"`
-	// Kind is "source", "operator", "sink", "link", or "untraced" for the way of
-	// a message that was not followed, before it released a window's output.
+	// Kind is "source", "operator", "sink", "link", "away" for a wait until the stage had a node,
+	// or "untraced" for the way of a message that was not followed, before it released a window's output.
 	Kind string `json:"kind"`
 	Node string `json:"node,omitempty"`
 

@@ -9,42 +9,47 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/checkpoint"
+	"github.com/actord/actord/internal/checkpoint/bucket"
 	"github.com/actord/actord/internal/display/table"
 )
 
 func init() {
-	register("state", "List, verify, copy or print the checkpoints in a data directory. Its jobs may be running.", &stateCommand{})
+	register("state", "List, verify, copy or print the checkpoints in a directory or a bucket. Their jobs may be running.", &stateCommand{})
 }
 
 type stateCommand struct {
 	List   stateList   `cmd:"" help:"List each flow's last checkpoint, and its stages."`
 	Verify stateVerify `cmd:"" help:"Read all of each checkpoint, and check it."`
-	Copy   stateCopy   `cmd:"" help:"Copy each checkpoint to a data directory that can then be started from."`
+	Copy   stateCopy   `cmd:"" help:"Copy each checkpoint to a directory or a bucket that can then be started from."`
 	Print  statePrint  `cmd:"" help:"Print each key, pane, held value, position and pending output as a line of JSON."`
 }
 
 // checkpoints are those that a command is to read.
 type checkpoints struct {
-	Dir  string `arg:"" help:"The data directory."`
+	Dir  string `arg:"" help:"The data directory, or the shared directory or s3:// URL."`
 	Flow string `placeholder:"NAME" help:"Only this flow's."`
 }
 
 // each goes on past one that is damaged, so that all are reported.
-func (c checkpoints) each(use func(*checkpoint.Reader) error) error {
-	dirs, err := checkpoint.Dirs(c.Dir)
+func (c checkpoints) each(ctx context.Context, use func(*checkpoint.Reader) error) error {
+	place, err := placeOf(c.Dir)
+	if err != nil {
+		return err
+	}
+	dirs, err := checkpoint.Dirs(ctx, place)
 	if err != nil {
 		return err
 	}
 	if c.Flow != "" {
-		if dirs = slices.DeleteFunc(dirs, func(dir string) bool { return dir != checkpoint.Dir(c.Dir, c.Flow) }); len(dirs) == 0 {
+		if dirs = slices.DeleteFunc(dirs, func(dir string) bool { return dir != checkpoint.Dir("", c.Flow) }); len(dirs) == 0 {
 			return fmt.Errorf("%s has no checkpoint of flow %q", c.Dir, c.Flow)
 		}
 	} else if len(dirs) == 0 {
-		return fmt.Errorf("%s has no checkpoints; give the directory that a node has as --data-dir", c.Dir)
+		return fmt.Errorf("%s has no checkpoints; give what a node has as --data-dir or --checkpoints", c.Dir)
 	}
 	var problems []error
 	for _, dir := range dirs {
-		reader, err := checkpoint.Inspect(dir)
+		reader, err := checkpoint.Inspect(ctx, place, dir)
 		if err == nil {
 			err = use(reader)
 			reader.Close()
@@ -52,6 +57,14 @@ func (c checkpoints) each(use func(*checkpoint.Reader) error) error {
 		problems = append(problems, err)
 	}
 	return errors.Join(problems...)
+}
+
+func placeOf(name string) (place checkpoint.Place, err error) {
+	if bucket.IsURL(name) {
+		place.Bucket, err = bucket.Open(name)
+		return place, err
+	}
+	return checkpoint.Place{DataDir: name}, nil
 }
 
 // watch shows the progress of reading, and ends it with ctx.
@@ -87,9 +100,9 @@ type listedStage struct {
 	Uncommitted int `json:"uncommitted_checkpoints"`
 }
 
-func (c *stateList) Run(con *console) error {
+func (c *stateList) Run(ctx context.Context, con *console) error {
 	flows := []listedFlow{}
-	err := c.each(func(r *checkpoint.Reader) error {
+	err := c.each(ctx, func(r *checkpoint.Reader) error {
 		f := listedFlow{r.Flow, r.Lineage, r.Number, r.At, r.Size(), []listedStage{}}
 		for _, s := range r.Stages {
 			awaited := slices.DeleteFunc(slices.Clone(r.Outputs), func(o checkpoint.Output) bool { return !s.Awaits(o) })
@@ -115,7 +128,7 @@ func (c *stateList) Run(con *console) error {
 type stateVerify struct{ checkpoints }
 
 func (c *stateVerify) Run(ctx context.Context, con *console) error {
-	return c.each(func(r *checkpoint.Reader) error {
+	return c.each(ctx, func(r *checkpoint.Reader) error {
 		finish := watch(ctx, con, r)
 		err := r.Verify()
 		if finish(); err != nil {
@@ -131,9 +144,13 @@ type stateCopy struct {
 }
 
 func (c *stateCopy) Run(ctx context.Context, con *console) error {
-	return c.each(func(r *checkpoint.Reader) error {
+	to, err := placeOf(c.To)
+	if err != nil {
+		return err
+	}
+	return c.each(ctx, func(r *checkpoint.Reader) error {
 		finish := watch(ctx, con, r)
-		err := r.Copy(c.To)
+		err := r.Copy(ctx, to)
 		if finish(); err != nil {
 			return err
 		}
@@ -148,7 +165,7 @@ type statePrint struct {
 
 func (c *statePrint) Run(ctx context.Context, con *console) error {
 	found := c.Stage == ""
-	err := c.each(func(r *checkpoint.Reader) error {
+	err := c.each(ctx, func(r *checkpoint.Reader) error {
 		found = found || slices.ContainsFunc(r.Stages, func(s checkpoint.Stage) bool { return s.Name == c.Stage })
 		r.Progress = func(int) error { return ctx.Err() }
 		return r.Print(con.out, c.Stage)

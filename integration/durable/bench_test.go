@@ -156,7 +156,7 @@ func sizeOf(dir string) (bytes int64) {
 }
 
 func liveBytes(b *testing.B, dir string) (bytes int64) {
-	reader, err := checkpoint.Inspect(checkpoint.Dir(dir, "job"))
+	reader, err := checkpoint.Inspect(context.Background(), checkpoint.Place{DataDir: dir}, checkpoint.Dir("", "job"))
 	must(b, err)
 	defer reader.Close()
 	for _, stage := range reader.Stages {

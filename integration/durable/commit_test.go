@@ -35,10 +35,10 @@ func countsUpTo(n int) (lines []string) {
 
 func copyState(t *testing.T, from, to string) {
 	t.Helper()
-	reader, err := checkpoint.Inspect(checkpoint.Dir(from, "job"))
+	reader, err := checkpoint.Inspect(context.Background(), checkpoint.Place{DataDir: from}, checkpoint.Dir("", "job"))
 	must(t, err)
 	defer reader.Close()
-	must(t, reader.Copy(to))
+	must(t, reader.Copy(context.Background(), checkpoint.Place{DataDir: to}))
 }
 
 func TestOutputOutlastsAnOutageAndARestart(t *testing.T) {

@@ -63,8 +63,8 @@ func TestRandomGraphsCrashedAtRandomEndAsIfTheyHadNot(outer *testing.T) {
 	rapid.Check(outer, func(t *rapid.T) {
 		plan, seed := drawBlueprint(t), rapid.Uint64().Draw(t, "seed")
 		plain, steady, crashed := newOutputs(outer, 0), newOutputs(outer, 0), newOutputs(outer, seed)
-		whole := mustRun(t, plain.disk.Root, (&builder{plan, nil, func() {}, plain.sink}).build(flow.New("job", qos.Linear(1))))
-		mustRun(t, steady.disk.Root, (&builder{plan, nil, func() {}, steady.sink}).build(durableFlow()))
+		whole := mustRun(t, plain.disk.Root, (&builder{plan, nil, func() {}, plain.sink, 0}).build(flow.New("job", qos.Linear(1))))
+		mustRun(t, steady.disk.Root, (&builder{plan, nil, func() {}, steady.sink, 0}).build(durableFlow()))
 
 		state.Objects = rapid.SampledFrom([]state.ID{2, 1 << 15}).Draw(t, "objects")
 		b := &builder{blueprint: plan, random: rand.New(rand.NewPCG(seed, 1)), sink: crashed.sink}

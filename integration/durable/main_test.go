@@ -147,7 +147,7 @@ func virtually(t *testing.T, test func(t *testing.T, d *disktest.Disk)) {
 // stored returns the lines that print a stage's state, or with "" all of it.
 func stored(t fataler, dir, stage string) []string {
 	t.Helper()
-	reader, err := checkpoint.Inspect(checkpoint.Dir(dir, "job"))
+	reader, err := checkpoint.Inspect(context.Background(), checkpoint.Place{DataDir: dir}, checkpoint.Dir("", "job"))
 	must(t, err)
 	defer reader.Close()
 	var text strings.Builder

@@ -68,6 +68,7 @@ type builder struct {
 	random *rand.Rand // nil for one replica of each stage
 	each   func()     // is called for each value of each input
 	sink   func(name string, lines flow.Stream[string])
+	pause time.Duration // before each value of a log
 }
 
 func (b *builder) settings(replicable bool) (opts []flow.Option) {
@@ -87,14 +88,15 @@ func (b *builder) build(f *flow.Flow) *flow.Flow {
 	var streams []flow.Stream[event]
 	for i, partitions := range b.Inputs {
 		name, log := fmt.Sprint("in", i), fake.NewLog[event]().End()
+		log.Pause = b.pause
 		for p, values := range partitions {
 			log.Append(fmt.Sprint(p), values...)
 		}
 		var in flow.Stream[event]
-		if len(partitions) == 1 {
+		if len(partitions) == 1 && (b.pause == 0 || i > 0) {
 			in = flow.FromSlice(f, name, partitions[0], b.settings(false)...)
 		} else {
-			in = flow.FromLog(f, name, log.Open, b.settings(false)...)
+			in = flow.FromLog(f, name, log.Open, append(b.settings(false), flow.Divisible())...)
 		}
 		in = flow.Filter(in, name+".seen", func(event) bool { b.each(); return true }, b.settings(true)...)
 		streams = append(streams, flow.EventTime(in, event.time, lateness*time.Second, b.settings(false)...))

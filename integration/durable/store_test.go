@@ -215,7 +215,7 @@ func TestARestoreIsInTheReportAndCanBeGivenUp(t *testing.T) {
 
 // FuzzCheckpoint changes one file of a checkpoint, and mends the checksums so that the change is read.
 func FuzzCheckpoint(f *testing.F) {
-	reader, err := checkpoint.Inspect(checkpoint.Dir(fixture, "job"))
+	reader, err := checkpoint.Inspect(context.Background(), checkpoint.Place{DataDir: fixture}, checkpoint.Dir("", "job"))
 	must(f, err)
 	defer reader.Close()
 	stages, _ := json.Marshal(reader.Stages)
@@ -232,9 +232,9 @@ func FuzzCheckpoint(f *testing.F) {
 	}))
 	f.Fuzz(func(t *testing.T, stages []byte, table uint32, block []byte) {
 		d := disktest.New(t, 1)
-		store, err := checkpoint.Open(d.Root, "job")
+		store, err := checkpoint.Open(t.Context(), checkpoint.Config{Place: checkpoint.Place{DataDir: d.Root}, Flow: "job"})
 		must(t, err)
-		m, segment := *reader.Manifest, store.Segment()
+		m, segment := *reader.Manifest, store.Segment(store.Number+1, 0)
 		segment.Add(table, block)
 		must(t, segment.Finish(nil))
 		if m.Stages, m.Segments, m.Outputs = nil, []checkpoint.File{segment.File}, nil; json.Unmarshal(stages, &m.Stages) != nil {
@@ -243,7 +243,7 @@ func FuzzCheckpoint(f *testing.F) {
 		must(t, store.Publish(&m))
 		store.Close()
 
-		if inspected, err := checkpoint.Inspect(checkpoint.Dir(d.Root, "job")); err == nil {
+		if inspected, err := checkpoint.Inspect(context.Background(), checkpoint.Place{DataDir: d.Root}, checkpoint.Dir("", "job")); err == nil {
 			var text strings.Builder
 			_ = inspected.Print(&text, "") // it may be refused
 			for line := range strings.Lines(text.String()) {

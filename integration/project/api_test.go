@@ -55,7 +55,7 @@ func missing(lines, from []string) string {
 // isPrivate reports whether a package is ours, and not for programs to import.
 func isPrivate(path string) bool {
 	ours, ok := strings.CutPrefix(path, module)
-	return ok && under(ours, "internal", "actors")
+	return ok && (under(ours, "internal", "actors") || strings.Contains(ours, "/internal/"))
 }
 
 // publicPackages reads the types of the public packages from the compiler's output.

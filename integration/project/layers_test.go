@@ -15,7 +15,7 @@ const (
 // layers lists the library's packages from the bottom up. Each may import only
 // those in earlier rows. Programs, and what only tests use, stand above them all.
 var layers = [][]string{
-	{"qos", "internal/model/waterfill", "internal/model/chance", "internal/codec"},
+	{"qos", "internal/model/waterfill", "internal/model/chance", "internal/codec", "internal/wake"},
 	{"feedback", "markovpredict", "internal/burstcontrol/ratelimit", "internal/graph"},
 	{"policies", "policies/smbs", "burst", "internal/engine/message"},
 	{"internal/burstcontrol", "internal/plan", "internal/state"},
@@ -24,12 +24,12 @@ var layers = [][]string{
 	{"internal/engine/breath", "internal/engine/group", "internal/protoactor", "internal/display/table", "runtime/tabular", "internal/inspect", "internal/disk"},
 	{"internal/engine/watch", "internal/burstcontrol/gate", "internal/burstcontrol/history", "internal/display/chart", "internal/checkpoint"},
 	{"internal/engine", "internal/cluster/membership", "internal/cluster/transport", "internal/cluster/certs"},
-	{"internal/durable"},
+	{"internal/durable", "internal/cluster/election", "internal/checkpoint/bucket"},
 	{"actors", "internal/telemetry"},
 	{"runtime/flow", "runtime/sim", "internal/cluster"},
 	{"runtime/connect/internal/remote"},
 	{"runtime", "runtime/connect/file", "runtime/connect/kafka", "runtime/connect/nats", "runtime/connect/sql"},
-	{"runtime/admin", "internal/scenario"},
+	{"runtime/admin", "internal/scenario", "runtime/etcd", "runtime/s3"},
 	{"runtime/daemon"},
 }
 
@@ -99,7 +99,7 @@ func TestTheReadmesProgramLinksNoConnectorsLibrary(t *testing.T) {
 	if err != nil || !strings.Contains(string(linked), "protoactor") {
 		t.Fatalf("%v: %s", err, linked)
 	}
-	for _, library := range []string{"franz-go", "nats-io", "jackc", "modernc.org"} {
+	for _, library := range []string{"franz-go", "nats-io", "jackc", "modernc.org", "go.etcd.io/etcd", "minio"} {
 		if strings.Contains(string(linked), library) {
 			t.Errorf("it links %s", library)
 		}

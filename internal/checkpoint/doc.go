@@ -1,4 +1,4 @@
-// Package checkpoint stores one flow's checkpoints in a directory, and reads them without the flow's code.
+// Package checkpoint stores one flow's checkpoints in a directory or a bucket, and reads them without the flow's code.
 //
 // # Format, version 1
 //
@@ -8,6 +8,11 @@
 //
 // Only the manifest is ever replaced, and that one rename makes a checkpoint
 // current. A file that it does not list is left over from a crash.
+//
+// In a [Bucket] no file is replaced. Each start of the job takes a new epoch, E, and each
+// of its nodes a number, W. The names are then N-E.manifest, N-E-W.segment and N-E-W.output,
+// and the manifest that counts is the last of the last epoch. With a [Fence], a checkpoint
+// is current, so that its output may be committed and older files removed, only once that names it.
 //
 // The other files are blocks, each with a header of three little-endian uint32s:
 // the ID of a [Table], the length of the records that follow, and a CRC-32C that

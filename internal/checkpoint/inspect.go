@@ -2,52 +2,55 @@ package checkpoint
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path/filepath"
+	"slices"
 
-	"github.com/actord/actord/internal/disk"
 	"github.com/actord/actord/internal/state"
 )
 
 // This file reads checkpoints that a job may be using.
 
-// Dirs returns the directory of each flow that has state in a data directory.
-func Dirs(dataDir string) (dirs []string, err error) {
-	if _, err := disk.System.List(dataDir); err != nil {
+// Dirs returns the directory, within a place, of each flow that has state there.
+func Dirs(ctx context.Context, p Place) (dirs []string, err error) {
+	names, err := p.folder(ctx, "", nil).list()
+	if !slices.Contains(names, flowsDir) {
 		return nil, err
 	}
-	names, err := disk.System.List(filepath.Join(dataDir, flowsDir))
+	names, err = p.folder(ctx, flowsDir, nil).list()
 	for _, name := range names {
 		if name[0] != '.' {
-			dirs = append(dirs, filepath.Join(dataDir, flowsDir, name))
+			dirs = append(dirs, filepath.Join(flowsDir, name))
 		}
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
 	}
 	return dirs, err
 }
 
-// Inspect holds the files of a flow's current checkpoint open until Close, so that its job can go on
+// Inspect holds the files of a flow's newest checkpoint open until Close, so that its job can go on
 // and remove them. Each can be read once.
-func Inspect(dir string) (*Reader, error) {
-	for {
-		m, err := readManifest(disk.System, dir)
-		if err != nil {
+func Inspect(ctx context.Context, p Place, dir string) (*Reader, error) {
+	f := p.folder(ctx, dir, nil)
+	for tries := 1; ; tries++ {
+		m, err := readManifest(f)
+		if err != nil && tries < 10 { // it may have been replaced since it was listed
+			continue
+		} else if err != nil {
 			return nil, err
 		}
-		r, whole := &Reader{Manifest: m, Dir: dir, disk: disk.System, held: map[string]heldFile{}}, true
+		r, whole := &Reader{Manifest: m, folder: f, held: map[string]heldFile{}}, true
 		for name := range m.files() {
-			if file, size, err := r.disk.Open(filepath.Join(dir, name)); err == nil {
+			if file, size, err := f.open(name); err == nil {
 				r.held[name] = heldFile{file, size}
 			} else {
 				whole = false
 			}
 		}
-		if now, err := readManifest(disk.System, dir); whole || err != nil || now.Number == m.Number {
+		if now, err := readManifest(f); whole || ctx.Err() != nil || err == nil && now.Version == m.Version {
 			return r, nil // reading says what is wrong, if anything is
 		}
 		r.Close()
@@ -61,29 +64,32 @@ func (r *Reader) Close() {
 	}
 }
 
-// Copy checks the checkpoint's files, and copies them to a data directory that has no state for the flow.
-func (r *Reader) Copy(dataDir string) error {
-	to, err := lock(Dir(dataDir, r.Flow))
+// Copy checks the checkpoint's files, and copies them to a place that has no state for the flow.
+func (r *Reader) Copy(ctx context.Context, p Place) error {
+	to := p.folder(ctx, Dir("", r.Flow), nil)
+	release, err := to.claim(true)
 	if err != nil {
+		return fmt.Errorf("its state cannot be kept in %s: %w", to.path(""), err)
+	}
+	defer release()
+	if _, err := readManifest(to); errors.Is(err, ErrAway) {
 		return err
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s already has state; copy to another directory, or remove that", to.path(""))
 	}
-	defer to.Close()
-	if _, err := readManifest(to.disk, to.dir); !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s already has state; copy to another directory, or remove that", to.dir)
-	}
-	for name, f := range r.files() {
-		w := &Writer{store: to, name: name}
+	files := r.files()
+	for name, f := range files {
+		w := &Writer{folder: to, name: name}
 		err = w.Finish(r.blocks(name, f, func(table uint32, block []byte) error {
 			w.Add(table, block)
 			return cmp.Or(w.err, r.progress(blockHeader+len(block)))
 		}))
 		if err != nil {
-			to.Manifest = new(Manifest)
-			to.Tidy()
+			to.remove(slices.Collect(maps.Keys(files)))
 			return err
 		}
 	}
-	return to.Publish(r.Manifest)
+	return to.replace(r.manifest(), r.encode())
 }
 
 // Verify reads all of the checkpoint, as Print does, and checks that it has as many records as it should.
@@ -121,7 +127,7 @@ func (r *Reader) each(visit func(t *tableOf, raw *state.Raw, output uint64) erro
 	}
 	for id, t := range tables {
 		if err == nil && counts[id] != t.Records {
-			err = r.damaged(manifestName, "stage %q should have %d %s, and has %d", t.stage.Name, t.Records, t.Name, counts[id])
+			err = r.damaged(r.manifest(), "stage %q should have %d %s, and has %d", t.stage.Name, t.Records, t.Name, counts[id])
 		}
 	}
 	return err

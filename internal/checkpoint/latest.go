@@ -10,7 +10,7 @@ import (
 // sifted is the records of one block that count.
 type sifted struct {
 	table   uint32
-	number  uint64
+	file    File
 	records []byte
 	read    int // the size of the block
 }
@@ -29,7 +29,7 @@ func (r *Reader) Records(visit Visit) error {
 		}
 	}()
 	for b := range blocks {
-		if err := r.visitAll(segmentName(b.number), b, visit); err != nil {
+		if err := r.visitAll(b.file.name(segmentKind), b, visit); err != nil {
 			return err
 		}
 	}
@@ -45,13 +45,13 @@ func (r *Reader) sift(out chan<- sifted, stopped <-chan struct{}) error {
 	const smallestRecord, mostExpected = 4, 1 << 26
 	seen := newIdentities(max(min(r.Manifest.Records(), remembered/smallestRecord, mostExpected), 0))
 	for i, f := range slices.Backward(r.Segments) {
-		err := r.blocks(segmentName(f.Number), f, func(table uint32, block []byte) error {
+		err := r.blocks(f.name(segmentKind), f, func(table uint32, block []byte) error {
 			fresh, err := seen.keepNew(table, block, i > 0)
 			if err != nil {
-				return r.damaged(segmentName(f.Number), "%w", err)
+				return r.damaged(f.name(segmentKind), "%w", err)
 			}
 			select {
-			case out <- sifted{table, f.Number, fresh, blockHeader + len(block)}:
+			case out <- sifted{table, f, fresh, blockHeader + len(block)}:
 				return nil
 			case <-stopped:
 				return io.EOF

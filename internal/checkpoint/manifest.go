@@ -13,25 +13,26 @@ import (
 )
 
 const (
-	version      = 1
-	heading      = "actord checkpoint %d\n"
-	manifestName = "manifest"
-	maxManifest  = 256 << 20
+	version     = 1
+	heading     = "actord checkpoint %d\n"
+	maxManifest = 256 << 20
 )
 
 // Manifest says what a checkpoint is made of.
 type Manifest struct {
 	Flow string `json:"flow"`
 	// Lineage is the same in all the checkpoints that follow from one empty start, and in their copies.
-	Lineage string    `json:"lineage"`
-	Number  uint64    `json:"number"`
-	At      time.Time `json:"at"`
+	Lineage string `json:"lineage"`
+	Version
+	At time.Time `json:"at"`
 	// Horizon is the newest of the segments that are being emptied.
 	Horizon   uint64   `json:"horizon"`
 	LastTable uint32   `json:"last_table"`
 	Stages    []Stage  `json:"stages"`
 	Segments  []File   `json:"segments"` // oldest first
 	Outputs   []Output `json:"outputs"`
+	// Holders says what is in the segments of each writer that has any, so that a node can pass over those of no use to it.
+	Holders []Holder `json:"holders,omitempty"`
 }
 
 // Stage is one that keeps state.
@@ -57,7 +58,8 @@ type Table struct {
 
 // File is a segment or an output.
 type File struct {
-	Number   uint64 `json:"number"`
+	Version
+	Writer   int    `json:"writer,omitempty"`
 	Size     int64  `json:"size"`
 	Payload  int64  `json:"payload"` // its size, less headers
 	Checksum uint32 `json:"checksum"`
@@ -70,17 +72,32 @@ type Output struct {
 	Tables []uint32  `json:"tables"`
 }
 
-func segmentName(number uint64) string { return fmt.Sprintf("%08d.segment", number) }
-func outputName(number uint64) string  { return fmt.Sprintf("%08d.output", number) }
+// Holder is one writer of one epoch.
+type Holder struct {
+	Epoch  uint64 `json:"epoch"`
+	Writer int    `json:"writer"`
+	Held   []Held `json:"held"`
+}
+
+// Wrote reports whether a file is the holder's.
+func (h Holder) Wrote(f File) bool { return f.Epoch == h.Epoch && f.Writer == h.Writer }
+
+// Held is the key groups of a table that one shard of its stage has, as plan.Groups deals them. With no Shards it is all.
+type Held struct {
+	Table    uint32 `json:"table"`
+	Replicas int    `json:"replicas,omitempty"`
+	Shards   int    `json:"shards,omitempty"`
+	Shard    int    `json:"shard,omitempty"`
+}
 
 // files returns those that it lists, by name.
 func (m *Manifest) files() map[string]File {
 	files := map[string]File{}
 	for _, f := range m.Segments {
-		files[segmentName(f.Number)] = f
+		files[f.name(segmentKind)] = f
 	}
 	for _, o := range m.Outputs {
-		files[outputName(o.Number)] = o.File
+		files[o.name(outputKind)] = o.File
 	}
 	return files
 }

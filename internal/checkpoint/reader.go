@@ -8,45 +8,19 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
-	"path/filepath"
 	"slices"
 
-	"github.com/actord/actord/internal/disk"
 	"github.com/actord/actord/internal/state"
 )
 
 // Reader reads one checkpoint.
 type Reader struct {
 	*Manifest
-	Dir string
 	// Progress, if it is not nil, is told of each so many bytes that are read. Its error ends the reading.
 	Progress func(bytes int) error
 
-	disk disk.Disk
-	held map[string]heldFile
-}
-
-// readManifest returns fs.ErrNotExist only if there is no sign of there ever having been one.
-func readManifest(d disk.Disk, dir string) (*Manifest, error) {
-	path := filepath.Join(dir, manifestName)
-	data, err := disk.ReadAll(d, path, maxManifest)
-	if errors.Is(err, fs.ErrNotExist) {
-		names, listErr := d.List(dir)
-		if slices.ContainsFunc(names, isData) {
-			return nil, fmt.Errorf("%s %w: it has state, but no manifest", dir, ErrDamaged)
-		}
-		if listErr != nil {
-			return nil, listErr
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	m, err := decodeManifest(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s %w", path, err)
-	}
-	return m, nil
+	folder folder
+	held   map[string]heldFile
 }
 
 // Visit is given a record, which is valid only during the call, with its table and the number of its file.
@@ -54,8 +28,8 @@ type Visit func(table uint32, r *state.Raw, number uint64) error
 
 // Values visits those of an output, in order.
 func (r *Reader) Values(o Output, visit Visit) error {
-	return r.blocks(outputName(o.Number), o.File, func(table uint32, block []byte) error {
-		return r.visitAll(outputName(o.Number), sifted{table, o.Number, block, blockHeader + len(block)}, visit)
+	return r.blocks(o.name(outputKind), o.File, func(table uint32, block []byte) error {
+		return r.visitAll(o.name(outputKind), sifted{table, o.File, block, blockHeader + len(block)}, visit)
 	})
 }
 
@@ -65,7 +39,7 @@ func (r *Reader) visitAll(name string, b sifted, visit Visit) (err error) {
 		if rest, err = raw.Parse(rest); err != nil {
 			return r.damaged(name, "%w", err)
 		}
-		if err := visit(b.table, &raw, b.number); err != nil {
+		if err := visit(b.table, &raw, b.file.Number); err != nil {
 			return err
 		}
 	}
@@ -80,7 +54,7 @@ func (r *Reader) progress(bytes int) error {
 }
 
 func (r *Reader) damaged(name, format string, args ...any) error {
-	return fmt.Errorf("%s %w: %w", filepath.Join(r.Dir, name), ErrDamaged, fmt.Errorf(format, args...))
+	return fmt.Errorf("%s %w: %w", r.folder.path(name), ErrDamaged, fmt.Errorf(format, args...))
 }
 
 // blocks visits each block of a file, once it has checked it.
@@ -128,7 +102,7 @@ type heldFile struct {
 func (r *Reader) open(name string, f File) (_ io.ReadCloser, err error) {
 	file, held := r.held[name]
 	if delete(r.held, name); !held {
-		file.ReadCloser, file.size, err = r.disk.Open(filepath.Join(r.Dir, name))
+		file.ReadCloser, file.size, err = r.folder.open(name)
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

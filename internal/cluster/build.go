@@ -17,6 +17,9 @@ func (p *part) build(again bool, saved *partState) {
 	planned := l.Parts[p.index]
 	p.graph = *l.Graph
 	p.graph.Stages, p.graph.Whole = nil, l.Graph
+	if p.node.session != nil {
+		p.graph.TakeOver = p.node.config.FailAfter
+	}
 	add := func(s, original *graph.Stage) {
 		p.graph.Stages, p.originals = append(p.graph.Stages, s), append(p.originals, original)
 	}
@@ -26,11 +29,20 @@ func (p *part) build(again bool, saved *partState) {
 			inward[r.Stage] = append(inward[r.Stage], number)
 		}
 	}
+	belowDealt := map[*graph.Stage]bool{}
+	for i, s := range l.Graph.Stages {
+		if dealt := l.Parts[l.Homes[i][0]]; dealt.Dealt && dealt.Shards > 1 || belowDealt[s] {
+			for _, reader := range s.Readers {
+				belowDealt[reader] = true
+			}
+		}
+	}
 	copies := map[*graph.Stage]*graph.Stage{}
 	for _, i := range planned.Stages {
 		original := l.Graph.Stages[i]
 		s := new(*original)
 		copies[original], s.Inputs, s.Shard, s.Shards = s, nil, planned.Shard, planned.Shards
+		s.Dealt, s.BelowDealt = planned.Dealt, belowDealt[original]
 		for _, edge := range original.Inputs {
 			if edge.From = copies[edge.From]; edge.From != nil {
 				s.Inputs = append(s.Inputs, edge)

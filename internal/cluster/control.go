@@ -5,6 +5,7 @@ import (
 
 	"github.com/actord/actord/feedback"
 	"github.com/actord/actord/internal/cluster/placement"
+	"github.com/actord/actord/internal/durable"
 	"github.com/actord/actord/internal/stats"
 )
 
@@ -17,6 +18,7 @@ type control struct {
 	Start      *start
 	Report     *report
 	Edges      *edgeNews
+	Durable    *durableNews
 }
 
 // A post replaces what its sender last said on a topic.
@@ -46,6 +48,9 @@ type figures struct {
 	Stages []stats.Stage
 	// Crossing is, by stage, the records sent towards it less those that arrived.
 	Crossing map[string]int64
+	// Held is, by stage, the records for it that wait on the nodes that are sending them.
+	Held       map[string]int64
+	Partitions []stats.Partition
 }
 
 // edgeNews passes between the two ends of routes, beside their records.
@@ -53,6 +58,24 @@ type edgeNews struct {
 	Job      uint64
 	Feedback map[int][]path // upstream
 	Busy     map[int]bool   // downstream: the input is not idle
+}
+
+// durableNews passes between the owner of a durable job and its shares. One of the fields after Job is set.
+type durableNews struct {
+	Job uint64
+	// To a share.
+	Order   *durable.Order
+	Slowest map[string]int64 // the least of all the shares'
+	// To the owner.
+	News  []byte // a durable.News as JSON, in which its schemas are stored too
+	State *shareState
+}
+
+// shareState is sent whenever it has changed.
+type shareState struct {
+	Checkpoint stats.Checkpoint
+	Stalled    string
+	Slowest    map[string]int64 // as partition.Set has it
 }
 
 // A path is a feedback.Path less its cost function, which every node has.

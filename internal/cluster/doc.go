@@ -16,5 +16,9 @@
 // nodes can leave at once. A part whose node dies starts afresh, and the
 // outlets above it send again all that it had not released.
 //
+// No part of a durable job moves. It is a Succession of runs, each dealt afresh
+// and restored from the last checkpoint (dealing.go, share.go, coordinate.go). So
+// is any job whose owner is elected, with a run for each of this node's terms.
+//
 // Three locks are taken in this order: Node.state, the engine's, Node.wire.
 package cluster

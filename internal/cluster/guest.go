@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/actord/actord/feedback"
 	"github.com/actord/actord/internal/cluster/link"
 	"github.com/actord/actord/internal/cluster/placement"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/plan"
 	"github.com/actord/actord/internal/stats"
+	"github.com/actord/actord/internal/wake"
 )
 
 // A guest is a job that has parts on this node, which may also be its owner.
@@ -23,6 +23,7 @@ type guest struct {
 	costs      stats.Costs
 	parts      []*part
 	callers    callers
+	share      *share // nil unless the job is durable
 	// heedsIdleness says that some stage has IdleAfter.
 	heedsIdleness bool
 }
@@ -37,18 +38,35 @@ func (n *Node) follow(owner *peer, m stamped) {
 		g.assignment = m.Assignment
 	}
 	if m.Start != nil && m.Start.Part >= 0 && m.Start.Part < len(m.Assignment.Places) {
-		answer := &report{Job: m.Assignment.Job}
-		answer.Report = placement.Report{Part: m.Start.Part, Generation: m.Assignment.Places[m.Start.Part].Generation, Event: placement.Started}
-		if n.self.status.Leaving && owner != n.self {
-			answer.Event = placement.Declined
-		} else if err := n.host(owner, m); err != nil {
-			n.logger.Warn("refused a job", "flow", m.Assignment.Flow, "owner", owner.Name, "reason", err)
-			answer.Event, answer.Error = placement.Refused, err.Error()
-		}
-		owner.send(control{Report: answer})
+		n.answerStart(owner, m)
 	}
 	if g = n.guests[m.Assignment.Job]; g != nil {
 		g.obey()
+	}
+}
+
+func (n *Node) answerStart(owner *peer, m stamped) {
+	if n.self.status.Leaving && owner != n.self {
+		n.answer(owner, m.Assignment, m.Start.Part, placement.Declined, nil)
+	} else if err := n.host(owner, m); err != nil {
+		n.logger.Warn("refused a job", "flow", m.Assignment.Flow, "owner", owner.Name, "reason", err)
+		n.answer(owner, m.Assignment, m.Start.Part, placement.Refused, err)
+	} else if m.Assignment.Resume == nil {
+		n.answer(owner, m.Assignment, m.Start.Part, placement.Started, nil)
+	}
+}
+
+// answer reports on a part or, in a durable job, on all that this node has.
+func (n *Node) answer(owner *peer, a *placement.Assignment, part int, event placement.Event, err error) {
+	for i, at := range a.Places {
+		if a.Resume == nil && i != part || at.Host != n.self.Incarnation {
+			continue
+		}
+		r := &report{Job: a.Job, Report: placement.Report{Part: i, Generation: at.Generation, Event: event, Err: err}}
+		if err != nil {
+			r.Error = err.Error()
+		}
+		owner.send(control{Report: r})
 	}
 }
 
@@ -61,6 +79,9 @@ func (n *Node) host(owner *peer, m stamped) error {
 		}
 		g = &guest{node: n, owner: owner, assignment: m.Assignment, layout: l, costs: stats.CostsOf(l.Graph), callers: callers{away: map[uint64]any{}}}
 		g.heedsIdleness = slices.ContainsFunc(l.Graph.Stages, func(s *graph.Stage) bool { return s.IdleAfter > 0 })
+		if m.Assignment.Resume != nil {
+			return g.resume()
+		}
 		n.guests[m.Assignment.Job] = g
 	}
 	p, err := startPart(g, m.Start, m.stamp)
@@ -82,7 +103,7 @@ func (n *Node) layoutOf(owner *peer, p *placement.Assignment) (*plan.Layout, err
 		return nil, fmt.Errorf("its graph of the flow is different (fingerprint %s, and the owner's is %s); "+
 			"every node must register the same stages, edges and types", own, p.Fingerprint)
 	}
-	if len(p.Cut.Pins) == len(g.Stages) && len(p.Cut.Spread) == len(g.Stages) {
+	if len(p.Cut.Pins) == len(g.Stages) && len(p.Cut.Spread) == len(g.Stages) && len(p.Cut.Dealt) == len(g.Stages) {
 		if l := plan.NewLayout(g, p.Cut); len(l.Parts) == len(p.Places) {
 			return l, nil
 		}
@@ -95,6 +116,9 @@ func (g *guest) obey() {
 	if g.assignment.Over {
 		g.end()
 		return
+	}
+	if g.share != nil && g.assignment.Resume.Begun {
+		wake.Nudge(g.share.begun)
 	}
 	g.connect()
 	for _, p := range g.parts {
@@ -111,6 +135,12 @@ func (g *guest) obey() {
 
 // end stops the job's parts here, and forgets it.
 func (g *guest) end() {
+	if s := g.node.successions[g.assignment.Flow]; s != nil && g.owner != g.node.self {
+		s.keep(g)
+	}
+	if g.share != nil {
+		defer g.share.stop()
+	}
 	for _, p := range g.parts {
 		// The node may be gone before the part is done, so send its figures now,
 		// while what the owner may yet send elsewhere still counts as waiting.
@@ -123,7 +153,7 @@ func (g *guest) end() {
 }
 
 func (g *guest) running() bool {
-	return slices.ContainsFunc(g.parts, func(p *part) bool { return !p.over })
+	return g.share != nil && g.parts == nil || slices.ContainsFunc(g.parts, func(p *part) bool { return !p.over })
 }
 
 // An attachment is the channel on which one end of a route is attached. It is changed
@@ -166,77 +196,4 @@ func (g *guest) connect() {
 			}
 		}
 	})
-}
-
-// tick sends feedback and idleness, and the figures if they are due.
-func (g *guest) tick(figuresDue bool) {
-	news := map[*peer]*edgeNews{}
-	newsFor := func(p *peer) *edgeNews {
-		if news[p] == nil {
-			news[p] = &edgeNews{Job: g.assignment.Job, Feedback: map[int][]path{}, Busy: map[int]bool{}}
-		}
-		return news[p]
-	}
-	for _, p := range g.parts {
-		if p.over {
-			continue
-		}
-		p.reportFailure()
-		for _, in := range p.inlets {
-			in.watchSilence()
-			if paths := in.feedback(); paths != nil {
-				newsFor(in.peer).Feedback[in.route] = paths
-			}
-		}
-		for _, out := range p.outlets {
-			busy := g.heedsIdleness && p.job.Busy(out.stage)
-			for _, b := range out.branches {
-				if g.heedsIdleness && b.peer != nil {
-					newsFor(b.peer).Busy[b.route] = busy
-				}
-			}
-		}
-		if figuresDue && !g.owner.congested() {
-			p.reportProgress()
-		}
-	}
-	for p, edges := range news {
-		if !p.congested() {
-			p.send(control{Edges: edges})
-		}
-	}
-}
-
-func (g *guest) hear(news *edgeNews) {
-	for _, p := range g.parts {
-		for _, in := range p.inlets {
-			if busy, ok := news.Busy[in.route]; busy {
-				in.idleUntil = 0
-			} else if ok {
-				in.idleUntil = g.node.clock.Now() + 2*tickInterval
-			}
-		}
-		for _, out := range p.outlets {
-			for _, b := range out.branches {
-				if paths, ok := news.Feedback[b.route]; ok {
-					b.hear(paths, g.costs)
-				}
-			}
-		}
-	}
-}
-
-// prior returns the paths from a stage to its nearest sinks, before anything is measured.
-func (g *guest) prior(from *graph.Stage) feedback.Report {
-	const enough = 32
-	var report feedback.Report
-	add := func(s *graph.Stage) bool {
-		if s.Kind == graph.Sink {
-			report.Paths = append(report.Paths, feedback.AtSink(s.Name, s.Cost).Paths...)
-		}
-		return len(report.Paths) < enough
-	}
-	add(from)
-	from.Below(add)
-	return report.Through(feedback.Stage{Server: fmt.Sprintf("part %d/%s", g.layout.Homes[g.layout.Index[from]][0], from.Server)})
 }

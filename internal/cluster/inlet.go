@@ -12,6 +12,7 @@ import (
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/wake"
 )
 
 // An inlet is the first stage on an edge that enters its part: the downstream
@@ -23,6 +24,7 @@ type inlet struct {
 	below   *graph.Stage
 	changed chan struct{}
 	report  atomic.Pointer[feedback.Report]
+	opened  atomic.Int64 // when it was last attached
 
 	// Under Node.wire.
 	receiver *link.Receiver
@@ -51,12 +53,7 @@ func newInlet(p *part, route int, below *graph.Stage) *inlet {
 
 func (in *inlet) setReceiver(r *link.Receiver) { in.receiver, r.OnChange = r, in.signal }
 
-func (in *inlet) signal() {
-	select {
-	case in.changed <- struct{}{}:
-	default:
-	}
-}
+func (in *inlet) signal() { wake.Nudge(in.changed) }
 
 // connect follows a change of the inlet's attachment. It is called with both locks held.
 func (in *inlet) connect(reattached, gone bool, ev *link.Events) {
@@ -65,6 +62,7 @@ func (in *inlet) connect(reattached, gone bool, ev *link.Events) {
 	} else if reattached {
 		in.receiver.Attach(in.peer.session, in.channel)
 		in.told = nil
+		in.opened.Store(int64(in.part.node.clock.Now()))
 		in.peer.kick()
 	}
 	if gone {
@@ -166,9 +164,15 @@ func (in *inlet) relay(ctx context.Context, entrance engine.Entrance, a *arrival
 		if data, err = it.read(data); err != nil {
 			return err
 		}
+		if it.flags&isBarrier != 0 { // it has an entry to itself
+			if err := entrance.Cross(ctx); err != nil {
+				return err
+			}
+			continue
+		}
 		h := message.Header{Born: entry.Stamp - it.age, Time: it.time, Mark: it.mark, Ticket: &a.Ticket}
 		if it.flags&isProgress != 0 {
-			*progress = message.Progress{Watermark: max(it.time, progress.Watermark), Born: h.Born, Idle: it.flags&isIdle != 0}
+			*progress = message.Progress{Watermark: max(it.time, progress.Watermark), Born: h.Born, Idle: it.flags&isIdle != 0, Phase: it.phase()}
 			continue
 		}
 		if it.flags&hasCaller != 0 {
@@ -178,7 +182,7 @@ func (in *inlet) relay(ctx context.Context, entrance engine.Entrance, a *arrival
 			clock := entrance.Clock()
 			a.Retain()
 			h.Ticket = message.Derive(&a.Ticket)
-			h.Ticket.Trace = observer.Import(&in.part.graph, clock, it.trace, h.Born, clock.Now())
+			h.Ticket.Trace = observer.Import(&in.part.graph, clock, it.trace, h.Born, clock.Now(), message.Opening{Stage: in.below.Name, At: time.Duration(in.opened.Load())})
 			traced = append(traced, h.Ticket)
 		}
 		if data, err = entrance.Decode(h, data); err != nil {

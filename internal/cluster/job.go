@@ -25,8 +25,12 @@ type Job struct {
 	node      *Node
 	placement *placement.Job
 	hosts     map[uuid.UUID]bool // those that are told of changes
-	accounts  accounts
+	accounts  *accounts
 	done      chan struct{}
+
+	// Of a run of a Succession.
+	coordination         *coordination // nil unless it is durable
+	redealt, refusedHere bool
 }
 
 // Check returns all that is wrong with a flow that this node is to own.
@@ -51,14 +55,14 @@ func (n *Node) Check(g *graph.Graph) error {
 // Deploy starts a flow that has passed Check. It returns once the nodes that
 // are there have taken their parts; the job waits for those that are not.
 func (n *Node) Deploy(ctx context.Context, g *graph.Graph) (*Job, error) {
-	j := &Job{node: n, hosts: map[uuid.UUID]bool{}, done: make(chan struct{})}
-	name := placement.Assignment{Job: rand.Uint64N(1 << 56), ID: uuid.NewString(), Flow: g.Name, Fingerprint: plan.Fingerprint(g)}
+	var j *Job
+	name := nameOf(g)
 	n.now(func() {
 		if !n.self.status.Leaving {
-			j.placement, n.jobs = placement.New(n.world(), g, name), append(n.jobs, j)
+			j = n.add(placement.New(n.world(), g, name), new(accounts))
 		}
 	})
-	if j.placement == nil {
+	if j == nil {
 		return nil, inspect.ErrShutDown
 	}
 	var refusal error
@@ -76,6 +80,33 @@ func (n *Node) Deploy(ctx context.Context, g *graph.Graph) (*Job, error) {
 	return j, nil
 }
 
+func nameOf(g *graph.Graph) placement.Assignment {
+	return placement.Assignment{Job: rand.Uint64N(1 << 56), ID: uuid.NewString(), Flow: g.Name, Fingerprint: plan.Fingerprint(g)}
+}
+
+func (n *Node) add(placed *placement.Job, a *accounts) *Job {
+	a.abandoned = false
+	n.jobs = append(n.jobs, &Job{node: n, placement: placed, accounts: a, hosts: map[uuid.UUID]bool{}, done: make(chan struct{})})
+	return n.jobs[len(n.jobs)-1]
+}
+
+// hasBegun reports whether the nodes that it had at first have all taken their parts.
+func (j *Job) hasBegun() bool {
+	if resume := j.placement.Resume; resume != nil {
+		return resume.Begun
+	}
+	return !j.placement.Refused && !j.placement.Starting()
+}
+
+// drainOrAbort spares a durable job the rest of its restore.
+func (j *Job) drainOrAbort(takesCalls bool, why string) {
+	if j.coordination != nil && !j.hasBegun() {
+		j.placement.Abort(j.node.clock.Now(), why)
+	} else {
+		j.placement.Drain(takesCalls)
+	}
+}
+
 func (n *Node) world() *placement.World {
 	w := &placement.World{Now: n.clock.Now(), FailAfter: n.config.FailAfter, Self: n.self.described()}
 	for _, p := range n.live() {
@@ -88,7 +119,7 @@ func (n *Node) world() *placement.World {
 }
 
 func (p *peer) described() placement.Node {
-	return placement.Node{ID: p.Incarnation, Name: p.Name, Status: p.status}
+	return placement.Node{ID: p.Incarnation, Name: p.Name, Status: p.status, Silence: p.silence}
 }
 
 // WindDown is Drain for all but the sources that other flows call.
@@ -147,7 +178,11 @@ func (j *Job) reconcile(w *placement.World) {
 		}
 	}
 	if ended {
-		j.accounts.close(j.Err() != nil)
+		if j.placement.Upset != "" || j.redealt && j.Err() == nil {
+			j.accounts.startOver()
+		} else {
+			j.accounts.close(j.Err() != nil)
+		}
 		n.jobs = slices.DeleteFunc(n.jobs, func(other *Job) bool { return other == j })
 		close(j.done)
 	}
@@ -158,11 +193,14 @@ func (j *Job) hear(from *peer, r *report, stamp time.Duration) {
 	if !j.placement.Runs(from.Incarnation, r.Part, r.Generation) {
 		return
 	}
-	if r.Figures != nil {
+	if r.Figures != nil && j.placement.Upset == "" { // what a run drops as it ends will be read again
 		j.accounts.record(r.Part, r.Figures)
 	}
 	if r.Servers != nil && from != j.node.self {
 		j.node.farServers[from.Name] = r.Servers
+	}
+	if s := j.node.successions[j.placement.Flow]; r.Event == placement.Refused && j.coordination != nil && !j.placement.Over {
+		s.refused(from, r.Error)
 	}
 	j.placement.Hear(j.node.clock.Now(), from.described(), r.Report, stamp)
 	if stuck := actors.Stuck(r.Err); stuck != nil && !errors.Is(j.Err(), stuck) {

@@ -93,6 +93,9 @@ func (n *Node) stop() {
 			p.close()
 		}
 	})
+	if n.session != nil {
+		n.session.Close()
+	}
 	n.network.Close()
 	n.watchers.Wait()
 }

@@ -107,7 +107,11 @@ func (n *Node) addPeer(m membership.Member) {
 // review makes the links match what gossip says, and looks after quiet ones.
 func (n *Node) review() {
 	listed := map[uuid.UUID]bool{}
-	for _, m := range n.network.Members() {
+	members := n.network.Members()
+	if n.session != nil {
+		members = slices.Concat(members, n.session.Members())
+	}
+	for _, m := range members {
 		listed[m.Incarnation] = true
 		if n.peers[m.Incarnation] == nil && n.former[m.Incarnation].nextEpoch != never {
 			n.addPeer(m)
@@ -118,6 +122,9 @@ func (n *Node) review() {
 	}
 	now := n.clock.Now()
 	for _, p := range n.peers {
+		if health := p.health(); p.up && health.Up {
+			p.heard, p.silence = now-health.Silence, health.Silence
+		}
 		switch {
 		case p == n.self:
 		case p.left && now-p.leftAt > linger, !p.left && !p.up && !listed[p.Incarnation] && !p.health().Up:
@@ -179,7 +186,7 @@ func (n *Node) meet(p *peer, epoch uint64) {
 				"name", p.Name, "addresses", []string{other.Addr.String(), p.Addr.String()})
 		}
 	}
-	p.up, p.epoch = true, epoch
+	p.up, p.epoch, p.heard, p.silence = true, epoch, n.clock.Now(), 0
 	n.logger.Info("a node joined", "peer", p.Name, "address", p.Addr.String())
 	p.send(control{Status: &n.self.status})
 	for topic := range n.self.posts {
@@ -203,6 +210,7 @@ func (n *Node) lose(p *peer, clean bool) {
 	}
 	p.up, p.status, p.awaited = false, placement.Status{}, false
 	clear(p.posts)
+	n.noteGone(p, clean)
 	if clean {
 		n.logger.Info("a node left", "peer", p.Name)
 	} else {

@@ -12,7 +12,9 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/actord/actord/internal/checkpoint"
 	"github.com/actord/actord/internal/cluster/certs"
+	"github.com/actord/actord/internal/cluster/election"
 	"github.com/actord/actord/internal/cluster/membership"
 	"github.com/actord/actord/internal/cluster/transport"
 )
@@ -23,8 +25,15 @@ const (
 	maxFailAfter     = 24 * time.Hour
 )
 
-// Config is runtime.ClusterConfig, which says what the fields mean.
+// Config is all that a node is told of its cluster.
 type Config struct {
+	Membership
+	Checkpoints checkpoint.Place
+	Registry    election.Dial // nil unless owners are elected
+}
+
+// Membership is runtime.ClusterConfig, which says what the fields mean.
+type Membership struct {
 	Node      string
 	Listen    string
 	Advertise string
@@ -35,7 +44,7 @@ type Config struct {
 }
 
 // Resolve fills in the defaults, and checks what needs no network.
-func (c Config) Resolve() (Config, error) {
+func (c Membership) Resolve() (Membership, error) {
 	if c.Node == "" {
 		host, err := os.Hostname()
 		if err != nil {

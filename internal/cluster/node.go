@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/actord/actord/actors"
+	"github.com/actord/actord/internal/cluster/election"
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/inspect"
@@ -26,6 +27,7 @@ type Node struct {
 	clock       message.Clock
 	logger      *slog.Logger
 	network     Network
+	session     *election.Session // nil unless owners are elected
 	self        *peer
 	coordinator *actor.PID
 	watchers    sync.WaitGroup     // one for each running part
@@ -39,16 +41,19 @@ type Node struct {
 	// their tickets, so that a snapshot can wait for them.
 	delivering sync.RWMutex
 
-	state      sync.Mutex
-	changed    chan struct{} // closed and replaced after each step of the coordinator
-	pace       pace
-	former     map[uuid.UUID]parting // of the peers that were lately forgotten
-	registered map[string]*graph.Graph
-	jobs       []*Job // those that this node owns
-	guests     map[uint64]*guest
-	farServers map[string][]stats.Server // of the nodes that have run parts of its jobs
-	meter      meter
-	closed     bool
+	state       sync.Mutex
+	changed     chan struct{} // closed and replaced after each step of the coordinator
+	pace        pace
+	former      map[uuid.UUID]parting // of the peers that were lately forgotten
+	registered  map[string]*graph.Graph
+	jobs        []*Job // those that this node owns
+	successions map[string]*Succession
+	guests      map[uint64]*guest
+	lastRuns    map[string]chan struct{} // by durable flow; closed when this node's share of that has ended
+	gone        []Gone
+	farServers  map[string][]stats.Server // of the nodes that have run parts of its jobs
+	meter       meter
+	closed      bool
 }
 
 // Start joins an engine to a cluster. The config must be resolved.
@@ -57,23 +62,44 @@ func Start(ctx context.Context, config Config, engine *actors.Engine, open Opene
 		config: config, engine: engine, clock: engine.Clock(), logger: engine.Logger(),
 		peers: map[uuid.UUID]*peer{}, changed: make(chan struct{}), former: map[uuid.UUID]parting{},
 		registered: map[string]*graph.Graph{}, guests: map[uint64]*guest{}, farServers: map[string][]stats.Server{},
+		successions: map[string]*Succession{}, lastRuns: map[string]chan struct{}{},
 	}
+	if err := n.listen(ctx, open); err != nil {
+		return nil, err
+	}
+	if config.Registry == nil {
+		return n, nil
+	}
+	session, err := election.Start(ctx, config.Registry(), election.Config{
+		Self: n.network.Self(), FailAfter: config.FailAfter, Logger: n.logger, OnChange: func() { n.later(n.review) },
+	})
+	if err != nil {
+		n.stop()
+		return nil, err
+	}
+	n.now(func() {
+		n.session = session
+		n.review()
+	})
+	return n, nil
+}
+
+func (n *Node) listen(ctx context.Context, open Opener) (err error) {
 	n.state.Lock()
 	defer n.state.Unlock()
-	n.coordinator = engine.Spawn("cluster", coordinator{n})
-	var err error
-	n.network, err = open(ctx, config, Listener{Receive: n.receive, Changed: func() { n.later(n.review) }, Logger: n.logger})
+	n.coordinator = n.engine.Spawn("cluster", coordinator{n})
+	n.network, err = open(ctx, n.config, Listener{Receive: n.receive, Changed: func() { n.later(n.review) }, Logger: n.logger})
 	if err != nil {
 		n.closed = true
-		return nil, err
+		return err
 	}
 	n.addPeer(n.network.Self())
 	n.self.up = true
-	n.posted = engine.Join(n)
+	n.posted = n.engine.Join(n)
 	n.measureLoad()
-	n.pace.timer = time.AfterFunc(tickInterval, func() { engine.Root().Send(n.coordinator, tickDue{}) })
-	n.logger.Info("listening for other nodes", "node", config.Node, "address", n.Addr())
-	return n, nil
+	n.pace.timer = time.AfterFunc(tickInterval, func() { n.engine.Root().Send(n.coordinator, tickDue{}) })
+	n.logger.Info("listening for other nodes", "node", n.config.Node, "address", n.Addr())
+	return nil
 }
 
 // Addr returns the address that other nodes join.
@@ -114,6 +140,9 @@ func (n *Node) apply(run step) {
 	run()
 	if len(n.jobs) > 0 {
 		w := n.world()
+		for _, s := range n.successions {
+			s.review(w)
+		}
 		for _, j := range slices.Clone(n.jobs) {
 			j.reconcile(w)
 		}
@@ -165,6 +194,14 @@ func (n *Node) handle(from *peer, m stamped) {
 	case m.Edges != nil:
 		if g := n.guests[m.Edges.Job]; g != nil {
 			g.hear(m.Edges)
+		}
+	case m.Durable != nil && (m.Durable.News != nil || m.Durable.State != nil):
+		if j := n.owned(m.Durable.Job); j != nil && j.coordination != nil {
+			j.hearShare(from, m.Durable)
+		}
+	case m.Durable != nil:
+		if g := n.guests[m.Durable.Job]; g != nil && g.owner == from && g.share != nil && g.share.running != nil {
+			g.hearOwner(m.Durable)
 		}
 	}
 }

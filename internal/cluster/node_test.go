@@ -65,7 +65,7 @@ func (s roomSeat) Send(to netip.AddrPort, frame []byte) {
 func (r *room) start(t *testing.T, name string) (*Node, func()) {
 	engine := actors.Start(actors.Config{Policy: policies.FIFO(), Servers: map[string]int{graph.CPU: 1}, Logger: slog.New(slog.DiscardHandler)})
 	self := membership.Member{Name: name, Incarnation: uuid.New(), Addr: netip.AddrPortFrom(netip.IPv6Loopback(), uint16(name[0]))}
-	n, err := Start(t.Context(), Config{Node: name, FailAfter: defaultFailAfter}, engine, func(_ context.Context, _ Config, l Listener) (Network, error) {
+	n, err := Start(t.Context(), Config{Membership: Membership{Node: name, FailAfter: defaultFailAfter}}, engine, func(_ context.Context, _ Config, l Listener) (Network, error) {
 		r.do(func() { r.seats[self] = l })
 		return roomSeat{r, self}, nil
 	})

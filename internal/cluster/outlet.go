@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/actord/actord/feedback"
 	"github.com/actord/actord/internal/cluster/link"
@@ -24,6 +25,8 @@ type outlet struct {
 	branches []*branch
 	changed  chan struct{}
 	progress message.Progress // the last that it sent
+	// spare is how many records it may yet take on with no room for them, so that its part can move.
+	spare atomic.Int64
 }
 
 func newOutlet(p *part, r plan.Route, below *graph.Stage) *outlet {
@@ -106,10 +109,13 @@ func (o *outlet) Put(t *engine.Train, v engine.Outgoing) error {
 	if err := b.add(t, v); err != nil {
 		return err
 	}
+	if b.full && o.spare.Load() > 0 {
+		o.spare.Add(-1)
+	}
 	if alone || len(b.buffer) >= fullEntry {
 		b.push()
 		if b.full {
-			o.await(t, o.part.pausing, o.room(false))
+			o.awaitRoom(t, false)
 		}
 	}
 	return nil
@@ -120,18 +126,24 @@ func (o *outlet) Put(t *engine.Train, v engine.Outgoing) error {
 func (o *outlet) Advance(t *engine.Train) {
 	progress := t.Progress
 	moved := progress.Watermark != message.AfterTime && (progress.Watermark != o.progress.Watermark || progress.Idle != o.progress.Idle)
+	told, durable := progress, o.part.graph.Durable != nil
+	if durable {
+		moved = !progress.Same(o.progress)
+	} else {
+		told.Phase = message.Open // closing the edge says the rest
+	}
 	full := false
 	for _, b := range o.branches {
 		if moved {
-			b.addProgress(t, progress)
+			b.addProgress(t, told)
 		}
 		b.push()
 		full = full || b.full
 	}
 	o.progress = progress
-	if progress.Phase == message.Open {
+	if progress.Phase == message.Open || durable {
 		if full {
-			o.await(t, o.part.pausing, o.room(moved))
+			o.awaitRoom(t, moved)
 		}
 		return
 	}
@@ -148,6 +160,22 @@ func (o *outlet) Advance(t *engine.Train) {
 	o.await(t, o.part.parting, func() bool {
 		return !slices.ContainsFunc(o.branches, func(b *branch) bool { return !b.sender.Settled() })
 	})
+}
+
+// Cut implements engine.Exit.
+func (o *outlet) Cut() {
+	for _, b := range o.branches {
+		b.buffer, b.stamp = append(b.buffer, isBarrier), o.part.node.clock.Now()
+		b.push()
+	}
+}
+
+// Save implements engine.Exit.
+func (*outlet) Save() bool { return true }
+
+func (o *outlet) awaitRoom(t *engine.Train, everywhere bool) {
+	room := o.room(everywhere)
+	o.await(t, nil, func() bool { return room() || o.spare.Load() > 0 })
 }
 
 // room returns the test for going on. Where any shard will do for a record,

@@ -7,6 +7,7 @@ import (
 
 	"github.com/actord/actord/actors"
 	"github.com/actord/actord/internal/cluster/placement"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/stats"
 )
@@ -24,8 +25,7 @@ type part struct {
 	outlets    []*outlet
 	job        *actors.Job
 
-	// pausing is closed when the part is to move. Its inlets stop, and its
-	// outlets take on whatever is left, room or not.
+	// pausing is closed when the part is to move. Its inlets stop.
 	pausing chan struct{}
 	// parting is closed when its outlets are to stop waiting for their receipts.
 	parting chan struct{}
@@ -36,18 +36,16 @@ type part struct {
 	over       bool
 	failure    placement.Event // that has been reported, or Progressed
 	reported   stats.Counts
-	introduced bool // figures have been sent
+	partitions []stats.Partition // as reported
+	introduced bool              // figures have been sent
 	partingIn  *time.Timer
 }
 
-func startPart(g *guest, order *start, savedAt time.Duration) (*part, error) {
+// preparePart returns a part whose job must then be started or abandoned.
+func preparePart(g *guest, order *start, saved *partState) (*part, error) {
 	p := &part{
 		guest: g, node: g.node, jobID: g.assignment.Job, index: order.Part, generation: g.assignment.Places[order.Part].Generation,
 		pausing: make(chan struct{}), parting: make(chan struct{}),
-	}
-	saved, err := readState(order.State)
-	if err != nil {
-		return nil, err
 	}
 	p.build(order.Again, saved)
 	if err := p.node.engine.Check(&p.graph); err != nil {
@@ -55,16 +53,23 @@ func startPart(g *guest, order *start, savedAt time.Duration) (*part, error) {
 	}
 	p.job = p.node.engine.Prepare(&p.graph)
 	p.job.SetPart(p.describe())
-	err = p.restore(saved, savedAt)
-	p.job.Start()
+	return p, nil
+}
+
+func startPart(g *guest, order *start, savedAt time.Duration) (*part, error) {
+	saved, err := readState(order.State)
 	if err != nil {
-		p.job.Cancel()
-		p.node.watchers.Go(func() {
-			<-p.job.Done()
-			p.job.Release()
-		})
 		return nil, err
 	}
+	p, err := preparePart(g, order, saved)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.restore(saved, savedAt); err != nil {
+		p.node.watchers.Go(p.job.Abandon)
+		return nil, err
+	}
+	p.job.Start()
 	p.node.watchers.Go(p.watch)
 	return p, nil
 }
@@ -83,6 +88,7 @@ func (p *part) suspend() {
 	}
 	p.node.wire.Unlock()
 	close(p.pausing)
+	p.makeRoom()
 	if !p.guest.layout.Parts[p.index].Sources {
 		close(p.parting)
 		return
@@ -90,6 +96,20 @@ func (p *part) suspend() {
 	// A source's done functions cannot move, so give their messages time to finish.
 	p.job.Drain()
 	p.partingIn = time.AfterFunc(p.node.config.FailAfter/2, func() { close(p.parting) })
+}
+
+// makeRoom lets each outlet take on as many records as the part holds, so that a move need not
+// wait for the stages below. A stage that makes more of them than that is held back as usual.
+func (p *part) makeRoom() {
+	held := int64(len(p.inlets) * message.MaxTrain)
+	unsent := p.job.Unsent()
+	for i, s := range p.job.Stats(false).Stages {
+		held += s.Waiting + unsent[i]
+	}
+	for _, out := range p.outlets {
+		out.spare.Store(held + 1)
+		out.signal()
+	}
 }
 
 // halt detaches the part's routes for good.
@@ -127,7 +147,7 @@ func (p *part) watch() {
 		switch cancelled, failure := p.job.Trouble(); {
 		case cancelled || p.halted:
 			last.Event, last.Err = placement.Stopped, p.job.Err()
-		case p.complete():
+		case p.graph.Durable != nil || p.complete():
 		case failure != nil: // a source failed, and the job was to drain
 			p.fail(failure)
 			last.Event = placement.Stopped
@@ -200,11 +220,12 @@ func (p *part) tell(e placement.Event, err error) {
 // reportProgress sends the part's figures if they have changed.
 func (p *part) reportProgress() {
 	var total stats.Counts
-	for _, s := range p.job.Stats(false).Stages {
+	now := p.job.Stats(false)
+	for _, s := range now.Stages {
 		total.Add(s.Counts)
 	}
-	if total != p.reported || !p.introduced {
-		p.reported, p.introduced = total, true
+	if total != p.reported || !slices.Equal(now.Partitions, p.partitions) || !p.introduced {
+		p.reported, p.partitions, p.introduced = total, now.Partitions, true
 		r := p.report(placement.Progressed)
 		r.Figures, r.Servers = p.figures(true), p.node.engine.ServerStats()
 		p.guest.owner.send(control{Report: r})

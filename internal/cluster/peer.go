@@ -39,6 +39,8 @@ type peer struct {
 	leftAt   time.Duration   // when
 	awaited  bool            // it is owed the state of a part
 	redialed time.Duration
+	// As of the last tick while it was up: when it was last heard, and how long ago.
+	heard, silence time.Duration
 }
 
 // flush asks a link actor to send what is due.

@@ -22,6 +22,9 @@ const (
 	hasTrace               // length and bytes
 	isProgress             // no value follows, and the event time is a watermark
 	isIdle
+	isEnded // this and the rest are only in durable jobs, whose edges stay open for barriers
+	isSuspended
+	isBarrier // no value follows
 )
 
 // times are the parts of a header that travel. Birth goes as an age at the
@@ -42,6 +45,7 @@ func appendProgress(b []byte, p message.Progress, stamp time.Duration) []byte {
 	if p.Idle {
 		flags |= isIdle
 	}
+	flags |= [...]byte{message.Ended: isEnded, message.Suspended: isSuspended}[p.Phase]
 	return times{stamp - p.Born, p.Watermark, message.BeforeTime}.append(append(b, flags))
 }
 
@@ -51,6 +55,16 @@ type item struct {
 	times
 	callers []farCaller
 	trace   []byte
+}
+
+func (it *item) phase() message.Phase {
+	switch {
+	case it.flags&isEnded != 0:
+		return message.Ended
+	case it.flags&isSuspended != 0:
+		return message.Suspended
+	}
+	return message.Open
 }
 
 var errDamaged = errors.New("a record arrived damaged")

@@ -3,12 +3,16 @@ package disk
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
+	"syscall"
 
 	"github.com/gofrs/flock"
 )
@@ -38,6 +42,12 @@ var System Disk = system{}
 
 // ErrLocked says that another has locked a directory.
 var ErrLocked = errors.New("it is in use by another job or process")
+
+// IsLasting reports whether waiting would not mend an error. A disk that is full may be emptied.
+func IsLasting(err error) bool {
+	return slices.ContainsFunc([]error{ErrLocked, fs.ErrPermission, syscall.EROFS, syscall.ENOTDIR, syscall.EISDIR},
+		func(lasting error) bool { return errors.Is(err, lasting) })
+}
 
 // Create starts a file afresh.
 func Create(d Disk, path string) (File, error) {
@@ -70,6 +80,42 @@ func Replace(d Disk, path string, data []byte) error {
 		return err
 	}
 	return d.SyncDir(filepath.Dir(path))
+}
+
+// Swap is Replace among writers that no lock keeps apart, since one may freeze while it holds that.
+// It fails if any other has replaced the file since next was called, which may therefore read it.
+//
+// Each writer makes a draft, and then removes those of the others, who have nothing left to rename.
+func Swap(d Disk, path string, next func() ([]byte, error)) error {
+	dir, prefix := filepath.Dir(path), filepath.Base(path)+".draft-"
+	own := prefix + rand.Text()
+	f, err := d.WriteAt(filepath.Join(dir, own), 0)
+	if err != nil {
+		return err
+	}
+	names, err := d.List(dir)
+	for _, name := range names {
+		if err == nil && name != own && strings.HasPrefix(name, prefix) {
+			if err = d.Remove(filepath.Join(dir, name)); errors.Is(err, fs.ErrNotExist) {
+				err = nil
+			}
+		}
+	}
+	var data []byte
+	if err == nil {
+		data, err = next()
+	}
+	if err == nil {
+		_, err = f.Write(data)
+	}
+	if err = Finish(f, err); err == nil {
+		err = d.Rename(filepath.Join(dir, own), path)
+	}
+	if err != nil {
+		_ = d.Remove(filepath.Join(dir, own)) // or else the next writer does
+		return err
+	}
+	return d.SyncDir(dir)
 }
 
 // ReadAll returns the start of a file, up to a limit.

@@ -10,6 +10,7 @@ import (
 	"github.com/actord/actord/internal/checkpoint"
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/wake"
 )
 
 // Marker and Committer are those of package flow, which says what they mean.
@@ -79,7 +80,7 @@ func (s *Sink) stop() {
 	s.cancel()
 	grace, cancel := context.WithTimeout(context.Background(), engine.CancelGrace)
 	defer cancel()
-	await(grace, s.stopped)
+	wake.Await(grace, s.stopped)
 }
 
 func (s *Sink) keepCommitting(ctx context.Context) (err error) {
@@ -98,7 +99,7 @@ func (s *Sink) keepCommitting(ctx context.Context) (err error) {
 			s.running.Job().Logger().Warn("a sink cannot commit, and will go on trying", "stage", s.running.Name, "error", err)
 		}
 		pause = min(max(2*pause, firstPause), longestPause)
-		engine.Sleep(ctx, pause)
+		wake.Sleep(ctx, pause)
 	}
 }
 
@@ -125,7 +126,7 @@ func (s *Sink) takeOver(ctx context.Context) (marker Marker, err error) {
 	if err != nil {
 		return marker, err
 	}
-	if !isClosed(s.checked) {
+	if !wake.Happened(s.checked) {
 		close(s.checked)
 	}
 	s.finish(n)
@@ -192,9 +193,9 @@ func (s *Sink) finish(n int) {
 		}
 	})
 	if s.stage != nil {
-		s.stage.job.reviewPending()
+		s.stage.share.report(News{})
 	}
 	if s.stage != nil && n > 0 {
-		s.stage.job.noteWork() // so that a checkpoint lets go of them
+		s.stage.share.noteWork() // so that a checkpoint lets go of them
 	}
 }

@@ -1,6 +1,7 @@
 package durable
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,64 +11,64 @@ import (
 	"github.com/actord/actord/internal/checkpoint"
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/state"
 	"github.com/actord/actord/internal/stats"
 )
 
-// Config is where a job keeps its checkpoints.
+// Config is how a share is restored, and goes on.
 type Config struct {
-	DataDir string
-	Clock   message.Clock
+	Store *checkpoint.Store
+	// Number is the share's among its job's, from 1.
+	Number int
+	// Tell is given its news, and must not block.
+	Tell func(News)
 	// Progress is told how a restore goes, many times a second.
 	Progress func(stats.Checkpoint)
 }
 
-// Restore gives a prepared job the state of its last checkpoint, if it has had one. If it
-// fails, it has changed no state that was stored. Otherwise Start must follow.
-func Restore(ctx context.Context, core *engine.Job, config Config) (*Job, error) {
-	j := &Job{
-		core: core, logger: core.Logger(), interval: Interval(core.Graph), done: make(chan struct{}),
-		work: make(chan struct{}, 1), urgent: make(chan struct{}, 1), blocks: blockQueue{added: make(chan struct{}, 1)},
+// RestoreShare gives the prepared parts of one job their state, as of the store's manifest. It changes nothing that is stored.
+func RestoreShare(ctx context.Context, cores []*engine.Job, config Config) (*Share, error) {
+	s := &Share{
+		cores: cores, flow: cmp.Or(cores[0].Graph.Whole, cores[0].Graph), logger: cores[0].Logger(),
+		store: config.Store, number: config.Number, tell: config.Tell, blocks: blockQueue{added: make(chan struct{}, 1)},
+		work: make(chan struct{}, 1), urgent: make(chan struct{}, 1), orders: make(chan Order, 2),
 	}
-	var err error
-	if j.store, err = checkpoint.Open(config.DataDir, core.Graph.Name); err == nil {
-		if err = j.restore(ctx, config); err != nil {
-			j.store.Close()
-		}
+	if err := s.restore(ctx, config); err != nil {
+		return nil, Explain(s.flow.Name, err)
 	}
+	s.Obey(Order{Hold: true})
+	return s, nil
+}
+
+// Explain adds the flow, and any way out, to an error in opening or reading its checkpoint.
+func Explain(flow string, err error) error {
 	if errors.Is(err, checkpoint.ErrDamaged) {
 		err = fmt.Errorf("%w; nothing has been changed. Put a copy in its place, or move the directory away to start with no state", err)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("flow %q: %w", core.Graph.Name, err)
-	}
-	describe(&j.status, j.store.Manifest)
-	j.cleaner.horizon = j.store.Horizon
-	j.store.Tidy()
-	j.noteWork() // a stage may be new, or its state have been converted
-	core.HoldSources(len(j.sinks) > 0)
-	return j, nil
+	return fmt.Errorf("flow %q: %w", flow, err)
 }
 
-func (j *Job) restore(ctx context.Context, config Config) (err error) {
+func (s *Share) restore(ctx context.Context, config Config) (err error) {
 	defer message.Recover(&err)
-	if err := j.findStages(config.Clock); err != nil {
+	if err := s.findStages(); err != nil {
 		return err
 	}
-	loaders, err := j.match()
+	loaders, err := s.match()
 	if err != nil {
 		return err
 	}
-	reader := j.store.Reader()
-	reader.Progress = j.progress(ctx, config)
-	current, l := uint32(0), (*loader)(nil)
+	reader := s.store.Reader()
+	reader.Manifest = s.needed(loaders)
+	reader.Progress = s.progress(ctx, reader.Manifest, config)
+	current, ofCurrent := uint32(0), tableLoaders(nil)
 	err = reader.Records(func(table uint32, raw *state.Raw, number uint64) error {
 		if table != current {
-			current, l = table, loaders[table]
+			current, ofCurrent = table, loaders[table]
 		}
-		return l.load(raw, state.Origin{Size: raw.Size, Stale: number <= j.store.Horizon})
+		return ofCurrent.load(raw, state.Origin{Size: raw.Size, Stale: number <= s.store.Horizon})
 	})
-	for _, o := range j.store.Outputs {
+	for _, o := range reader.Outputs {
 		if err == nil {
 			err = reader.Values(o, func(table uint32, raw *state.Raw, _ uint64) error {
 				if !slices.Contains(o.Tables, table) {
@@ -76,58 +77,87 @@ func (j *Job) restore(ctx context.Context, config Config) (err error) {
 				return loaders[table].load(raw, state.Origin{})
 			})
 		}
-		for _, s := range j.sinks {
-			s.restored(o)
+		for _, sink := range s.sinks {
+			sink.restored(o)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	for _, s := range j.stages {
-		for _, r := range s.replicas {
-			r.Resume(r.watermark, config.Clock.Now())
+	for _, st := range s.stages {
+		for _, r := range st.replicas {
+			r.Resume(r.watermark, st.Job().Clock().Now())
 		}
 	}
 	return ctx.Err()
 }
 
-func (j *Job) findStages(clock message.Clock) error {
-	sinks := *engine.Shared[sinks](j.core)
-	for _, running := range j.core.Stages {
-		s := &stage{Stage: running, job: j, sink: sinks[running]}
-		for _, keeper := range running.Keepers() {
-			r := &replica{Kept: keeper.Kept, stage: s, watermark: message.BeforeTime}
-			*keeper.Saver, s.replicas = r, append(s.replicas, r)
-			for i, book := range r.Books {
-				book.Keep(func(block []byte) []byte { return j.blocks.put(pendingBlock{table: s.tables[i].ID, records: block}) })
-				if err := book.Open(time.Duration(clock.Time(0).UnixNano())); err != nil {
-					return fmt.Errorf("stage %q cannot be durable: %w", s.Name, err)
-				}
+// needed returns the manifest less the files that have nothing for this node.
+func (s *Share) needed(loaders map[uint32]tableLoaders) *checkpoint.Manifest {
+	m := *s.store.Manifest
+	useless := slices.DeleteFunc(slices.Clone(m.Holders), func(h checkpoint.Holder) bool {
+		return slices.ContainsFunc(h.Held, func(held checkpoint.Held) bool {
+			return slices.ContainsFunc(loaders[held.Table], func(l *loader) bool { return l.stage.overlaps(held) })
+		})
+	})
+	m.Segments = slices.DeleteFunc(slices.Clone(m.Segments), func(f checkpoint.File) bool {
+		return slices.ContainsFunc(useless, func(h checkpoint.Holder) bool { return h.Wrote(f) })
+	})
+	m.Outputs = slices.DeleteFunc(slices.Clone(m.Outputs), func(o checkpoint.Output) bool {
+		return !slices.ContainsFunc(o.Tables, func(table uint32) bool { return loaders[table] != nil })
+	})
+	return &m
+}
+
+func (s *Share) findStages() error {
+	for _, core := range s.cores {
+		sinks := *engine.Shared[sinks](core)
+		for _, running := range core.Stages {
+			if err := s.addStage(running, sinks[running]); err != nil {
+				return fmt.Errorf("stage %q cannot be durable: %w", running.Name, err)
 			}
-		}
-		if len(s.replicas) > 0 {
-			j.stages = append(j.stages, s)
-		}
-		if s.sink != nil && len(s.replicas) == 0 {
-			j.promptSinks = append(j.promptSinks, s.sink)
-		} else if s.sink != nil {
-			s.sink.stage, s.sink.lineage, j.sinks = s, j.store.Lineage, append(j.sinks, s.sink)
 		}
 	}
 	return nil
 }
 
+func (s *Share) addStage(running *engine.Stage, sink *Sink) error {
+	st := &stage{Stage: running, share: s, sink: sink}
+	for _, keeper := range running.Keepers() {
+		r := &replica{Kept: keeper.Kept, stage: st, watermark: message.BeforeTime}
+		*keeper.Saver, st.replicas = r, append(st.replicas, r)
+		for i, book := range r.Books {
+			book.Keep(func(block []byte) []byte {
+				return s.blocks.put(pendingBlock{Block{st.tables[i].ID, block}, st.destination()})
+			})
+			if err := book.Open(time.Duration(running.Job().Clock().Time(0).UnixNano())); err != nil {
+				return err
+			}
+		}
+	}
+	if len(st.replicas) > 0 {
+		st.index = slices.IndexFunc(s.flow.Stages, func(whole *graph.Stage) bool { return whole.Name == st.Name })
+		s.stages = append(s.stages, st)
+	}
+	if sink != nil && len(st.replicas) == 0 {
+		s.promptSinks = append(s.promptSinks, sink)
+	} else if sink != nil {
+		sink.stage, sink.lineage, s.sinks = st, s.store.Lineage, append(s.sinks, sink)
+	}
+	return nil
+}
+
 // progress reports a restore, and logs one that is long.
-func (j *Job) progress(ctx context.Context, config Config) func(int) error {
+func (s *Share) progress(ctx context.Context, m *checkpoint.Manifest, config Config) func(int) error {
 	status := stats.Checkpoint{Restoring: true}
-	describe(&status, j.store.Manifest)
+	describe(&status, m)
 	read, logAt := 0.0, time.Now().Add(time.Second)
 	return func(bytes int) error {
 		read += float64(bytes)
 		status.Restored = read / float64(status.Stored)
 		if config.Progress(status); time.Now().After(logAt) {
 			logAt = time.Now().Add(time.Second)
-			j.logger.Info("restoring", "checkpoint", status.Number, "records", status.Records, "percent", int(100*status.Restored))
+			s.logger.Info("restoring", "checkpoint", status.Number, "records", status.Records, "percent", int(100*status.Restored))
 		}
 		return ctx.Err()
 	}
@@ -140,21 +170,21 @@ type loader struct {
 	decode state.Decoder // nil if their type has not changed
 }
 
-// load takes a nil loader, for a table that is forgotten.
-func (l *loader) load(raw *state.Raw, origin state.Origin) error {
-	if l == nil {
-		return nil
-	}
-	s := l.stage
-	r := s.replicas[0]
-	if len(s.replicas) > 1 {
-		r = s.replicas[s.Groups.ReplicaOf(raw.Group)]
-	}
-	if l.decode != nil {
-		origin = state.Origin{}
-	}
-	if err := r.Books[l.book].Load(raw, origin, l.decode); err != nil {
-		return fmt.Errorf("the state of stage %q cannot be restored: %w", s.Name, err)
+// tableLoaders are those of one stored table: one for each shard of its stage that is on this node, and none if it is forgotten.
+type tableLoaders []*loader
+
+func (loaders tableLoaders) load(raw *state.Raw, origin state.Origin) error {
+	for _, l := range loaders {
+		r := l.stage.replicaOf(raw.Group)
+		if r == nil {
+			continue
+		}
+		if l.decode != nil {
+			origin = state.Origin{}
+		}
+		if err := r.Books[l.book].Load(raw, origin, l.decode); err != nil {
+			return fmt.Errorf("the state of stage %q cannot be restored: %w", l.stage.Name, err)
+		}
 	}
 	return nil
 }

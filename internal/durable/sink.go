@@ -10,6 +10,7 @@ import (
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/state"
+	"github.com/actord/actord/internal/wake"
 )
 
 // Sink gathers a committing sink's values in batches, one for each checkpoint, and has
@@ -148,8 +149,8 @@ const maxUncommitted = 1 << 14
 func (s *Sink) advance(t *engine.Train) {
 	if s.stage != nil {
 		s.change(func() { s.gathered = s.open.amount })
-		if job := s.stage.job; 2*s.open.bytes >= maxPendingBytes || 2*s.open.values >= maxPendingValues {
-			signal(job.urgent)
+		if 2*s.open.bytes >= maxPendingBytes || 2*s.open.values >= maxPendingValues {
+			wake.Nudge(s.stage.share.urgent)
 		}
 		s.reviewIfFull()
 		return
@@ -169,8 +170,9 @@ func (s *Sink) advance(t *engine.Train) {
 }
 
 func (s *Sink) reviewIfFull() {
-	if s.isFull() {
-		s.stage.job.reviewPending()
+	var c Condition
+	if s.describe(&c); c.Full {
+		s.stage.share.report(News{})
 	}
 }
 
@@ -236,16 +238,18 @@ func (s *Sink) awaitQueue(ctx context.Context, ready func() bool) bool {
 		s.mu.Lock()
 		isReady, changed := ready(), s.changed
 		s.mu.Unlock()
-		if isReady || !await(ctx, changed) {
+		if isReady || !wake.Await(ctx, changed) {
 			return isReady
 		}
 	}
 }
 
-func (s *Sink) isFull() bool {
+// describe adds the sink's condition to that of others.
+func (s *Sink) describe(c *Condition) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return !isClosed(s.checked) || len(s.queue) >= maxPendingBatches ||
+	c.Checked, c.Committed = c.Checked && wake.Happened(s.checked), c.Committed && s.backlog.values == 0
+	c.Full = c.Full || len(s.queue) >= maxPendingBatches ||
 		s.gathered.bytes+s.backlog.bytes >= maxPendingBytes || s.gathered.values+s.backlog.values >= maxPendingValues
 }
 

@@ -1,21 +1,21 @@
 package durable
 
 import (
-	"context"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/actord/actord/internal/checkpoint"
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/plan"
 	"github.com/actord/actord/internal/state"
 )
 
 // stage is one that keeps state.
 type stage struct {
 	*engine.Stage
-	job      *Job
+	share    *Share
+	index    int // in the whole flow
 	replicas []*replica
 	// tables has one for each book, and then any of a sink's older ones that its pending values are in.
 	tables []checkpoint.Table
@@ -42,11 +42,11 @@ func (r *replica) Cut() {
 		r.watermark = *r.Watermark
 	}
 	for _, book := range r.Books {
-		r.tally.Add(book.Cut(r.stage.job.rewrite))
+		r.tally.Add(book.Cut(r.stage.share.rewrite))
 	}
 	if sink := r.stage.sink; sink != nil {
 		for _, block := range sink.cutOff() {
-			r.stage.job.blocks.put(pendingBlock{r.stage.tables[0].ID, block, true})
+			r.stage.share.blocks.put(pendingBlock{Block{r.stage.tables[0].ID, block}, toOutput})
 		}
 	}
 }
@@ -67,13 +67,13 @@ func (r *replica) Save() bool {
 }
 
 // describe is called once every replica has saved.
-func (s *stage) describe(tally *state.Tally) checkpoint.Stage {
+func (s *stage) describe(saved *Saved) {
 	kept := s.replicas[0].Kept
 	described := checkpoint.Stage{
 		Name: s.Name, Kind: kept.Kind, Dispensable: kept.Dispensable, Watermark: message.BeforeTime, Tables: slices.Clone(s.tables),
 	}
 	for _, r := range s.replicas {
-		tally.Add(r.tally)
+		saved.Tally.Add(r.tally)
 		described.Watermark = max(described.Watermark, r.watermark)
 		for i, size := range r.stored {
 			described.Tables[i].Records += size.Records
@@ -84,61 +84,39 @@ func (s *stage) describe(tally *state.Tally) checkpoint.Stage {
 		if described.Committed = s.sink.lastCommitted(); described.Committed.Number >= s.sink.lastRestored {
 			described.Tables = described.Tables[:1]
 		}
-	}
-	return described
-}
-
-// blockQueue takes blocks from replicas, which must not wait for a disk, to the goroutine that writes them.
-type blockQueue struct {
-	mu      sync.Mutex
-	waiting []pendingBlock
-	spare   [][]byte
-	added   chan struct{}
-}
-
-type pendingBlock struct {
-	table    uint32
-	records  []byte
-	isOutput bool
-}
-
-func (q *blockQueue) put(block pendingBlock) (spare []byte) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.waiting = append(q.waiting, block)
-	signal(q.added)
-	if last := len(q.spare) - 1; last >= 0 {
-		spare, q.spare = q.spare[last], q.spare[:last]
-	}
-	return spare
-}
-
-// writeUntil writes blocks until there are to be no more, or ctx ends.
-func (q *blockQueue) writeUntil(ctx context.Context, saved <-chan struct{}, segment, output *checkpoint.Writer) error {
-	const maxSpare, maxSpareSize = 16, 256 << 10
-	for last := false; !last; {
-		select {
-		case <-q.added:
-		case <-saved:
-			last = true
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		q.mu.Lock()
-		blocks := q.waiting
-		q.waiting = nil
-		q.mu.Unlock()
-		for _, block := range blocks {
-			if block.isOutput {
-				output.Add(block.table, block.records)
-			} else {
-				segment.Add(block.table, block.records)
-			}
-			if q.mu.Lock(); len(q.spare) < maxSpare && cap(block.records) <= maxSpareSize {
-				q.spare = append(q.spare, block.records[:0])
-			}
-			q.mu.Unlock()
+		if s.sink.cut != nil {
+			saved.Output.Tables = append(saved.Output.Tables, s.tables[0].ID)
 		}
 	}
-	return ctx.Err() // a replica that fails to save cancels the job first
+	saved.Stages = append(saved.Stages, SavedStage{described, s.index, s.Dealt})
+	for _, t := range s.tables {
+		if held := (checkpoint.Held{Table: t.ID}); s.destination() == toSegment {
+			if s.Groups.Shards > 1 {
+				held.Replicas, held.Shards, held.Shard = s.Groups.Replicas, s.Groups.Shards, s.Shard
+			}
+			saved.Held = append(saved.Held, held)
+		}
+	}
+}
+
+func (s *stage) destination() blockDestination {
+	if s.Dealt {
+		return toCoordinator
+	}
+	return toSegment
+}
+
+// replicaOf returns nil for a key group of another shard.
+func (s *stage) replicaOf(group int) *replica {
+	if s.Key == nil {
+		return s.replicas[0]
+	}
+	if shard, replica := s.Groups.PlaceGroup(group); shard == s.Shard {
+		return s.replicas[replica]
+	}
+	return nil
+}
+
+func (s *stage) overlaps(held checkpoint.Held) bool {
+	return s.Groups.Shards <= 1 || s.Groups.Overlap(s.Shard, plan.Groups{Replicas: held.Replicas, Shards: held.Shards}, held.Shard)
 }

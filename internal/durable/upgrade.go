@@ -8,48 +8,61 @@ import (
 
 	"github.com/actord/actord/internal/checkpoint"
 	"github.com/actord/actord/internal/codec"
+	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/state"
 )
 
 // match gives each stage its tables, and returns a loader for each stored one that is
 // of use. It refuses state that would be lost, unless the flow says to forget that.
-func (j *Job) match() (map[uint32]*loader, error) {
-	j.tables = j.store.LastTable
-	for _, s := range j.stages {
-		for _, book := range s.replicas[0].Books {
+func (s *Share) match() (map[uint32]tableLoaders, error) {
+	for _, st := range s.stages {
+		for _, book := range st.replicas[0].Books {
 			layout := book.Layout()
-			s.tables = append(s.tables, checkpoint.Table{Name: layout.Name, Key: codec.SchemaOf(layout.Key), Value: codec.SchemaOf(layout.Value)})
+			st.tables = append(st.tables, checkpoint.Table{Name: layout.Name, Key: codec.SchemaOf(layout.Key), Value: codec.SchemaOf(layout.Value)})
 		}
 	}
-	loaders, problems := map[uint32]*loader{}, []error{}
-	for _, stored := range j.store.Stages {
+	loaders, problems := map[uint32]tableLoaders{}, []error{}
+	for _, stored := range s.store.Stages {
 		err := errors.New("it has no stage of that name that keeps state")
-		if i := slices.IndexFunc(j.stages, func(s *stage) bool { return s.Name == stored.Name }); i >= 0 {
-			err = j.stages[i].match(stored, loaders)
+		if s.flow.Has(stored.Name) && !s.runs(stored.Name) {
+			continue // the nodes that do will see to it
 		}
-		holds := stored.Records() > 0 || slices.ContainsFunc(j.store.Outputs, stored.Awaits)
+		for _, st := range s.stages {
+			if st.Name == stored.Name {
+				err = st.match(stored, loaders)
+			}
+		}
+		holds := stored.Records() > 0 || slices.ContainsFunc(s.store.Outputs, stored.Awaits)
 		switch {
 		case err == nil || !holds:
-		case stored.Dispensable || slices.Contains(j.core.Graph.Durable.Forget, stored.Name):
-			j.logger.Warn("forgetting state", "stage", stored.Name, "records", stored.Records(), "because", err)
+		case stored.Dispensable || slices.Contains(s.flow.Durable.Forget, stored.Name):
+			s.logger.Warn("forgetting state", "stage", stored.Name, "records", stored.Records(), "because", err)
 		default:
 			problems = append(problems, fmt.Errorf("the checkpoint has state for stage %q, but %w. To drop that state, give flow.Durable flow.Forget(%[1]q)",
 				stored.Name, err))
 		}
 	}
-	for _, s := range j.stages {
-		for i := range s.tables {
-			if s.tables[i].ID == 0 {
-				j.tables++
-				s.tables[i].ID = j.tables
+	for _, st := range s.stages {
+		for i := range st.tables {
+			if st.tables[i].ID == 0 {
+				st.tables[i].ID = s.store.LastTable + uint32(maxBooks*st.index+i+1)
 			}
 		}
 	}
 	return loaders, errors.Join(problems...)
 }
 
+// maxBooks is more than any stage has. With it each node can number new tables by itself, and all agree.
+const maxBooks = 8
+
+func (s *Share) runs(stage string) bool {
+	return slices.ContainsFunc(s.cores, func(core *engine.Job) bool {
+		return slices.ContainsFunc(core.Stages, func(running *engine.Stage) bool { return running.Name == stage })
+	})
+}
+
 // match changes nothing unless all the stored tables fit.
-func (s *stage) match(stored checkpoint.Stage, loaders map[uint32]*loader) error {
+func (s *stage) match(stored checkpoint.Stage, loaders map[uint32]tableLoaders) error {
 	if s.sink != nil && stored.Committed != nil {
 		s.sink.committed = *stored.Committed
 	}
@@ -70,7 +83,7 @@ func (s *stage) match(stored checkpoint.Stage, loaders map[uint32]*loader) error
 	}
 	for i, table := range stored.Tables {
 		l := found[i]
-		if loaders[table.ID] = l; l.decode == nil && s.tables[l.book].ID == 0 {
+		if loaders[table.ID] = append(loaders[table.ID], l); l.decode == nil && s.tables[l.book].ID == 0 {
 			s.tables[l.book].ID = table.ID
 		} else if s.sink != nil {
 			s.tables = append(s.tables, table)
@@ -115,7 +128,7 @@ func (s *stage) decoder(stored *codec.Schema, book int) (state.Decoder, error) {
 		return nil, fmt.Errorf("%w. To convert it, give the stage flow.Migrate", err)
 	}
 	if len(removed) > 0 {
-		s.job.logger.Warn("dropping fields that state no longer has", "stage", s.Name, "fields", removed)
+		s.share.logger.Warn("dropping fields that state no longer has", "stage", s.Name, "fields", removed)
 	}
 	return stored.Decode, nil
 }

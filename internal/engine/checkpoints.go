@@ -8,7 +8,10 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/engine/group"
+	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/state"
+	"github.com/actord/actord/internal/wake"
 )
 
 // This file is what a job offers whoever takes its checkpoints. All of it is called without the lock.
@@ -21,8 +24,9 @@ type checkpointing struct {
 	hold     atomic.Pointer[chan struct{}]
 
 	// Under the engine's lock.
-	barrierAt time.Duration
-	keptOpen  bool // its pools take barriers after their input has ended
+	barrierAt   time.Duration
+	barrierSent chan struct{} // closed at the next, if an inlet is waiting for it
+	keptOpen    bool          // its pools take barriers after their input has ended
 }
 
 // Keeper is a replica or a source that has state.
@@ -46,7 +50,7 @@ func (s *Stage) Keepers() (keepers []Keeper) {
 }
 
 // SendBarrier returns a channel that is closed when every replica has saved. It
-// never is if the job is cancelled first. Only then may another be sent.
+// never is if the job is cancelled first. Only then may another be sent. Inlets pass it when it comes to them.
 func (j *Job) SendBarrier() <-chan struct{} {
 	j.engine.lock()
 	j.barrierAt = j.engine.now
@@ -56,13 +60,33 @@ func (j *Job) SendBarrier() <-chan struct{} {
 		}
 	}
 	j.barriers.Add(1)
+	if j.barrierSent != nil {
+		close(j.barrierSent)
+		j.barrierSent = nil
+	}
 	j.engine.mu.Unlock()
 	for _, s := range j.Stages {
-		if s.source != nil {
+		if s.Kind == graph.Source {
 			s.source.cross()
 		}
 	}
 	return j.saving.Idle()
+}
+
+// Cross has an inlet pass a barrier that has come from another node, once this one has been told of it.
+func (e Entrance) Cross(ctx context.Context) error {
+	j := e.stage.job
+	j.engine.lock()
+	if j.barrierSent == nil {
+		j.barrierSent = make(chan struct{})
+	}
+	sent, early := j.barrierSent, e.crossed == j.barriers.Load()
+	j.engine.mu.Unlock()
+	if early && !wake.Await(ctx, sent) {
+		return ctx.Err()
+	}
+	e.cross()
+	return nil
 }
 
 // HeldUpAt names the first stage that has yet to cross the barrier, or to save.
@@ -122,6 +146,9 @@ func (j *Job) NoteWork() {
 
 // Logger returns one that names the flow.
 func (j *Job) Logger() *slog.Logger { return j.engine.logger.With("flow", j.Graph.Name) }
+
+// Clock returns the engine's.
+func (j *Job) Clock() message.Clock { return j.engine.clock }
 
 // Context ends when the job is cancelled, or has ended.
 func (j *Job) Context() context.Context { return j.ctx }

@@ -3,6 +3,8 @@ package engine
 import (
 	"sync"
 	"time"
+
+	"github.com/actord/actord/internal/wake"
 )
 
 // engineMutex tries for longer than nearly any holder keeps it before it parks.
@@ -35,25 +37,18 @@ func (m *engineMutex) Unlock() {
 	m.waking = 0
 	m.mutex.Unlock()
 	for _, woken := range wakes[:n] {
-		nudge(woken)
+		wake.Nudge(woken)
 	}
 }
 
 // wake puts a token in a channel that has room for one, at the next Unlock.
 func (m *engineMutex) wake(woken chan struct{}) {
 	if m.waking == len(m.wakes) {
-		nudge(woken)
+		wake.Nudge(woken)
 		return
 	}
 	m.wakes[m.waking] = woken
 	m.waking++
-}
-
-func nudge(woken chan struct{}) {
-	select {
-	case woken <- struct{}{}:
-	default:
-	}
 }
 
 // lock takes mu, with a fresh reading of the clock.

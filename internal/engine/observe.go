@@ -15,9 +15,9 @@ type Observer interface {
 	Sampler(flow *graph.Graph, source *graph.Stage, clock message.Clock) Sampler
 	Probe(flow *graph.Graph, stage *graph.Stage) Probe
 	// Import takes up a trace that another node exported, for a message that
-	// reaches an inlet now. Both times are on this node's clock. It returns nil if
+	// reaches an inlet now. All times are on this node's clock. It returns nil if
 	// the bytes are not a trace, and must be called without the engine's lock.
-	Import(flow *graph.Graph, clock message.Clock, exported []byte, born, now time.Duration) message.Trace
+	Import(flow *graph.Graph, clock message.Clock, exported []byte, born, now time.Duration, opened message.Opening) message.Trace
 	// JobStarted and JobEnded are called, like measure, without the engine's lock.
 	JobStarted(id string, measure func(histograms bool) stats.Job)
 	JobEnded(final stats.Job)

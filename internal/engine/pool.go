@@ -45,6 +45,7 @@ func newPool(s *Stage, index int, h handler) *pool {
 	p.inbox = inbox{pool: p, buffer: s.code().newBuffer(), view: policies.Queue{
 		Stage: s.Name, Messages: &p.inbox, Unordered: s.Unordered && !s.EventTime,
 	}}
+	p.saver = s.exit
 	if s.MaxBytes > 0 {
 		p.inbox.weights = &weights{limit: s.MaxBytes}
 	}

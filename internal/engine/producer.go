@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/wake"
 )
 
 // produce is the body of the source's goroutine. A source that fails drains its
@@ -26,7 +27,7 @@ func (s *Source) produce() {
 		if err = s.attempt(ctx); err == nil || attempt == s.stage.Retries || ctx.Err() != nil || s.hasEnded() {
 			return
 		}
-		if Sleep(ctx, s.stage.Backoff); ctx.Err() != nil {
+		if wake.Sleep(ctx, s.stage.Backoff); ctx.Err() != nil {
 			return
 		}
 	}

@@ -3,11 +3,11 @@ package engine
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/stats"
+	"github.com/actord/actord/internal/wake"
 )
 
 // handling is what a train's own goroutine knows of it.
@@ -86,7 +86,7 @@ func (t *Train) failed(err error) {
 		t.plain = false // so that end forgets the attempts
 		t.retried = message.TraceOf(&t.traced)
 		t.leave(err)
-		t.Await(func() { Sleep(t.Job, t.Stage.Backoff) })
+		t.Await(func() { wake.Sleep(t.Job, t.Stage.Backoff) })
 		return
 	case h != nil && t.runner.rescue(t, err):
 		t.leave(err)
@@ -152,14 +152,4 @@ func (t *Train) end(h *message.Header, err error) {
 		err = message.ErrDropped
 	}
 	h.Ticket.Release(err)
-}
-
-// Sleep waits for d, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/state"
+	"github.com/actord/actord/internal/wake"
 )
 
 // Gate limits the rate of a job's sources. It is called concurrently, without the engine's lock.
@@ -164,7 +165,7 @@ func (s *Source) admit(ctx context.Context, birth Birth, n int) (*message.Header
 func (s *Source) pass(ctx context.Context, birth Birth, born time.Duration, n int) (taken int, shed bool, err error) {
 	s.delayed.Add(1)
 	defer s.delayed.Add(-1)
-	if released := s.stage.job.hold.Load(); released != nil {
+	if released := s.stage.job.hold.Load(); released != nil && s.stage.Kind == graph.Source { // an inlet has barriers to bring
 		select {
 		case <-*released:
 		case <-s.hurried.Done():
@@ -201,7 +202,7 @@ func (s *Source) awaitRoom(ctx context.Context) error {
 		}
 		return ErrClosed
 	}
-	nudge(s.room) // another emitter may be waiting too
+	wake.Nudge(s.room) // another emitter may be waiting too
 	return nil
 }
 

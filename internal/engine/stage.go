@@ -27,6 +27,7 @@ type Stage struct {
 	inputs   message.Merger
 	merged   message.Progress
 	probe    Probe
+	exit     Exit // of an outlet
 
 	accounts
 	alignment

@@ -26,6 +26,8 @@ type Exit interface {
 	Put(t *Train, v Outgoing) error
 	// Advance follows the messages of each train.
 	Advance(t *Train)
+	// Saver passes barriers on.
+	Saver
 }
 
 // Outgoing is a value at an outlet. It is valid during one call of Put.
@@ -59,7 +61,10 @@ func (o Operator[T, U]) Outlet(exit Exit) graph.Code {
 			return nil
 		},
 	}
-	return Operator[T, struct{}]{Size: o.Size, Open: func(*Stage) func() Handler[T, struct{}] {
+	return Operator[T, struct{}]{Size: o.Size, Open: func(s *Stage) func() Handler[T, struct{}] {
+		if s != nil {
+			s.exit = exit
+		}
 		return func() Handler[T, struct{}] { return h }
 	}}
 }

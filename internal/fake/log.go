@@ -1,4 +1,4 @@
-// Package fake has a log and a destination in memory, which outlast jobs as real ones do.
+// Package fake has a log, a destination, a network, an etcd and a bucket in memory, which outlast jobs and nodes as real ones do.
 package fake
 
 import (
@@ -8,11 +8,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/actord/actord/internal/wake"
 	"github.com/actord/actord/runtime/flow"
 )
 
 // Log is partitions of values. Its methods are safe for concurrent use.
 type Log[T any] struct {
+	// Pause comes before each value that is read. It is set before the log is opened.
+	Pause time.Duration
+
 	mu         sync.Mutex
 	partitions map[string][]T
 	ended      bool
@@ -51,7 +55,8 @@ type logReader[T any] struct {
 
 func (r *logReader[T]) Partitions(ctx context.Context, _ map[string]int) (listing flow.Listing, err error) {
 	if r.listed != nil {
-		err = await(ctx, r.listed)
+		wake.Await(ctx, r.listed)
+		err = ctx.Err()
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -67,7 +72,9 @@ func (r *logReader[T]) Read(ctx context.Context, p *flow.Partition[T, int]) erro
 		values, ended, changed := r.partitions[p.Name()], r.ended, r.changed
 		r.mu.Unlock()
 		for ; at < len(values); at++ {
-			p.SetLag(int64(len(values) - at))
+			if p.SetLag(int64(len(values) - at)); r.Pause > 0 {
+				wake.Sleep(ctx, r.Pause)
+			}
 			if err := p.Emit(ctx, values[at], at+1); err != nil {
 				return err
 			}
@@ -75,19 +82,10 @@ func (r *logReader[T]) Read(ctx context.Context, p *flow.Partition[T, int]) erro
 		if p.SetLag(0); ended {
 			return nil
 		}
-		if err := await(ctx, changed); err != nil {
-			return err
+		if !wake.Await(ctx, changed) {
+			return ctx.Err()
 		}
 	}
 }
 
 func (*logReader[T]) Close() error { return nil }
-
-func await(ctx context.Context, event <-chan struct{}) error {
-	select {
-	case <-event:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

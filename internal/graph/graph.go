@@ -23,6 +23,8 @@ type Graph struct {
 
 	// Whole is set in a part of a flow that runs on several nodes.
 	Whole *Graph
+	// TakeOver is set where its owner is elected. It is how long a node may be silent before another takes its place.
+	TakeOver time.Duration
 
 	names    map[string]bool
 	problems []error
@@ -94,6 +96,7 @@ type Settings struct {
 	Nodes      []string
 	Migrations []Migration
 	AtOnce     bool // a committing sink does not wait for checkpoints
+	Divisible  bool // a log's partitions may be dealt over nodes
 }
 
 // Stage is one vertex of a graph.
@@ -120,6 +123,8 @@ type Stage struct {
 	Called bool
 	// Beside is a log that the stage must run with, since it carries or reads its partitions.
 	Beside *Stage
+	// OneByOne says that it handles each message by itself, so that a copy may run beside each reader of a log.
+	OneByOne bool
 
 	Code Code
 	// Key is the type of its keys, if each replica has some to itself.
@@ -129,6 +134,9 @@ type Stage struct {
 	Readers []*Stage
 	// Shard, of Shards, is the share of its replicas that a part has. Both are 0 for all.
 	Shard, Shards int
+	// Dealt says that a part has all its replicas, and a share of the partitions of the logs.
+	// BelowDealt says that its input has come through several such parts.
+	Dealt, BelowDealt bool
 }
 
 // Code is what a stage does. Only the engine can run it.

@@ -1,4 +1,4 @@
-// Package inspect lets packages admin and daemon reach what package runtime does
+// Package inspect lets packages admin, daemon, etcd and s3 reach what package runtime does
 // not export. Its types are embedded there under other names, which makes their
 // methods reachable from here alone.
 package inspect
@@ -36,10 +36,22 @@ func Outcome(job interface{ inspected() *Job }) (stats.Outcome, bool) {
 func Failure(job interface{ inspected() *Job }) error { return job.inspected().failure() }
 
 // Option is the hidden side of a runtime.Option.
-type Option struct{ burst *burst.Config }
+type Option struct {
+	burst *burst.Config
+	// plugged is what a package that runtime must not link has supplied, or the error in that.
+	plugged any
+}
+
+func (o *Option) plug(supplied any) { o.plugged = supplied }
+
+// Plug makes an option of a checkpoint.Bucket, an election.Dial, a cluster.Opener or an error.
+func Plug(option interface{ plug(any) }, supplied any) { option.plug(supplied) }
+
+// Plugged returns what Plug was given, or nil.
+func Plugged(option interface{ inspected() Option }) any { return option.inspected().plugged }
 
 // BurstOption returns that of an option that sets burst control.
-func BurstOption(settings burst.Config) Option { return Option{&settings} }
+func BurstOption(settings burst.Config) Option { return Option{burst: &settings} }
 
 func (o Option) inspected() Option { return o }
 

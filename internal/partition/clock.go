@@ -44,8 +44,8 @@ type quiet struct {
 }
 
 // NewClock is for preparing the job. It is given the sources whose values it will
-// see, and the stages below that hold those until time passes.
-func (s *Set) NewClock(sources, keepers []string, idleAfter time.Duration, durable bool) *Clock {
+// see, and the stages below that hold those until time passes. Reads says which partitions are this node's.
+func (s *Set) NewClock(sources, keepers []string, idleAfter time.Duration, durable bool, reads func(partition string) bool) *Clock {
 	c := &Clock{Latest: message.BeforeTime, quickest: message.BeforeTime, set: s, saved: state.NewTable[name, int64](durable)}
 	var paced []*Log
 	for _, source := range sources {
@@ -61,6 +61,9 @@ func (s *Set) NewClock(sources, keepers []string, idleAfter time.Duration, durab
 	}
 	s.meetAt(paced, keepers)
 	c.Book = state.Book[name, time.Time]{Name: "times", Durable: durable, Restore: func(r *state.Record[name, time.Time], origin state.Origin) {
+		if !reads(r.Key.Partition) {
+			return
+		}
 		id, at := c.saved.Add(r.Key)
 		*at = r.Value.UnixNano()
 		c.saved.Journal.Restored(id, origin)
@@ -92,6 +95,12 @@ func (c *Clock) move(r *reading, at int64) {
 	if c.active.Set(r.id, at); !r.moved {
 		r.moved, c.moved = true, append(c.moved, r)
 	}
+}
+
+// HasActive reports whether any partition holds time back.
+func (c *Clock) HasActive() bool {
+	_, some := c.active.Next()
+	return some
 }
 
 func (c *Clock) tick() {

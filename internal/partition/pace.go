@@ -1,6 +1,10 @@
 package partition
 
-import "github.com/actord/actord/internal/state"
+import (
+	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/state"
+	"github.com/actord/actord/internal/wake"
+)
 
 // How far ahead is too far depends on the data, so the bound is in values, not in
 // time. A partition gets credit for some, and then waits until the slowest has reached
@@ -8,6 +12,8 @@ import "github.com/actord/actord/internal/state"
 const (
 	creditOfAll             = 1 << 16
 	leastCredit, mostCredit = 64, 4096
+	// Nodes hear of each other only some times a second, so each has more, for all its partitions.
+	creditOfNode = 1 << 18
 )
 
 // pace is the partitions that wait for each other: those of all the logs that meet
@@ -17,6 +23,40 @@ type pace struct {
 	waiting state.Agenda // by the time that they wait for
 	paused  map[state.ID]*Partition
 	members int
+
+	// On several nodes: the slowest time of all, what that must have reached, and this node's slowest when its credit was last renewed.
+	far, farUntil, farChecked int64
+	spent                     int
+}
+
+// Slowest returns, by the stages where they meet, how far the slowest partitions have come that have more to read.
+func (s *Set) Slowest() map[string]int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	times := map[string]int64{}
+	for stage, g := range s.keepers {
+		if slowest, some := g.behind.Next(); some {
+			times[stage] = slowest
+		}
+	}
+	return times
+}
+
+// KeepPaceWith takes the least that Slowest returns on any node.
+func (s *Set) KeepPaceWith(slowest map[string]int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, g := range s.keepers {
+		g.far = message.AfterTime
+	}
+	for stage, at := range slowest {
+		if g := s.keepers[stage]; g != nil {
+			g.far = min(g.far, at)
+		}
+	}
+	for _, g := range s.keepers {
+		g.wake()
+	}
 }
 
 // meetAt has the logs keep pace with each other, and with any others that reach one of the stages.
@@ -24,7 +64,7 @@ func (s *Set) meetAt(logs []*Log, stages []string) {
 	if len(stages) == 0 {
 		return
 	}
-	joined := &pace{paused: map[state.ID]*Partition{}}
+	joined := &pace{paused: map[state.ID]*Partition{}, far: message.AfterTime, farUntil: message.BeforeTime, farChecked: message.BeforeTime}
 	join := func(old *pace) {
 		for _, l := range s.logs {
 			if old != nil && l.pace == old {
@@ -63,21 +103,22 @@ func (g *pace) place(p *Partition) {
 		g.behind.Set(p.id, p.latest)
 		g.members++
 	}
+	g.wake()
+}
+
+func (g *pace) wake() {
 	for until, ok := g.waiting.Next(); ok && g.hasReached(until); until, ok = g.waiting.Next() {
 		next := g.paused[g.waiting.First()]
 		g.waiting.Cancel(next.id)
 		delete(g.paused, next.id)
 		next.paused = false
-		select {
-		case next.goOn <- struct{}{}:
-		default:
-		}
+		wake.Nudge(next.goOn)
 	}
 }
 
 func (g *pace) hasReached(at int64) bool {
 	slowest, some := g.behind.Next()
-	return !some || slowest >= at
+	return !some || slowest >= at && g.far >= min(g.farUntil, slowest)
 }
 
 // isAhead renews a partition's credit, and reports whether it must first wait on goOn.
@@ -86,6 +127,12 @@ func (p *Partition) isAhead() bool {
 	defer p.log.set.mu.Unlock()
 	g, until := p.log.pace, p.checked
 	p.credit, p.checked = min(max(creditOfAll/max(g.members, 1), leastCredit), mostCredit), p.latest
+	if g.spent += p.credit; g.spent >= creditOfNode {
+		g.spent, g.farUntil = 0, g.farChecked
+		if slowest, some := g.behind.Next(); some {
+			g.farChecked = slowest
+		}
+	}
 	if p.paused = !g.hasReached(until); p.paused {
 		g.waiting.Set(p.id, until)
 		g.paused[p.id] = p

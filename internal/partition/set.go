@@ -105,6 +105,11 @@ func (s *Set) Stats() (rows []stats.Partition) {
 		}
 	}
 	s.mu.Unlock()
+	return MostLagging(rows)
+}
+
+// MostLagging sorts a report's partitions by name, and keeps the thousand that lag most.
+func MostLagging(rows []stats.Partition) []stats.Partition {
 	byName := func(a, b stats.Partition) int {
 		return cmp.Or(cmp.Compare(a.Stage, b.Stage), cmp.Compare(a.Name, b.Name))
 	}

@@ -97,11 +97,14 @@ func (s *Stage) mayFuse(next *Stage) bool {
 }
 
 func (s *Stage) replicate(workers func(string) int) {
-	s.Groups = Groups{max(s.Parallel, 1), s.Shards}
+	shard := s.Shard
+	if s.Groups = (Groups{max(s.Parallel, 1), s.Shards}); s.Dealt {
+		s.Groups.Shards, shard = 0, 0
+	}
 	if s.Parallel == 0 && s.Server != graph.CPU {
 		s.Groups.Replicas = workers(s.Server)
 	}
-	if s.Replicas, s.Inboxes = s.Groups.ReplicasOf(s.Shard), 1; s.Key != nil {
+	if s.Replicas, s.Inboxes = s.Groups.ReplicasOf(shard), 1; s.Key != nil {
 		s.Inboxes = s.Replicas
 	}
 }

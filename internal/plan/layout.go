@@ -14,6 +14,7 @@ const minShards = 4
 type Cut struct {
 	Pins   [][]string // the nodes of each stage; none for the owner, or for any
 	Spread []bool     // of each stage
+	Dealt  []bool     // of each stage: it runs on every node, beside that node's partitions of the logs
 	Width  int        // how many nodes there were to spread over
 }
 
@@ -36,7 +37,31 @@ func NewCut(g *graph.Graph, owner string, width int) Cut {
 		}
 		c.Pins = append(c.Pins, pins)
 	}
+	c.Dealt = dealt(g)
+	for i, is := range c.Dealt {
+		c.Spread[i] = c.Spread[i] || is
+	}
 	return c
+}
+
+// dealt finds the logs of a durable, spread flow that can be divided, and the stages that follow them one message at a time.
+func dealt(g *graph.Graph) []bool {
+	all, is, tied := make([]bool, len(g.Stages)), map[*graph.Stage]bool{}, map[*graph.Stage]bool{}
+	for again := g.Spread && g.Durable != nil; again; {
+		again = false
+		for i, s := range g.Stages {
+			follows := s.Kind == graph.Operator && (s.OneByOne && s.Key == nil || s.Beside != nil) &&
+				!slices.ContainsFunc(s.Inputs, func(e graph.Edge) bool { return !is[e.From] })
+			all[i] = (s.Divisible || follows) && len(s.Nodes) == 0 && !tied[s]
+			is[s] = all[i]
+			for _, edge := range s.Inputs { // it must run with all of them, so none can be dealt
+				if s.Beside != nil && !is[s] && is[edge.From] {
+					tied[edge.From], again = true, true
+				}
+			}
+		}
+	}
+	return all
 }
 
 func (c Cut) stays(stage int) bool { return !c.Spread[stage] && len(c.Pins[stage]) == 0 }
@@ -66,7 +91,7 @@ type Part struct {
 	Stages        []int
 	Shard, Shards int
 	Nodes         []string // in order of preference; none for the owner, or for any
-	Spread        bool
+	Spread, Dealt bool
 	Sources, Fed  bool  // it has sources; it has inlets
 	Routes        []int // those that begin or end in it
 }
@@ -83,14 +108,14 @@ func NewLayout(g *graph.Graph, c Cut) *Layout {
 	for i, s := range g.Stages {
 		l.Index[s] = i
 	}
-	partOf := map[int]int{}
+	homes := map[int][]int{}
 	for i, group := range l.group(c) {
-		if part, ok := partOf[group]; ok {
-			l.Homes[i] = []int{part}
-			l.Parts[part].Stages = append(l.Parts[part].Stages, i)
+		if l.Homes[i] = homes[group]; l.Homes[i] != nil {
+			for _, part := range l.Homes[i] {
+				l.Parts[part].Stages = append(l.Parts[part].Stages, i)
+			}
 			continue
 		}
-		partOf[group] = len(l.Parts)
 		shards := l.shards(c, i)
 		for shard := range shards {
 			nodes := c.Pins[i]
@@ -98,12 +123,16 @@ func NewLayout(g *graph.Graph, c Cut) *Layout {
 				nodes = slices.Concat(nodes[shard:], nodes[:shard])
 			}
 			l.Homes[i] = append(l.Homes[i], len(l.Parts))
-			l.Parts = append(l.Parts, Part{Stages: []int{i}, Shard: shard, Shards: shards, Nodes: nodes, Spread: c.Spread[i]})
+			l.Parts = append(l.Parts, Part{Stages: []int{i}, Shard: shard, Shards: shards, Nodes: nodes, Spread: c.Spread[i], Dealt: c.Dealt[i]})
 		}
+		homes[group] = l.Homes[i]
 	}
 	for i, s := range g.Stages {
-		if s.Kind == graph.Source {
-			l.Parts[l.Homes[i][0]].Sources = true
+		for _, part := range l.Homes[i] {
+			l.Parts[part].Sources = l.Parts[part].Sources || s.Kind == graph.Source
+		}
+		if c.Dealt[i] {
+			continue
 		}
 		for input, edge := range s.Inputs {
 			for _, from := range l.Homes[l.Index[edge.From]] {
@@ -124,12 +153,18 @@ func NewLayout(g *graph.Graph, c Cut) *Layout {
 // ordered stage with no key stay together, where one queue keeps their order.
 func (l *Layout) shards(c Cut, stage int) int {
 	s := l.Graph.Stages[stage]
-	if s.Kind.First() || s.Beside != nil || s.Key == nil && (!s.Unordered || s.EventTime) {
+	if c.Dealt[stage] {
+		return c.Width
+	}
+	durable := l.Graph.Durable != nil
+	if s.Kind.First() || s.Beside != nil || s.Key == nil && (!s.Unordered || s.EventTime || durable && s.Code.Keeps() != nil) {
 		return 1
 	}
 	places := len(c.Pins[stage])
 	if c.Spread[stage] {
-		places = max(c.Width, minShards)
+		if places = c.Width; !durable { // which is cut again whenever a node joins
+			places = max(c.Width, minShards)
+		}
 	}
 	return max(min(s.Parallel, places), 1)
 }
@@ -145,13 +180,17 @@ func (l *Layout) group(c Cut) []int {
 		}
 		return leader[i]
 	}
-	home := -1
+	home, readers := -1, slices.Index(c.Dealt, true)
 	for i, s := range stages {
 		if leader[i] = i; c.stays(i) {
 			if home < 0 {
 				home = i
 			}
 			leader[i] = home
+			continue
+		}
+		if c.Dealt[i] {
+			leader[i] = readers
 			continue
 		}
 		for _, edge := range s.Inputs {
@@ -185,7 +224,7 @@ func (l *Layout) chains(c Cut) (chains [][]int) {
 	}
 	chainOf, sharded := map[int]int{}, 0
 	for i, s := range stages {
-		if !c.Spread[i] {
+		if !c.Spread[i] || c.Dealt[i] {
 			continue
 		}
 		if shards := l.shards(c, i); shards > 1 {

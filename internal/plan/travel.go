@@ -24,7 +24,7 @@ func (l *Layout) Check() error {
 		}
 		part := l.Parts[l.Homes[i][0]]
 		crossed := slices.ContainsFunc(s.Inputs, func(e graph.Edge) bool { return l.Homes[l.Index[e.From]][0] != l.Homes[i][0] })
-		if crossed || part.Spread {
+		if crossed || part.Spread && !part.Dealt {
 			if err := codec.Check(s.Code.Takes()); err != nil {
 				problems = append(problems, fmt.Errorf("flow %q: stage %q may take its input from another node, but %w", l.Graph.Name, s.Name, err))
 			}
@@ -61,6 +61,9 @@ func shape(t reflect.Type) string {
 // their edges, and the types that travel. It cannot see into functions.
 func Fingerprint(g *graph.Graph) string {
 	h := sha256.New()
+	if g.Durable != nil {
+		fmt.Fprintln(h, "durable", dealt(g))
+	}
 	for _, s := range g.Stages {
 		fmt.Fprintf(h, "%q %v %d %t %t %q\n", s.Name, s.Kind, s.Parallel, s.Unordered, s.EventTime, s.Ports)
 		for _, edge := range s.Inputs {

@@ -12,6 +12,7 @@ type Checkpoint struct {
 	Restoring        bool
 	Restored         float64
 	WaitingFor, Err  string
+	Restarts         int
 }
 
 // Partition is the state of one partition of a log. It is plain data, and runtime.PartitionReport says what its fields are.

@@ -61,6 +61,8 @@ type Stage struct {
 	Stalled   bool // it is a source that is waiting for room
 	Outcome   Outcome
 	LastError string
+	// Awaits names the nodes without which it cannot go on.
+	Awaits []string
 	// Link is the delay between nodes, where a stage stands for an outlet.
 	Link time.Duration
 }
@@ -85,6 +87,8 @@ type Job struct {
 	Losses     []string
 	Checkpoint *Checkpoint // nil unless it is durable
 	Partitions []Partition
+	// Owner is the node that was elected to run it, if it has one. Stalled says what it is waiting for, if that is a node or a server.
+	Owner, Stalled string
 }
 
 // Server is the state of one server. It is plain data.

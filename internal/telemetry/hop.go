@@ -53,6 +53,7 @@ type leg struct {
 const (
 	linkLeg     = "link"
 	untracedLeg = "untraced"
+	awayLeg     = "away"
 )
 
 // A hop is one attempt of a stage at a message, and its message.Trace.

@@ -37,8 +37,11 @@ func (h *hop) Export(to []byte) []byte {
 	return append(to, encoded...)
 }
 
+// longestOpening is more than it takes to start a stage on a node that is there.
+const longestOpening = 250 * time.Millisecond
+
 // Import implements engine.Observer.
-func (o *Observer) Import(flow *graph.Graph, clock message.Clock, encoded []byte, born, now time.Duration) message.Trace {
+func (o *Observer) Import(flow *graph.Graph, clock message.Clock, encoded []byte, born, now time.Duration, opened message.Opening) message.Trace {
 	e, err := codec.Unmarshal[exported](encoded)
 	if err != nil || len(e.Legs) == 0 {
 		return nil
@@ -57,6 +60,10 @@ func (o *Observer) Import(flow *graph.Graph, clock message.Clock, encoded []byte
 	}
 	outlet := e.Legs[len(e.Legs)-1]
 	j.earlier = e.Legs[:len(e.Legs)-1]
+	if opened.At-outlet.Ready > longestOpening { // no link is to blame for the time when there was none
+		j.earlier = append(j.earlier, leg{Kind: awayLeg, Stage: valid(opened.Stage), Node: o.config.Node, Ready: outlet.Ready, Begun: opened.At})
+		outlet.Ready, outlet.Begun = opened.At, max(outlet.Begun, opened.At)
+	}
 
 	link := j.newHop(nil, outlet.Ready, outlet.Begun)
 	link.Kind, link.Stage = linkLeg, outlet.Node+" → "+o.config.Node

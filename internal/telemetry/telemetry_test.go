@@ -62,7 +62,7 @@ func leaving(ctx context.Context, a *Observer) []byte {
 func TestTraceCrossesToAClockThatDisagrees(t *testing.T) {
 	const born = -7 * time.Hour
 	b := watching("b", nil)
-	arrived := b.Import(orders, message.StartClock(), leaving(t.Context(), watching("a", nil)), born, born+15*ms)
+	arrived := b.Import(orders, message.StartClock(), leaving(t.Context(), watching("a", nil)), born, born+15*ms, message.Opening{})
 	pass(arrived, newStage("store", graph.Sink), born+21*ms, born+28*ms)
 	want := []Step{
 		{Stage: "in", Kind: "source", Node: "a", Wait: 1 * ms},
@@ -83,10 +83,10 @@ func TestTraceStaysWholeThroughANodeWithNoTracer(t *testing.T) {
 		TraceID: trace.TraceID{1}, SpanID: trace.SpanID{1}, TraceFlags: trace.FlagsSampled, TraceState: state,
 	}))
 	b, c := watching("b", nil), watching("c", tracers)
-	atB := b.Import(orders, message.StartClock(), leaving(request, watching("a", tracers)), 0, 12*ms)
+	atB := b.Import(orders, message.StartClock(), leaving(request, watching("a", tracers)), 0, 12*ms, message.Opening{})
 	outlet := pass(pass(atB, newStage("enrich", graph.Operator), 13*ms, 14*ms), newStage("", graph.Outlet), 15*ms, 16*ms)
 	b.reporter.flush()
-	c.Import(orders, message.StartClock(), outlet.Export(nil), 0, 20*ms)
+	c.Import(orders, message.StartClock(), outlet.Export(nil), 0, 20*ms, message.Opening{})
 	c.reporter.flush()
 
 	parent, names := trace.SpanID{1}, ""
@@ -110,7 +110,7 @@ func TestWhateverIsImportedAddsUp(t *testing.T) {
 			received[rapid.IntRange(0, len(sent)-1).Draw(t, "position")] = rapid.Byte().Draw(t, "byte")
 		}
 		b, age := watching("b", nil), time.Duration(rapid.IntRange(-5, 20).Draw(t, "age"))*ms
-		arrived := b.Import(orders, message.StartClock(), received, time.Second-age, time.Second)
+		arrived := b.Import(orders, message.StartClock(), received, time.Second-age, time.Second, message.Opening{})
 		if arrived == nil && damaged {
 			return
 		}

@@ -23,7 +23,7 @@ type roleKey struct{}
 //
 // It registers the flows. If this node is their owner, it then waits
 // for --min-nodes nodes that have done so, and deploys them. A node is the owner
-// unless it was given --join; --owner overrides that.
+// unless it was given --join; --owner overrides that. With --etcd every node deploys them, and one is elected.
 func Deploy(ctx context.Context, node *runtime.Node, flows ...*flow.Flow) error {
 	r, ok := ctx.Value(roleKey{}).(role)
 	if !ok {

@@ -11,10 +11,13 @@ import (
 	"time"
 
 	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/checkpoint/bucket"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/inspect"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/runtime"
+	"github.com/actord/actord/runtime/etcd"
+	"github.com/actord/actord/runtime/s3"
 )
 
 const defaultAdmin = "127.0.0.1:7780"
@@ -26,14 +29,16 @@ type settings struct {
 	logLevel     slog.Level
 	logFormat    string
 
-	policy  policies.Policy
-	workers int
-	burst   burst.Config
-	dataDir string
+	policy      policies.Policy
+	workers     int
+	burst       burst.Config
+	dataDir     string
+	checkpoints string
 
 	cluster  runtime.ClusterConfig
 	owner    bool
 	minNodes int
+	etcd     etcdSettings
 
 	defaultBurst burst.Config
 
@@ -48,14 +53,14 @@ func (c *command) readSettings(args []string) (*settings, error) {
 	p := &parser{
 		usage: c.name + " serve", argument: c.argument, help: c.stdout,
 		about:  fmt.Sprintf("Run a node until SIGINT or SIGTERM. \"%s status\" shows one that is running.", c.name),
-		groups: []group{{"Flags", c.userFlags}, {"Node", s.nodeFlags()}, {"Scheduling", s.schedulingFlags()}, {"Cluster", s.clusterFlags()}},
+		groups: []group{{"Flags", c.userFlags}, {"Node", s.nodeFlags()}, {"Scheduling", s.schedulingFlags()}, {"Cluster", s.clusterFlags()}, {"etcd", s.etcd.flags()}},
 	}
 	if err := p.parse(args); err != nil {
 		return nil, err
 	}
 	s.given = p.given
 	if !s.given("owner") {
-		s.owner = len(s.cluster.Join) == 0
+		s.owner = len(s.cluster.Join) == 0 || s.etcd.Endpoints != nil
 	}
 	return s, s.check()
 }
@@ -65,6 +70,7 @@ func (s *settings) nodeFlags() []*flag.FlagSet {
 	f.String(configFlag, "", "Read flags from this YAML `file`.")
 	define(f, &s.admin, "admin", parseAdmin, "Serve the dashboard, metrics and health checks on this `address`, or \"off\". With no host, on loopback. Default: "+defaultAdmin+".")
 	f.StringVar(&s.dataDir, "data-dir", "", "Keep checkpoints and the history of rates in this `directory`, across restarts.")
+	define(f, &s.checkpoints, "checkpoints", parseCheckpoints, "Keep checkpoints in this `place` instead, which all nodes share: a directory, or s3://BUCKET/PREFIX.")
 	define(f, &s.drainTimeout, "drain-timeout", parseDuration, "How much `time` messages get to finish after a signal. Default: 10s.")
 	define(f, &s.logLevel, "log-level", parseLevel, "The least `level` to log: debug, info, warn or error. Default: info.")
 	define(f, &s.logFormat, "log-format", oneOf("text", "json"), "The `format` of logs: text or json. Default: text.")
@@ -87,15 +93,8 @@ func (s *settings) clusterFlags() []*flag.FlagSet {
 	f.StringVar(&s.cluster.Node, "node", "", "This node's `name`. Default: the host's name.")
 	f.StringVar(&s.cluster.Listen, "listen", "", "Listen for other nodes on this `address`, TCP and UDP. Default: a free port on loopback.")
 	f.StringVar(&s.cluster.Advertise, "advertise", "", "The `address` that other nodes dial, if it is not --listen.")
-	f.Func("join", "Join the cluster of the node at this `address`. Repeat it, or use commas, for several.", func(text string) error {
-		for addr := range strings.SplitSeq(text, ",") {
-			if addr = strings.TrimSpace(addr); addr != "" {
-				s.cluster.Join = append(s.cluster.Join, addr)
-			}
-		}
-		return nil
-	})
-	f.BoolVar(&s.owner, "owner", false, "Deploy the flows from this node. Default: true, unless --join is given.")
+	f.Func("join", "Join the cluster of the node at this `address`. Repeat it, or use commas, for several.", addressesTo(&s.cluster.Join))
+	f.BoolVar(&s.owner, "owner", false, "Deploy the flows from this node or, with --etcd, offer to. Default: true, unless --join is given without --etcd.")
 	define(f, &s.minNodes, "min-nodes", between(1, 1024), "Wait for `N` nodes, this one included, before deploying. Default: 1.")
 	f.StringVar(&s.cluster.CertDir, "certs", "", "Use mutual TLS, with what \"actord certs\" wrote to this `directory`.")
 	f.BoolVar(&s.cluster.Insecure, "insecure", false, "Allow --listen off loopback without --certs.")
@@ -103,13 +102,25 @@ func (s *settings) clusterFlags() []*flag.FlagSet {
 	return []*flag.FlagSet{f}
 }
 
-func (s *settings) clustered() bool { return s.given("node", "listen", "join") }
+func (s *settings) clustered() bool {
+	return s.given("node", "listen", "join") || s.etcd.Endpoints != nil
+}
 
 func (s *settings) check() error {
 	if !s.clustered() && (s.minNodes > 1 || s.given("advertise", "certs") || !s.owner) {
 		return usageError{errors.New("--min-nodes, --advertise, --certs and --owner=false are for a cluster; add --listen, --join or --node")}
 	}
+	if err := s.etcd.resolve(); err != nil {
+		return usageError{err}
+	}
 	return nil
+}
+
+func parseCheckpoints(place string) (_ string, err error) {
+	if bucket.IsURL(place) {
+		_, err = bucket.Open(place)
+	}
+	return place, err
 }
 
 // nodeOptions returns the program's own options, after the defaults and before what the user asked for.
@@ -124,6 +135,14 @@ func (s *settings) nodeOptions(logger *slog.Logger, own []runtime.Option) []runt
 	opts = append(opts, runtime.WithBurstControl(s.amendBurstControl(inspect.BurstControl(opts))))
 	if s.dataDir != "" {
 		opts = append(opts, runtime.WithDataDir(s.dataDir))
+	}
+	if bucket.IsURL(s.checkpoints) {
+		opts = append(opts, s3.WithCheckpoints(s.checkpoints))
+	} else if s.checkpoints != "" {
+		opts = append(opts, runtime.WithCheckpoints(s.checkpoints))
+	}
+	if s.etcd.Endpoints != nil {
+		opts = append(opts, etcd.WithElections(s.etcd.Config))
 	}
 	if s.clustered() {
 		opts = append(opts, runtime.WithCluster(s.cluster))
@@ -148,4 +167,15 @@ func (s *settings) logger(w io.Writer) *slog.Logger {
 		return slog.New(slog.NewJSONHandler(w, options))
 	}
 	return slog.New(slog.NewTextHandler(w, options))
+}
+
+func addressesTo(list *[]string) func(string) error {
+	return func(text string) error {
+		for addr := range strings.SplitSeq(text, ",") {
+			if addr = strings.TrimSpace(addr); addr != "" {
+				*list = append(*list, addr)
+			}
+		}
+		return nil
+	}
 }

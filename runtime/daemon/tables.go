@@ -32,7 +32,7 @@ func statusText(s admin.Status) string {
 	if len(s.Flows) > 0 {
 		parts = append(parts[:1], flowTable(s), stageTable(s.Recent), partitionTable(s.Flows))
 	}
-	parts = append(parts, serverTable(s.Recent), memberTable(s.Members), slowestLines(s.Slowest), decisionLines(s.Burst))
+	parts = append(parts, serverTable(s.Recent), memberTable(s), slowestLines(s.Slowest), decisionLines(s.Burst))
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n")
 }
 
@@ -44,8 +44,12 @@ func flowTable(s admin.Status) string {
 			state = "failed"
 		} else if f.Ended {
 			state = "ended"
+		} else if f.Stalled != "" {
+			state = "stalled"
 		} else if f.Checkpoint != nil && f.Checkpoint.Restoring {
 			state = "restoring"
+		} else if f.Owner != "" && f.Owner != s.Node {
+			state = "owned by " + f.Owner
 		}
 		if f.Delivered > 0 {
 			onTime = table.Percent(float64(f.OnTime) / float64(f.Delivered))
@@ -58,6 +62,9 @@ func flowTable(s admin.Status) string {
 	}
 	text := t.String()
 	for _, f := range s.Flows {
+		if f.Stalled != "" {
+			text += printable(fmt.Sprintf("flow %q: %s\n", f.Name, f.Stalled))
+		}
 		for _, loss := range f.Losses {
 			text += printable(fmt.Sprintf("flow %q: %s\n", f.Name, loss))
 		}
@@ -127,16 +134,23 @@ func serverTable(recent runtime.Report) string {
 	return t.String()
 }
 
-func memberTable(members []runtime.Member) string {
-	if len(members) == 0 {
+func memberTable(s admin.Status) string {
+	if len(s.Members) == 0 {
 		return ""
 	}
 	t := table.New("node", "address", "load", "round trip", "silent for", "frames resent").Labels(2)
-	for _, m := range members {
+	for _, m := range s.Members {
 		if m.Leaving {
 			m.Name += " (leaving)"
 		}
 		t.Add(m.Name, m.Addr, table.Percent(m.Load), duration(m.RoundTrip), duration(m.Silence), table.Count(m.FramesResent))
+	}
+	for _, g := range s.Gone {
+		how := "gone since"
+		if g.Left {
+			how = "left at"
+		}
+		t.Add(fmt.Sprintf("%s (%s %s)", g.Name, how, g.Since.Local().Format(time.TimeOnly)), table.None, table.None, table.None, duration(s.Time.Sub(g.Since)), table.None)
 	}
 	return t.String()
 }
@@ -169,6 +183,8 @@ func heldBy(w runtime.Waterfall) (what string, longest time.Duration) {
 			what = "not yet traced"
 		case step.Kind == "source":
 			what = "not yet emitted by " + on(step.Stage, step.Node)
+		case step.Kind == "away":
+			what = "waiting for a node to run " + step.Stage
 		case step.Kind == "link":
 			what = "on the link " + step.Stage
 		case most == step.Wait:

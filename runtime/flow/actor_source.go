@@ -8,6 +8,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/wake"
 )
 
 // Ack answers a value that was sent to a [FromPID] source with Request.
@@ -83,7 +84,7 @@ func (s *pidSource[T]) PostUserMessage(sent any) {
 		s.Mailbox.PostUserMessage(sent)
 	case !ok:
 		s.refuse(message, sender, fmt.Errorf("the source takes %v, not %T", reflect.TypeFor[T](), message))
-	case isClosed(s.entry.first) && s.entry.newest(s.alive, false) == nil:
+	case wake.Happened(s.entry.first) && s.entry.newest(s.alive, false) == nil:
 		s.refuse(v, sender, ErrClosed)
 	default:
 		select {

@@ -13,6 +13,7 @@ import (
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/protoactor"
+	"github.com/actord/actord/internal/wake"
 )
 
 // actorParent is the parent, in the user's system, of the actors of one stage of one job.
@@ -132,7 +133,7 @@ func (p *actorParent[U]) stopChild(r *engine.Replica) {
 	grace, cancel := context.WithTimeout(context.Background(), engine.CancelGrace)
 	defer cancel()
 	if c := p.children[r.Index]; awaitClosed(grace, p.started) == nil && c.pid != nil {
-		if c.dismissed.Store(true); !isClosed(c.gone) {
+		if c.dismissed.Store(true); !wake.Happened(c.gone) {
 			p.system.Root.Stop(c.pid)
 		}
 		_ = awaitClosed(grace, c.gone) // it is the user's actor, and may take longer
@@ -157,7 +158,7 @@ func (c *actorChild[U]) SendUserMessage(pid *actor.PID, sent any) {
 	switch {
 	case isValue && c.emit != nil:
 		c.emit(v)
-	case isValue && !isClosed(c.gone):
+	case isValue && !wake.Happened(c.gone):
 		c.pool.add(v, c)
 	case c.emit == nil:
 		c.pool.parent.system.DeadLetter.SendUserMessage(pid, sent)

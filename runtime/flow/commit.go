@@ -60,15 +60,14 @@ var ErrRefused = durable.ErrRefused
 // 1,048,576 values or 1,024 checkpoints wait for one.
 func CommitTo[T any](in Stream[T], name string, open func(Site) Committer[T], opts ...Option) {
 	spec := stageSpec{name, graph.Sink, anyOperator | delivering | keeping | committing, opts, open == nil}
-	var site Site
+	var durably bool
 	out := addCode(in, keying[T]{}, spec, func(running *engine.Stage) func() engine.Handler[T, struct{}] {
 		return func() engine.Handler[T, struct{}] {
-			return durable.Handler(running, site.Durable, func() durable.Committer[T] { return committer[T]{open(site)} })
+			return durable.Handler(running, durably, func() durable.Committer[T] { return committer[T]{open(siteOf(running))} })
 		}
 	})
 	if out.flow != nil {
-		site = in.site(name)
-		site.Durable = site.Durable && !out.stage().AtOnce
+		durably = in.durable() && !out.stage().AtOnce
 		out.stage().WakesAtStart = true // so that a destination that is wrong is found at once
 	}
 }

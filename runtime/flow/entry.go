@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/wake"
 )
 
 // entry is the way into a flow for values that come from outside its sources'
@@ -86,21 +87,8 @@ func (e *entry[T]) send(ctx context.Context, letIn bool, v T, birth engine.Birth
 }
 
 func awaitClosed(ctx context.Context, ch <-chan struct{}) error {
-	if isClosed(ch) { // the usual case, which a select of two would make slower
+	if wake.Happened(ch) || wake.Await(ctx, ch) { // the first is the usual case, and is quicker
 		return nil
 	}
-	select {
-	case <-ch:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-func isClosed(ch <-chan struct{}) bool {
-	select {
-	case <-ch:
-		return true
-	default:
-		return false
-	}
+	return ctx.Err()
 }

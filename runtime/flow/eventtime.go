@@ -35,7 +35,7 @@ func EventTime[T any](in Stream[T], at func(T) time.Time, lateness time.Duration
 			kept := &state.Kept{Kind: "an EventTime", Watermark: &w.latest, Dispensable: true}
 			handler := engine.Stamping(func(h *message.Header, v T) error { return w.stamp(h, at(v)) })
 			if partitioned && running != nil {
-				w.partitions = partitionsOf(running).NewClock(logs, timeKeepersBelow(stage), stage.IdleAfter, in.durable())
+				w.partitions = partitionsOf(running).NewClock(logs, timeKeepersBelow(stage), stage.IdleAfter, in.durable(), siteOf(running).Reads)
 				handler = engine.Stamping(func(h *message.Header, v T) error { return w.stampInPartition(h, at(v)) })
 				if in.durable() {
 					kept.Books = []state.AnyBook{&w.partitions.Book}
@@ -152,6 +152,8 @@ func (w *watermarker) advance(t *engine.Train) {
 			p.Watermark = window.Shift(p.Watermark, w.silence.limit)
 		}
 	}
+	// A node that has no partition to read must not hold back those that have.
+	p.Idle = p.Idle || t.Stage.Dealt && t.Stage.Shards > 1 && p.Phase == message.Open && !w.partitions.HasActive()
 }
 
 // idleRecheck is the least time between two looks at an input that is idle.

@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/partition"
+	"github.com/actord/actord/internal/plan"
 	"github.com/actord/actord/internal/state"
 )
 
@@ -37,9 +39,33 @@ type Site struct {
 	Flow, Stage string
 	// Durable says that positions, or output, are in checkpoints.
 	Durable bool
+	// TakeOver is 0 unless the flow's owner is elected. It is then how long this node may be frozen before
+	// another takes its place, which no lock that it holds must keep out for longer.
+	TakeOver time.Duration
+
+	reader, readers int
 }
 
-func (s Stream[T]) site(stage string) Site { return Site{s.flow.Name(), stage, s.durable()} }
+// Reads reports whether a partition is this node's to read. All are, unless the log is [Divisible].
+func (s Site) Reads(partition string) bool {
+	return s.readers <= 1 || plan.ReaderOf(partition, s.readers) == s.reader
+}
+
+func siteOf(running *engine.Stage) Site {
+	g := running.Job().Graph
+	site := Site{Flow: g.Name, Stage: running.Name, Durable: g.Durable != nil && !running.AtOnce, TakeOver: g.TakeOver}
+	if running.Dealt {
+		site.reader, site.readers = running.Shard, running.Shards
+	}
+	return site
+}
+
+// Divisible says that a [Log] lists the same partitions on every node. In a [Durable] flow with [Spread] it is
+// then opened on each, and reads those that [Site.Reads] gives it. It is told the positions of the others
+// as they were when it was opened. A copy of each stage that follows it one message at a time runs beside it.
+func Divisible() Option {
+	return Option{name: "Divisible()", needs: listing, meantFor: "FromLog", apply: func(s *graph.Settings) { s.Divisible = true }}
+}
 
 // FromLog adds a source that reads a log, which open makes each time that the source starts
 // or is retried. In a [Durable] flow, each partition goes on from its last checkpoint.
@@ -47,14 +73,14 @@ func (s Stream[T]) site(stage string) Site { return Site{s.flow.Name(), stage, s
 // Below [EventTime] each partition has a watermark of its own, and holds windows open until it ends or,
 // with [IdleAfter], is silent. One that is far ahead waits for the others, so catching up takes bounded memory.
 func FromLog[T, P any](f *Flow, name string, open func(Site) Log[T, P], opts ...Option) Stream[T] {
-	out := addSource[T](f, stageSpec{name: name, traits: retriable | keeping, options: opts, nilFunc: open == nil}, false, nil)
+	out := addSource[T](f, stageSpec{name: name, traits: retriable | keeping | listing, options: opts, nilFunc: open == nil}, false, nil)
 	if out.flow == nil {
 		return out
 	}
 	out.partitioned = true
 	out.stage().Code = engine.Producer[T](func(e *engine.Emitter[T]) func(context.Context) error {
 		r := newLogReader[T, P](e, name)
-		return func(ctx context.Context) error { return r.run(ctx, open(out.site(name))) }
+		return func(ctx context.Context) error { return r.run(ctx, open(siteOf(e.Stage()))) }
 	})
 	return out
 }

@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/actord/actord/internal/engine"
@@ -19,6 +20,7 @@ type logReader[T, P any] struct {
 	emitter    *engine.Emitter[T]
 	tracked    *partition.Log
 	positions  *state.Table[string, P]     // guarded as engine.Source.Keep says
+	others     map[string]P                // those that other nodes have gone on from
 	partitions map[string]*Partition[T, P] // those that have begun, and not ended
 	reading    int
 	returned   chan readResult[T, P]
@@ -31,18 +33,24 @@ type readResult[T, P any] struct {
 
 func newLogReader[T, P any](e *engine.Emitter[T], name string) *logReader[T, P] {
 	r := &logReader[T, P]{
-		emitter: e, tracked: partitionsOf(e.Stage()).Log(name), positions: keepPositions[P](e.Source, "a log"),
+		emitter: e, tracked: partitionsOf(e.Stage()).Log(name), others: map[string]P{},
 		partitions: map[string]*Partition[T, P]{}, returned: make(chan readResult[T, P]),
 	}
+	r.positions = keepPositions(e.Source, "a log", r.others)
 	r.tracked.Open(func(step int64) { e.Advance(message.Progress{Watermark: step, Born: e.Clock().Now()}) })
 	return r
 }
 
-// keepPositions gives a source a table that its checkpoints hold.
-func keepPositions[P any](source *engine.Source, kind string) *state.Table[string, P] {
-	durable := source.Stage().Job().Graph.Durable != nil
+// keepPositions gives a source a table that its checkpoints hold. The positions of other nodes' partitions are restored to others.
+func keepPositions[P any](source *engine.Source, kind string, others map[string]P) *state.Table[string, P] {
+	site := siteOf(source.Stage())
+	durable := site.Durable
 	positions := state.NewTable[string, P](durable)
 	book := &state.Book[string, P]{Name: "positions", Durable: durable, Restore: func(r *state.Record[string, P], origin state.Origin) {
+		if !site.Reads(r.Key) {
+			others[r.Key] = r.Value
+			return
+		}
 		_, position := positions.Restore(r.Key, nil, origin)
 		*position = r.Value
 	}}
@@ -108,7 +116,7 @@ func (r *logReader[T, P]) follow(ctx context.Context, log Log[T, P]) error {
 }
 
 func (r *logReader[T, P]) allPositions() map[string]P {
-	positions := map[string]P{}
+	positions := maps.Clone(r.others)
 	r.emitter.Between(func() {
 		for _, entry := range r.positions.All() {
 			positions[entry.Key] = entry.Value
@@ -122,9 +130,9 @@ func (r *logReader[T, P]) take(ctx context.Context, log Log[T, P], listed Listin
 	for _, name := range listed.Gone {
 		r.forget(name)
 	}
-	isListed := map[string]bool{}
+	isListed, site := map[string]bool{}, siteOf(r.emitter.Stage())
 	for _, name := range listed.Partitions {
-		if isListed[name] = true; r.partitions[name] != nil {
+		if isListed[name] = true; r.partitions[name] != nil || !site.Reads(name) {
 			continue
 		}
 		if len(r.partitions) == maxPartitions {
@@ -154,6 +162,7 @@ func (r *logReader[T, P]) forget(name string) {
 	if r.partitions[name] != nil {
 		return
 	}
+	delete(r.others, name)
 	r.tracked.Forget(name)
 	r.emitter.Between(func() {
 		if id := r.positions.IDOf(name); id != 0 {

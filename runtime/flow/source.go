@@ -87,7 +87,7 @@ func FromSlice[T any](f *Flow, name string, values []T, opts ...Option) Stream[T
 
 func resuming[T any](values []T) engine.Producer[T] {
 	return func(e *engine.Emitter[T]) func(context.Context) error {
-		positions := keepPositions[int](e.Source, "a FromSlice")
+		positions := keepPositions[int](e.Source, "a FromSlice", nil)
 		return func(ctx context.Context) error {
 			var id state.ID
 			var from int

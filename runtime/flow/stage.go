@@ -28,6 +28,7 @@ const (
 	splitting                      // can take a batch apart again
 	committing                     // is a CommitTo
 	keeping                        // has state of a type that its user chose
+	listing                        // is a log
 
 	anyOperator = queued | served | fallible
 	// perMessage is an operator that is a user's function of each message.
@@ -51,7 +52,7 @@ func addStage(in origin, spec stageSpec) *graph.Stage {
 		return nil
 	}
 	stage := &graph.Stage{
-		Name: spec.name, Kind: spec.kind, EventTime: in.timing&eventTime != 0,
+		Name: spec.name, Kind: spec.kind, EventTime: in.timing&eventTime != 0, OneByOne: spec.traits&(reorderable|stateful|supervised) == reorderable,
 		Settings: graph.Settings{Capacity: defaultCapacity, Cost: f.graph.Cost, Server: graph.CPU},
 	}
 	f.graph.Add(stage)

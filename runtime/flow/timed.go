@@ -96,7 +96,7 @@ func (p *timedProcess[K, T, S, U]) value(t *engine.Train, v T, emit func(U)) err
 	}
 	// Timers that were due before this value go first, however trains were cut.
 	// One that is late has the mark of its own partition, which may be ahead of the rest.
-	if !p.retrying && (!p.clock.event || p.inSequence && (!p.partitioned || t.Current.Mark <= at)) {
+	if !p.retrying && (!p.clock.event || p.inSequence && !t.Stage.BelowDealt && (!p.partitioned || t.Current.Mark <= at)) {
 		p.clock.watermark, p.clock.input = watermark, max(p.clock.input, t.Current.Mark)
 		fired, err := p.fireDue(t, emit)
 		if err != nil {

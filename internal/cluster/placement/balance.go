@@ -37,7 +37,7 @@ func Balance(w *World, service func(job, part int) time.Duration) {
 				p.work.workers, p.work.measured = float64(total-p.work.service)/float64(w.Now-p.work.at), true
 			}
 			p.work.service, p.work.at, p.work.target = total, w.Now, uuid.Nil
-			if !j.Layout.Parts[i].Spread || p.finished || j.Draining || from.Load < busyLoad {
+			if !j.Layout.Parts[i].Spread || j.Resume != nil || p.finished || j.Draining || from.Load < busyLoad {
 				continue
 			}
 			for _, to := range w.Live {

@@ -58,12 +58,12 @@ func (j *Job) findHost(w *World, i int) {
 	case (!p.ran || planned.Spread) && len(refusers) >= max(len(planned.Nodes), 1): // one that has run may wait for its node to be put right
 		slices.Sort(reasons)
 		j.Refused = true
-		j.fail(w.Now, fmt.Errorf("flow %q: %s", j.Flow, strings.Join(reasons, "; ")))
+		j.Fail(w.Now, fmt.Errorf("flow %q: %s", j.Flow, strings.Join(reasons, "; ")))
 	case j.Draining && !planned.Fed:
 		p.finished = true
 		j.vacate(i, w.Now)
 	case w.Self.Leaving && waited > w.FailAfter:
-		j.fail(w.Now, fmt.Errorf("flow %q cannot drain: stages %q have had none of the nodes %q to run on for %v",
+		j.Fail(w.Now, fmt.Errorf("flow %q cannot drain: stages %q have had none of the nodes %q to run on for %v",
 			j.Flow, names, planned.Nodes, waited.Round(time.Second)))
 	case !p.warned && waited >= time.Second:
 		p.warned = true
@@ -154,7 +154,12 @@ func (j *Job) moveIfDue(w *World, i int) {
 	_, elsewhere := j.choose(w, i)
 	stranded := j.any(func(other part, host uuid.UUID) bool { return host == uuid.Nil && !other.finished })
 	finishing := j.Draining && !stranded && (w.Self.Leaving || !elsewhere)
-	if waited := w.Now - p.since; !finishing && (waited >= lastChance || waited >= firstChance && elsewhere) {
+	// One that has nowhere to go first takes what those above it must be rid of in order to leave.
+	needed := !elsewhere && w.Now-p.since < w.FailAfter/2 && slices.ContainsFunc(planned.Routes, func(number int) bool {
+		r := j.Layout.Routes[number]
+		return r.To == i && j.Places[r.From].Suspend
+	})
+	if waited := w.Now - p.since; !finishing && !needed && (waited >= lastChance || waited >= firstChance && elsewhere) {
 		j.suspend(i)
 	}
 }

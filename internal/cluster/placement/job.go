@@ -20,6 +20,8 @@ type Status struct {
 	Leaving bool
 	Workers int
 	Load    float64 // the busy fraction of its CPU workers
+	// Owns has its term for each flow that it has been elected to own.
+	Owns map[string]int64
 }
 
 // Node is one incarnation of a node.
@@ -27,6 +29,7 @@ type Node struct {
 	ID   uuid.UUID
 	Name string
 	Status
+	Silence time.Duration // of the owner's link with it
 }
 
 // World is what an owner knows at one moment.
@@ -55,6 +58,8 @@ type Assignment struct {
 	Draining    bool
 	TakesCalls  bool // though draining, it still answers other flows
 	Over        bool // stop and free everything
+	// Resume is nil unless the job is durable.
+	Resume *Resume
 }
 
 // Place is where one part is.
@@ -73,6 +78,8 @@ type Job struct {
 	// Err is why it ended early, and Failure the part of that which is not the caller's own cancelling.
 	Err, Failure error
 	Refused      bool // Err says that no node would take a part
+	// Upset says why a run of a durable job has to end, and another begin.
+	Upset string
 	Assignment
 
 	parts   []part
@@ -136,7 +143,10 @@ func (j *Job) note(warning bool, text string, attrs ...any) {
 // New returns a job that has no part placed. The assignment names it.
 func New(w *World, g *graph.Graph, name Assignment) *Job {
 	j := &Job{Assignment: name}
-	width := len(slices.DeleteFunc(slices.Clone(w.Live), func(n Node) bool { return !j.suits(w, n) }))
+	return j.cut(w, g, len(slices.DeleteFunc(slices.Clone(w.Live), func(n Node) bool { return !j.suits(w, n) })))
+}
+
+func (j *Job) cut(w *World, g *graph.Graph, width int) *Job {
 	j.Cut = plan.NewCut(g, w.Self.Name, width)
 	j.Layout = plan.NewLayout(g, j.Cut)
 	j.Places, j.parts = make([]Place, len(j.Layout.Parts)), make([]part, len(j.Layout.Parts))
@@ -144,7 +154,7 @@ func New(w *World, g *graph.Graph, name Assignment) *Job {
 		j.parts[i] = part{refusals: map[uuid.UUID]refusal{}, since: w.Now}
 	}
 	for i, s := range g.Stages {
-		if home := j.Layout.Parts[j.Layout.Homes[i][0]]; s.Parallel > 1 && home.Shards == 1 && (home.Spread || len(home.Nodes) > 1) {
+		if home := j.Layout.Parts[j.Layout.Homes[i][0]]; s.Parallel > 1 && home.Shards == 1 && (home.Spread || len(home.Nodes) > 1) && g.Durable == nil {
 			j.note(false, "a stage's replicas share one node, to keep their order; if it is keyed or Unordered they can use several", "stage", s.Name)
 		}
 	}
@@ -180,7 +190,8 @@ func (j *Job) Stop(now time.Duration, err error) {
 	}
 }
 
-func (j *Job) fail(now time.Duration, err error) {
+// Fail is Stop for a cause that is not the caller's own cancelling.
+func (j *Job) Fail(now time.Duration, err error) {
 	j.noteFailure(err)
 	j.Stop(now, err)
 }
@@ -193,8 +204,12 @@ func (j *Job) noteFailure(err error) {
 
 // Reconcile does whatever the job's state calls for, and reports whether it has ended.
 func (j *Job) Reconcile(w *World) (ended bool) {
-	if !j.Over {
+	switch {
+	case j.Over:
+	case j.Resume == nil:
 		j.place(w)
+	case !j.Resume.Begun && !j.Starting():
+		j.Resume.Begun, j.changed = true, true
 	}
 	if !j.any(func(p part, _ uuid.UUID) bool { return !p.finished }) {
 		j.Stop(w.Now, nil)
@@ -214,7 +229,9 @@ func (j *Job) Reconcile(w *World) (ended bool) {
 
 func (j *Job) copyAssignment() *Assignment {
 	a := j.Assignment
-	a.Places = slices.Clone(a.Places)
+	if a.Places = slices.Clone(a.Places); a.Resume != nil {
+		a.Resume = new(*a.Resume)
+	}
 	return &a
 }
 

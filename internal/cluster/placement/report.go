@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -50,6 +51,11 @@ func (j *Job) Hear(now time.Duration, host Node, r Report, savedAt time.Duration
 	if (r.Event == Suspended || r.Event == Finished) && p.sourcesLive && j.Places[r.Part].Suspend && !j.Draining {
 		j.noteLosses(r.Part, func(s *graph.Stage) bool { return s.Kind == graph.Source }, "node %q left: source %q has ended", host.Name)
 	}
+	if j.Resume != nil && (r.Event == Refused || r.Event == Declined || r.Event == Stopped) {
+		j.Abort(now, fmt.Sprintf("node %q cannot run it: %s", host.Name, cmp.Or(r.Error, "it is stopping")))
+		p.finished = true
+		return
+	}
 	switch r.Event {
 	case Started:
 		p.confirmed, p.sourcesLive, p.ran, p.state = true, !p.ran, true, nil
@@ -60,7 +66,7 @@ func (j *Job) Hear(now time.Duration, host Node, r Report, savedAt time.Duration
 	case Declined:
 		j.vacate(r.Part, now)
 	case Failed:
-		j.fail(now, err)
+		j.Fail(now, err)
 	case Faltered:
 		j.noteFailure(err)
 		j.Drain(false)
@@ -90,6 +96,9 @@ func (j *Job) Lose(now time.Duration, node Node, clean bool) {
 		p := &j.parts[i]
 		if j.Places[i].Host != node.ID {
 			continue
+		}
+		if j.Resume != nil && !p.finished {
+			j.Abort(now, fmt.Sprintf("node %q %s", node.Name, how))
 		}
 		// A node that said goodbye without starting a part never touched it.
 		// One that died may have, and state can be continued from only once.

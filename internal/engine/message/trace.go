@@ -81,3 +81,9 @@ func (l Links) Traces() []Trace {
 	}
 	return *l.traces
 }
+
+// Opening is when the way to a stage from another node was last opened.
+type Opening struct {
+	Stage string
+	At    time.Duration
+}

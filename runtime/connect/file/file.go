@@ -43,12 +43,20 @@ type Line struct {
 
 // Lines adds a source of the lines of the files that match glob, as [Input] describes. It ends with them.
 func Lines(f *flow.Flow, name, glob string, opts ...flow.Option) flow.Stream[string] {
-	return flow.FromLog(f, name, logOf(Input{Glob: glob}, func(l Line) string { return l.Text }), opts...)
+	return flow.FromLog(f, name, logOf(Input{Glob: glob}, func(l Line) string { return l.Text }), Input{}.options(opts)...)
 }
 
 // Read is [Lines] with all that an Input can say, and with each line's place.
 func Read(f *flow.Flow, name string, in Input, opts ...flow.Option) flow.Stream[Line] {
-	return flow.FromLog(f, name, logOf(in, func(l Line) Line { return l }), opts...)
+	return flow.FromLog(f, name, logOf(in, func(l Line) Line { return l }), in.options(opts)...)
+}
+
+// options keeps files that are followed on one node, since telling a rotation from a new file takes all their positions as they are now.
+func (in Input) options(given []flow.Option) []flow.Option {
+	if in.Follow {
+		return given
+	}
+	return append([]flow.Option{flow.Divisible()}, given...)
 }
 
 // JSON adds a stage that decodes each line as a T, and one before it, name + ".blank", that drops blank lines.

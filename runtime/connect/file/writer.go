@@ -3,7 +3,6 @@ package file
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,48 +10,27 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/actord/actord/internal/disk"
 	"github.com/actord/actord/runtime/flow"
 )
 
-const markerName = ".marker"
-
 // writer is the flow.Committer of an Output. Lines are written before the marker that covers
 // them. Where they go follows from the marker before, so a repeat writes the same bytes.
 type writer struct {
 	dir     string
 	durable bool
+	elected bool // another node may take over while this one still has the lock
 	layout  layout
 	disk    disk.Disk
 	unlock  func()
 	ledger  *ledger // nil until Fence
 }
 
-// layout is what decides where lines go.
-type layout struct {
-	Extension string        `json:"extension"`
-	Header    string        `json:"header,omitempty"`
-	MaxSize   int64         `json:"max_size"`
-	MaxAge    time.Duration `json:"max_age_ns,omitempty"`
-}
-
-// ledger is the content of the marker's file.
-type ledger struct {
-	Version int         `json:"version"`
-	Marker  flow.Marker `json:"marker"`
-	Layout  layout      `json:"layout"`
-	// File is the number of the last. Size is what it has that is committed, or 0 if it takes no more.
-	File   int64 `json:"file"`
-	Size   int64 `json:"size"`
-	Opened int64 `json:"opened_ns"`
-}
-
 func (o Output) open(site flow.Site) flow.Committer[string] {
 	return &writer{
-		dir: o.Dir, durable: site.Durable, disk: disk.System,
+		dir: o.Dir, durable: site.Durable, elected: site.TakeOver > 0, disk: disk.System,
 		layout: layout{cmp.Or(o.Extension, ".txt"), o.Header, cmp.Or(o.MaxSize, 128<<20), o.MaxAge},
 	}
 }
@@ -74,33 +52,14 @@ func (w *writer) Marker(context.Context) (flow.Marker, error) {
 	return stored.Marker, nil
 }
 
-// readLedger returns nil if there is none.
-func (w *writer) readLedger() (stored *ledger, err error) {
-	path := filepath.Join(w.dir, markerName)
-	data, err := disk.ReadAll(w.disk, path, 16<<20)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return stored, nil
-	case err != nil:
-		return nil, err
-	case json.Unmarshal(data, &stored) != nil || stored == nil || stored.Version < 1 || stored.File < 0 || stored.Size < 0 || !stored.Layout.isValid():
-		return nil, fmt.Errorf("%w: %s is damaged; remove it to go on in a new file, at the risk of repeating the last lines", flow.ErrRefused, path)
-	case stored.Version > 1:
-		return nil, fmt.Errorf("%w: %s was written by a newer actord", flow.ErrRefused, path)
-	}
-	return stored, nil
-}
-
-func (l layout) isValid() bool {
-	return l.MaxSize > 0 && l.MaxAge >= 0 && !strings.ContainsAny(l.Extension, `/\`) && strings.HasPrefix(l.Extension, ".")
-}
-
 func (w *writer) Fence(context.Context) (err error) {
 	if w.dir == "" || !w.layout.isValid() {
 		return fmt.Errorf("%w: an Output takes a Dir, an Extension such as \".csv\", and no negative limit", flow.ErrRefused)
 	}
 	if w.unlock == nil {
-		if w.unlock, err = w.disk.Lock(w.dir); err != nil {
+		if w.unlock, err = w.disk.Lock(w.dir); w.elected && w.durable && errors.Is(err, disk.ErrLocked) {
+			err = nil
+		} else if err != nil {
 			return refusing(err)
 		}
 	}
@@ -110,50 +69,37 @@ func (w *writer) Fence(context.Context) (err error) {
 		}
 	}
 	if err == nil && w.ledger == nil {
-		err = w.startAfterOthers()
+		err = w.update(w.startAfterOthers)
 	}
 	return refusing(err)
 }
 
-func (w *writer) startAfterOthers() error {
+func (w *writer) startAfterOthers(fresh *ledger) error {
 	names, err := w.disk.List(w.dir)
 	if err != nil {
 		return err
 	}
-	fresh := ledger{Version: 1, Layout: w.layout}
+	*fresh = ledger{Version: 1, Layout: w.layout}
 	for _, name := range names {
 		digits, _, _ := strings.Cut(name, ".")
 		if number, err := strconv.ParseInt(digits, 10, 48); err == nil {
 			fresh.File = max(fresh.File, number)
 		}
 	}
-	return w.record(fresh)
-}
-
-func (w *writer) record(next ledger) error {
-	if w.durable {
-		data, _ := json.Marshal(next) // it has nothing that can fail
-		if err := disk.Replace(w.disk, filepath.Join(w.dir, markerName), append(data, '\n')); err != nil {
-			return err
-		}
-	}
-	w.ledger = &next
 	return nil
 }
 
 func (w *writer) Commit(_ context.Context, c flow.Commit[string]) error {
 	if w.ledger.Marker != c.After {
-		return errors.New("another writer has been there")
+		return errOtherWriter
 	}
-	err := w.adoptLayout()
-	next := *w.ledger
-	if err == nil {
-		err = w.append(&next, c.Values, c.At.UnixNano())
+	if err := w.adoptLayout(); err != nil {
+		return refusing(err)
 	}
-	if next.Marker = c.Marker; err == nil {
-		err = w.record(next)
-	}
-	return refusing(err)
+	return refusing(w.update(func(next *ledger) error {
+		next.Marker = c.Marker
+		return w.append(next, c.Values, c.At.UnixNano())
+	}))
 }
 
 // adoptLayout changes to a new layout, unless a commit that is to be repeated has begun in the old.
@@ -167,8 +113,10 @@ func (w *writer) adoptLayout() error {
 	if err = cmp.Or(err, followingErr); err != nil || next.Size > 0 && size > next.Size || following > 0 {
 		return err
 	}
-	next.Layout, next.Size = w.layout, 0
-	return w.record(next)
+	return w.update(func(next *ledger) error {
+		next.Layout, next.Size = w.layout, 0
+		return nil
+	})
 }
 
 func (l *ledger) name(file int64) string { return fmt.Sprintf("%08d%s", file, l.Layout.Extension) }
@@ -242,12 +190,9 @@ func (w *writer) checkRepeat(path string, offset int64, text []byte) error {
 	return err
 }
 
-// refusing marks the errors that waiting would not mend. A disk that is full may be emptied.
 func refusing(err error) error {
-	for _, lasting := range []error{disk.ErrLocked, fs.ErrPermission, syscall.EROFS, syscall.ENOTDIR, syscall.EISDIR} {
-		if errors.Is(err, lasting) {
-			return fmt.Errorf("%w: %w", flow.ErrRefused, err)
-		}
+	if disk.IsLasting(err) {
+		return fmt.Errorf("%w: %w", flow.ErrRefused, err)
 	}
 	return err
 }

@@ -87,7 +87,7 @@ func (r Record) Header(key string) string {
 
 // Source adds a source of the committed records of some topics. Each of their partitions is one of a [flow.Log].
 func Source(f *flow.Flow, name string, c Config, opts ...flow.Option) flow.Stream[Record] {
-	return flow.FromLog(f, name, c.Log, opts...)
+	return flow.FromLog(f, name, c.Log, append([]flow.Option{flow.Divisible()}, opts...)...)
 }
 
 // Sink ends a stream in each record's Topic. In a durable flow the output of a checkpoint is

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/actord/actord/internal/wake"
 	"github.com/actord/actord/runtime/connect/internal/remote"
 )
 
@@ -50,7 +51,7 @@ func (s *sink) rulesOf(ctx context.Context, topic string) (topicRules, error) {
 			return rules, cmp.Or(err, error(kerr.UnknownServerError))
 		}
 		if err := described[0].Err; isAny(err, kerr.UnknownTopicOrPartition, kerr.InvalidTopicException) && !creates {
-			if tries < 5 && remote.Sleep(ctx, 200*time.Millisecond) { // news of it may be on its way
+			if tries < 5 && wake.Sleep(ctx, 200*time.Millisecond) { // news of it may be on its way
 				continue
 			}
 			rules.missing = errors.New("the topic does not exist")

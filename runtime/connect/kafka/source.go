@@ -38,6 +38,7 @@ type Position struct {
 // source is the flow.Log of a Config. A goroutine polls its one client, and deals records to the partitions' feeds.
 type source struct {
 	Config
+	reads   func(partition string) bool
 	durable bool
 	member  bool // of its group, which then assigns its partitions
 
@@ -56,7 +57,7 @@ type source struct {
 // Log is what [Source] gives to [flow.FromLog].
 func (c Config) Log(site flow.Site) flow.Log[Record, Position] {
 	c.Group = cmp.Or(c.Group, remote.Name(site))
-	return &source{Config: c, durable: site.Durable, member: !site.Durable && !c.StopAtEnd, feeds: map[string]*feed{}}
+	return &source{Config: c, reads: site.Reads, durable: site.Durable, member: !site.Durable && !c.StopAtEnd, feeds: map[string]*feed{}}
 }
 
 func nameOf(topic string, partition int32) string { return topic + "/" + strconv.Itoa(int(partition)) }
@@ -124,7 +125,7 @@ func (s *source) assignNew(ctx context.Context, positions map[string]Position) e
 		s.mu.Lock()
 		var added []int32
 		for partition := range int32(len(partitions.ends)) {
-			if s.feeds[nameOf(topic, partition)] == nil {
+			if name := nameOf(topic, partition); s.feeds[name] == nil && s.reads(name) {
 				added = append(added, partition)
 			}
 		}

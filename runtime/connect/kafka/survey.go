@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/actord/actord/internal/wake"
 	"github.com/actord/actord/runtime/connect/internal/remote"
 )
 
@@ -88,7 +89,7 @@ func (s *source) insist(ctx context.Context, try func(context.Context) error) er
 		if last == nil || ctx.Err() == nil {
 			last = err
 		}
-		if !remote.Sleep(ctx, 200*time.Millisecond) {
+		if !wake.Sleep(ctx, 200*time.Millisecond) {
 			if errors.Is(ctx.Err(), context.Canceled) {
 				return ctx.Err()
 			}
@@ -99,7 +100,7 @@ func (s *source) insist(ctx context.Context, try func(context.Context) error) er
 
 // keepSurveying also commits offsets. It outlasts an outage, however long.
 func (s *source) keepSurveying(ctx context.Context) {
-	for remote.Sleep(ctx, surveyEvery) {
+	for wake.Sleep(ctx, surveyEvery) {
 		attempt, cancel := context.WithTimeout(ctx, s.timeout())
 		err := s.survey(attempt)
 		if errors.Is(err, errNoTopic) {

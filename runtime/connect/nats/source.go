@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/actord/actord/internal/wake"
 	"github.com/actord/actord/runtime/connect/internal/remote"
 	"github.com/actord/actord/runtime/flow"
 )
@@ -64,7 +65,7 @@ func (s *source) Read(ctx context.Context, p *flow.Partition[Message, Position])
 			return fmt.Errorf("after trying for %v: %w", s.timeout(), err)
 		}
 		s.to.close()
-		remote.Sleep(ctx, 250*time.Millisecond)
+		wake.Sleep(ctx, 250*time.Millisecond)
 	}
 }
 
@@ -204,7 +205,7 @@ func (s *source) poll(ctx context.Context, p *flow.Partition[Message, Position])
 			return nil
 		case errors.Is(err, jetstream.ErrMsgNotFound):
 			p.SetLag(0)
-			remote.Sleep(ctx, 100*time.Millisecond)
+			wake.Sleep(ctx, 100*time.Millisecond)
 			err = ctx.Err()
 		}
 		if err != nil {

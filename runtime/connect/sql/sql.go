@@ -48,21 +48,26 @@ func Committer[T any](c Config, write func(context.Context, *sql.Tx, T) error) f
 	return func(site flow.Site) flow.Committer[T] {
 		c := c
 		c.Markers, c.Name, c.Timeout = cmp.Or(c.Markers, "actord_markers"), cmp.Or(c.Name, remote.Name(site)), cmp.Or(c.Timeout, remote.DefaultTimeout)
-		return &sink[T]{Config: c, write: write, durable: site.Durable}
+		return &sink[T]{Config: c, write: write, durable: site.Durable, takeOver: site.TakeOver}
 	}
 }
 
 // sink is the flow.Committer of a Config. Fencing counts up the epoch in its row, which each transaction first locks.
 type sink[T any] struct {
 	Config
-	write   func(context.Context, *sql.Tx, T) error
-	durable bool
-	epoch   int64
+	write    func(context.Context, *sql.Tx, T) error
+	durable  bool
+	epoch    int64
+	takeOver time.Duration
+	expires  bool // its transactions can be told to end if this node freezes
 }
 
 func (s *sink[T]) String() string                            { return "the database" }
 func (s *sink[T]) Prepare(_ context.Context, v T) (T, error) { return v, nil }
 func (s *sink[T]) Close() error                              { return nil }
+
+// idleLimit is PostgreSQL's. Without it a frozen owner's lock on the row would keep the next out.
+const idleLimit = "idle_in_transaction_session_timeout"
 
 var tableName = regexp.MustCompile(`^[\pL_][\pL\d_]*(\.[\pL_][\pL\d_]*)?$`)
 
@@ -132,6 +137,12 @@ func (s *sink[T]) Fence(ctx context.Context) error {
 		if err := s.makeMarkers(ctx); err != nil {
 			return err
 		}
+		if s.takeOver > 0 {
+			if _, err = s.DB.ExecContext(ctx, "SHOW "+idleLimit); causeOf(err) == ofMoment {
+				return err
+			}
+			s.expires = err == nil
+		}
 		return s.DB.QueryRowContext(ctx, "INSERT INTO "+s.Markers+" AS m (sink, epoch, marker) VALUES ($1, 1, $2) "+
 			"ON CONFLICT (sink) DO UPDATE SET epoch = m.epoch + 1 RETURNING epoch", s.Name, markerText(flow.Marker{})).Scan(&s.epoch)
 	})
@@ -144,7 +155,10 @@ func (s *sink[T]) Commit(ctx context.Context, c flow.Commit[T]) error {
 			return err
 		}
 		defer func() { _ = tx.Rollback() }() // which does nothing after a commit
-		if s.durable {
+		if s.expires {
+			_, err = tx.ExecContext(ctx, fmt.Sprintf("SET LOCAL %s = %d", idleLimit, s.takeOver.Milliseconds()))
+		}
+		if s.durable && err == nil {
 			err = s.moveMarker(ctx, tx, c)
 		}
 		if err == nil {

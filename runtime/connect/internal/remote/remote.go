@@ -105,12 +105,3 @@ func Parts(value []byte, size int) iter.Seq2[string, []byte] {
 		}
 	}
 }
-
-// Sleep reports whether ctx outlasted d.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
