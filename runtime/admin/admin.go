@@ -57,7 +57,7 @@ type handler struct {
 //	/api/status  a [Status], as JSON
 //	/metrics     metrics, in Prometheus's format
 //	/healthz     200 while the process answers
-//	/readyz      200, or 503 with the reason, such as a failed job
+//	/readyz      200, or 503 with the reason, such as a failed or stalled job
 //
 // Mount it under any prefix of an [http.ServeMux], such as "/debug/actord/".
 // With another router, or a prefix that has wildcards, use [http.StripPrefix].
@@ -126,7 +126,7 @@ func serveIndex(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *handler) serveReadiness(w http.ResponseWriter, _ *http.Request) {
-	if err := h.readiness(); err != nil {
+	if err := h.readiness(h.node.Report()); err != nil {
 		http.Error(w, "not ready: "+err.Error(), http.StatusServiceUnavailable)
 		return
 	}

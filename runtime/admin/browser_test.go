@@ -61,7 +61,7 @@ func TestDashboardInABrowser(t *testing.T) {
 		return err
 	})).(*handler)
 	mux.Handle("/debug/actord/", h)
-	var nodeDied atomic.Bool
+	var nodeDied, stalled atomic.Bool
 	mux.HandleFunc("/debug/actord/view/dashboard", func(w http.ResponseWriter, r *http.Request) {
 		if !nodeDied.Load() {
 			h.routes["view/dashboard"](w, r)
@@ -71,6 +71,10 @@ func TestDashboardInABrowser(t *testing.T) {
 		to.report.Flows[0].Losses = []string{`node "<i>" died`}
 		to.report.Flows[0].Checkpoint = &runtime.CheckpointReport{Number: 7, Age: time.Second, Stored: 2500, Records: 1, WaitingFor: "<u>"}
 		to.report.Flows[0].Partitions = []runtime.PartitionReport{{Name: "near"}, {Name: "<s>", Lag: 1234}}
+		if stalled.Load() {
+			to.report.Flows[0].Stalled, to.report.Gone = "<q> is waiting for node b", []runtime.GoneNode{{Name: "b", Since: to.at}}
+			to.report.Flows[0].Stages[1].Node, to.report.Flows[0].Stages[1].Awaits = "b", []string{"b"}
+		}
 		v := h.view()
 		v.Status = h.status(from, to)
 		serveJSON(w, v)
@@ -123,6 +127,10 @@ func TestDashboardInABrowser(t *testing.T) {
 	await(`text("#overview .pill") === "lost a node" && text(".flow .trouble:last-child") === 'node "<i>" died'`)
 	await(`text(".flow .trouble").includes("held up by stage <u>") && text(".checkpoint") === "Checkpoint 7 · 1 s old · 1 record in 2.5 kB"`)
 	await(`text(".checkpoint td") === "<s>" && text(".checkpoint td.figure") === "1,234"`)
+
+	stalled.Store(true)
+	await(`text("#state") === "not ready" && text("#overview .pill") === "stalled" && text("#overview td.note") === "<q> is waiting for node b"`)
+	await(`text(".lane.absent").startsWith("node b · gone since") && text(".stage.full").includes("waiting for node b") && text("#nodes .pill").startsWith("gone")`)
 
 	if err := chromedp.Do(browser, chromedp.EmulateViewport(360, 700)); err != nil {
 		t.Fatal(err)

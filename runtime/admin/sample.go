@@ -64,14 +64,16 @@ func between(from, to sample) runtime.Report {
 	}
 	r.MeanCost = ratio(cost, priced)
 	for _, s := range to.report.Servers {
-		r.Servers = append(r.Servers, serverSince(from.report.Servers, s, r.Elapsed))
+		if !slices.ContainsFunc(to.report.Gone, func(g runtime.GoneNode) bool { return g.Name == s.Node }) {
+			r.Servers = append(r.Servers, serverSince(from.report.Servers, s, r.Elapsed))
+		}
 	}
 	return r
 }
 
 func flowSince(before, now runtime.FlowReport, added outcome) runtime.FlowReport {
 	f := runtime.FlowReport{
-		Name: now.Name, Ended: now.Ended, Err: now.Err, Losses: now.Losses, Checkpoint: now.Checkpoint,
+		Name: now.Name, Ended: now.Ended, Err: now.Err, Losses: now.Losses, Checkpoint: now.Checkpoint, Owner: now.Owner, Stalled: now.Stalled,
 		Emitted: now.Emitted - before.Emitted, Delivered: now.Delivered - before.Delivered,
 		Dropped: max(now.Dropped-before.Dropped, 0), Failed: max(now.Failed-before.Failed, 0),
 		Mean: meanSince(before.Mean, before.Delivered, now.Mean, now.Delivered),
@@ -80,9 +82,17 @@ func flowSince(before, now runtime.FlowReport, added outcome) runtime.FlowReport
 	}
 	f.OnTime = min(max(now.OnTime-before.OnTime, 0), f.Delivered)
 	for _, s := range now.Stages {
-		f.Stages = append(f.Stages, stageSince(before.Stages, s))
+		if !hasLeft(s, now) {
+			f.Stages = append(f.Stages, stageSince(before.Stages, s))
+		}
 	}
 	return f
+}
+
+// hasLeft reports whether a row has only the totals of a stage that now runs, or waits, elsewhere.
+func hasLeft(row runtime.StageReport, f runtime.FlowReport) bool {
+	isCurrent := func(s runtime.StageReport) bool { return s.Name == row.Name && (s.Replicas > 0 || s.Awaits != nil) }
+	return !isCurrent(row) && (slices.ContainsFunc(f.Stages, isCurrent) || f.Owner != "" && !f.Ended && row.Node != "")
 }
 
 func stageSince(earlier []runtime.StageReport, now runtime.StageReport) runtime.StageReport {

@@ -31,7 +31,7 @@ func (h *handler) status(from, to sample) Status {
 		Time: to.at, Ready: true, Report: to.report, Recent: between(from, to),
 		Members: append([]runtime.Member{}, h.node.Members()...), Slowest: h.monitor.Slowest(),
 	}
-	if err := h.readiness(); err != nil {
+	if err := h.readiness(to.report); err != nil {
 		s.Ready, s.NotReady = false, err.Error()
 	}
 	for _, m := range s.Members {
@@ -42,7 +42,7 @@ func (h *handler) status(from, to sample) Status {
 	return s
 }
 
-func (h *handler) readiness() error {
+func (h *handler) readiness(report runtime.Report) error {
 	for _, check := range h.checks {
 		if err := check(); err != nil {
 			return err
@@ -51,6 +51,11 @@ func (h *handler) readiness() error {
 	for _, job := range h.node.Jobs() {
 		if err := inspect.Failure(job); err != nil {
 			return fmt.Errorf("a job has failed: %w", err)
+		}
+	}
+	for _, f := range report.Flows {
+		if f.Stalled != "" {
+			return fmt.Errorf("flow %q is stalled: %s", f.Name, f.Stalled)
 		}
 	}
 	return nil

@@ -47,6 +47,7 @@ function drawFlows({ status, flows }) {
     panels.get(total.name).update({
       ...flows[index], index, total,
       node: status.node,
+      gone: status.gone ?? [],
       recent: status.recent.flows[index],
       span: status.recent.elapsed_ns / 1e9,
       slowest: status.slowest.filter((message) => message.flow === total.name),

@@ -19,6 +19,7 @@ export function checkpoint({ checkpoint: c }) {
   const facts = [
     c.number && `${duration(c.age_ns)} old`, c.number && size,
     c.took_ns && `wrote ${bytes(c.written_bytes)} in ${duration(c.took_ns)}`, c.pending && `${count(c.pending)} to commit`,
+    c.restarts && plural(c.restarts, "restart"),
   ].filter(Boolean);
   return html("p", { class: "checkpoint" }, html("b", {}, c.number ? `Checkpoint ${count(c.number)}` : "No checkpoint yet"), facts.map((fact) => ` · ${fact}`));
 }

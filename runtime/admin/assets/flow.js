@@ -2,7 +2,7 @@
 import { CostChart, DelayChart, RateChart } from "./charts.js";
 import { empty, flowColour, html, show, swatch } from "./dom.js";
 import { checkpoint, checkpointTroubles, partitions } from "./durable.js";
-import { count } from "./format.js";
+import { count, nodeLabel } from "./format.js";
 import { graph } from "./graph.js";
 import { badge } from "./summary.js";
 import { Waterfalls } from "./waterfall.js";
@@ -15,7 +15,7 @@ export class FlowPanel {
     this.graph = html("div", { class: "graph scroll" });
     this.charts = [new CostChart(), new DelayChart(), new RateChart()];
     this.chartRow = html("div", { class: "charts" }, this.charts.map((chart) => chart.root));
-    this.guest = empty("Another node owns this flow. Its dashboard has all the stages, and the charts.");
+    this.guest = empty("");
     this.waterfalls = new Waterfalls();
     this.root = html("details", { class: "card flow", open: open && "", ontoggle: () => this.draw() },
       html("summary", {}, this.heading), this.errors, this.durability, this.graph, this.guest, this.chartRow, this.waterfalls.root);
@@ -36,10 +36,13 @@ export class FlowPanel {
     const { flow } = this;
     const failing = flow.recent.stages.filter((stage) => stage.failed && stage.last_error);
     const errors = flow.total.error ? [flow.total.error] : failing.map((stage) => `${stage.name}: ${stage.last_error}`);
-    show(this.errors, [...errors, ...checkpointTroubles(flow.total), ...(flow.total.losses ?? [])].map((text) => html("p", { class: "trouble" }, text)));
+    const stall = flow.total.stalled ? [`Stalled: ${flow.total.stalled}`] : [];
+    show(this.errors, [...errors, ...stall, ...checkpointTroubles(flow.total), ...(flow.total.losses ?? [])].map((text) => html("p", { class: "trouble" }, text)));
     show(this.durability, checkpoint(flow.total), partitions(flow.total));
-    show(this.graph, graph(flow.recent.stages, flow.span, this.graph.clientWidth));
-    const owned = Boolean(flow.cost);
+    show(this.graph, graph(flow.recent.stages, flow.span, this.graph.clientWidth, flow.gone));
+    const { owner } = flow.total;
+    const owned = Boolean(flow.cost) && (!owner || owner === flow.node);
+    this.guest.textContent = `${owner ? `The owner of this flow is ${nodeLabel(owner)}` : "Another node owns this flow"}. Its dashboard has all the stages, and the charts.`;
     [this.chartRow.hidden, this.guest.hidden] = [!owned, owned || Boolean(flow.total.checkpoint)];
     if (owned) for (const chart of this.charts) chart.update(flow);
     this.waterfalls.update(flow);

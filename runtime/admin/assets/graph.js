@@ -1,6 +1,6 @@
 // Draws a flow with a lane for each node: from left to right, or downwards on a narrow screen.
 import { svg } from "./dom.js";
-import { count, duration, nodeLabel, number, shorten } from "./format.js";
+import { absence, count, duration, nodeLabel, number, shorten } from "./format.js";
 
 const box = { width: 176, height: 78, pad: 10 };
 const gap = { along: 34, across: 12, lanes: 6 };
@@ -61,21 +61,23 @@ function vertex(stage, [x, y], span) {
   const reasons = Object.entries({ ...stage.dropped_by, failed: stage.failed }).filter(([, n]) => n).map(([why, n]) => `${rate(n)} ${why}`);
   const queue = stage.kind === "source" ? [text(40, "faint", "source"), text(66, "late", shorten(reasons.join(", "), 26))] : [
     text(38, "queued", `${count(stage.waiting)} queued`),
-    lost ? text(38, "end late", `${rate(lost)} lost`) : text(38, "end faint", `of ${count(stage.capacity)}`),
+    lost ? text(38, "end late", `${rate(lost)} lost`) : stage.capacity > 0 && text(38, "end faint", `of ${count(stage.capacity)}`),
     svg("rect", { class: "track", x: left, y: 44, width: right - left, height: 5, rx: 2.5 }),
     stage.waiting > 0 && svg("rect", { class: "fill", x: left, y: 44, width: Math.max(full * (right - left), 4), height: 5, rx: 2.5 }),
-    text(66, "faint", "wait ", svg("tspan", {}, duration(stage.mean_wait_ns))),
-    text(66, "end faint", "work ", svg("tspan", {}, duration(stage.mean_service_ns))),
+    stage.awaits ? text(66, "late", shorten(`waiting for ${nodeLabel(stage.awaits.join(" or "))}`, 26)) : [
+      text(66, "faint", "wait ", svg("tspan", {}, duration(stage.mean_wait_ns))),
+      text(66, "end faint", "work ", svg("tspan", {}, duration(stage.mean_service_ns))),
+    ],
   ];
   const replicas = stage.replicas > 1 ? ` ×${stage.replicas}` : "";
-  return svg("g", { class: full > 0.9 ? "stage full" : "stage", transform: `translate(${x},${y})` },
+  return svg("g", { class: full > 0.9 || stage.awaits ? "stage full" : "stage", transform: `translate(${x},${y})` },
     svg("title", {}, [`${stage.name}: ${stage.kind}${replicas}`, stage.server && `server ${stage.server}`, ...reasons].filter(Boolean).join("\n")),
     svg("rect", { class: "box", width: box.width, height: box.height, rx: 7 }),
     text(20, "title", shorten(stage.name, 14 - replicas.length), svg("tspan", { class: "faint" }, replicas)),
     text(20, "end faint", rate(stage.in)), queue);
 }
 
-export function graph(stages, span, room) {
+export function graph(stages, span, room, gone) {
   const size = room < 640 ? directions.down : directions.right;
   const { lanes, placed, length, breadth } = layOut(stages, size);
   const [width, height] = size.xy(length, breadth);
@@ -88,8 +90,11 @@ export function graph(stages, span, room) {
   }, lanes.map((lane) => {
     const [x, y] = size.xy(0, lane.start);
     const [laneWidth, laneHeight] = size.xy(size === directions.right ? canvas : length, lane.breadth);
-    return svg("g", { class: "lane" },
+    const absent = gone.find((node) => node.name === lane.node);
+    const isAwaited = stages.some((stage) => stage.awaits?.includes(lane.node));
+    const state = absent ? ` · ${absence(absent)}` : isAwaited && " · does not answer";
+    return svg("g", { class: state ? "lane absent" : "lane" },
       svg("rect", { x, y, width: laneWidth, height: laneHeight, rx: 9 }),
-      svg("text", { x: x + 10, y: y + 17 }, lane.node ? shorten(nodeLabel(lane.node), 26) : "waiting for a node"));
+      svg("text", { x: x + 10, y: y + 17 }, lane.node ? shorten(nodeLabel(lane.node), 26) : "waiting for a node", state));
   }), edges, placed.map(({ stage, along, across }) => vertex(stage, size.xy(along, across), span)));
 }

@@ -1,12 +1,14 @@
 // The panels that cover the whole node.
 import { empty, flowColour, html, swatch, table } from "./dom.js";
-import { clock, count, duration, none, number, percent, plural } from "./format.js";
+import { absence, clock, count, duration, none, number, percent, plural } from "./format.js";
 
-export function overview({ recent }, reveal) {
+export function overview({ recent, slowest, time }, reveal) {
   if (recent.flows.length === 0) return empty("No flow is running on this node.");
   const rate = (n) => number(n / (recent.elapsed_ns / 1e9 || 1));
   const delay = (ns) => (ns ? duration(ns) : none);
   const flagged = (bad, text) => html("span", { class: bad && "late" }, text);
+  const endedLately = (message) => (Date.parse(time) - Date.parse(message.born)) * 1e6 - message.delay_ns < recent.elapsed_ns;
+  const hadNoNode = (flow) => slowest.filter((m) => m.flow === flow.name && endedLately(m)).flatMap((m) => m.steps).find((step) => step.kind === "away");
   return table([
     ["Flow", "name", (f, i) => [html("button", { class: "link", onclick: () => reveal(f.name) }, swatch(flowColour(i)), f.name), badge(f)]],
     ["In /s", "figure", (f) => rate(f.emitted)],
@@ -16,19 +18,21 @@ export function overview({ recent }, reveal) {
     ["p99", "figure", (f) => delay(f.p99_ns)],
     ["On time", "figure", (f) => (f.delivered ? flagged(f.on_time < f.delivered, percent(f.on_time / f.delivered)) : none)],
     ["Mean cost", "figure wide", (f) => (f.p50_ns || f.mean_cost ? number(f.mean_cost) : none)],
-    ["Most time goes to", "note wide", mostTime],
+    ["Most time goes to", "note wide", (f) => mostTime(f, hadNoNode(f))],
   ], recent.flows);
 }
 
 export function badge(flow) {
   if (flow.ended) return html("span", { class: `pill ${flow.error ? "bad" : ""}` }, flow.error ? "failed" : "ended");
+  if (flow.stalled) return html("span", { class: "pill bad" }, "stalled");
   if (flow.losses) return html("span", { class: "pill bad" }, "lost a node");
   const { restoring, error, waiting_for: heldUp } = flow.checkpoint ?? {};
   if (restoring) return html("span", { class: "pill info" }, "restoring");
   return (error || heldUp) && html("span", { class: "pill bad" }, error ? "not committing" : "checkpoint held up");
 }
 
-function mostTime(flow) {
+function mostTime(flow, away) {
+  if (flow.stalled) return html("span", { class: "late" }, flow.stalled);
   const parts = flow.stages.filter((stage) => stage.server).flatMap((stage) => [
     { stage, kind: "wait", verb: "waiting for", ns: stage.mean_wait_ns },
     { stage, kind: "work", verb: "working in", ns: stage.mean_service_ns },
@@ -36,6 +40,7 @@ function mostTime(flow) {
   const most = parts.reduce((a, b) => (b.ns > a.ns ? b : a), { ns: 0 });
   if (!most.ns) return none;
   const elsewhere = flow.mean_ns - parts.reduce((sum, part) => sum + part.ns, 0);
+  if (elsewhere > most.ns && away) return [swatch("var(--wait)"), "waiting for a node to run ", html("b", {}, away.stage)];
   if (elsewhere > most.ns) return [swatch("var(--faint)"), flow.checkpoint ? "the source, or commits" : "the source, or links", html("span", { class: "faint" }, ` ${duration(elsewhere)}`)];
   return [swatch(`var(--${most.kind})`), `${most.verb} `, html("b", {}, most.stage.name), html("span", { class: "faint" }, ` ${duration(most.ns)}`)];
 }
@@ -70,20 +75,21 @@ export function decisions({ burst }) {
   });
 }
 
-export function nodes({ members }) {
-  const link = (cell) => (member) => (member.self ? none : cell(member));
+export function nodes({ members, gone = [] }) {
+  const link = (cell) => (member) => (member.self || member.since ? none : cell(member));
   const health = (m) => {
+    if (m.since) return html("span", { class: m.left ? "pill" : "pill bad" }, absence(m));
     if (m.leaving) return html("span", { class: "pill" }, "leaving");
     if (m.silence_ns > 2e9) return html("span", { class: "pill bad" }, `silent for ${duration(m.silence_ns)}`);
     return m.self && html("span", { class: "pill" }, "this node");
   };
   return table([
     ["Node", "name", (m) => [html("b", {}, m.name), health(m)]],
-    ["Address", "wide", (m) => m.addr],
-    ["Load", "figure", (m) => percent(m.load)],
+    ["Address", "wide", (m) => m.addr ?? none],
+    ["Load", "figure", (m) => (m.since ? none : percent(m.load))],
     ["Round trip", "figure", link((m) => duration(m.round_trip_ns))],
     ["Bytes sent", "figure wide", link((m) => number(m.bytes_sent))],
     ["Bytes received", "figure wide", link((m) => number(m.bytes_received))],
     ["Frames resent", "figure wide", link((m) => count(m.frames_resent))],
-  ], members);
+  ], [...members, ...gone]);
 }

@@ -15,6 +15,7 @@ function place({ step, kind }) {
   const stage = html("b", {}, stageName(step));
   if (step.kind === "untraced") return ["before it was traced"];
   if (step.kind === "source") return ["before its source ", stage, " could emit it"];
+  if (step.kind === "away") return ["waiting for a node to run ", stage];
   if (step.kind === "link") return [kind === "link" ? "on the link " : "waiting for the link ", stage];
   return [kind === "wait" ? "waiting for " : "working in ", stage, step.node && ` on ${step.node}`];
 }
@@ -30,7 +31,7 @@ function waterfall(message, knee) {
     html("div", { class: "steps" },
       html("span"), html("span"), html("span", { class: "figure faint" }, "waiting"), html("span", { class: "figure faint" }, "working"),
       message.steps.map((step) => [
-        html("span", { class: "label", title: stageName(step) }, stageName(step), step.node && step.kind !== "link" && html("span", { class: "faint" }, ` ${step.node}`)),
+        html("span", { class: "label", title: stageName(step) }, stageName(step), step.node && step.kind !== "link" && html("span", { class: "faint" }, step.kind === "away" ? " had no node" : ` ${step.node}`)),
         html("span", { class: "span" },
           html("i", { class: "gap", style: { width: `${(100 * step.start_ns) / scale}%` } }), parts(step).map((part) => bar(part, scale)),
           deadline && html("u", { title: "deadline", style: deadline })),
