@@ -86,6 +86,33 @@ func TestTrafficMonitor(t *testing.T) {
 		other.await(t, `(holds a run on other fixes)`)
 		_ = other.wait(t)
 	})
+	t.Run("on three durable nodes it survives the death of each", func(t *testing.T) {
+		port, err := os.ReadFile(filepath.Join(os.Getenv("ACTORD_SERVERS"), "port"))
+		if err != nil {
+			t.Skip("it needs etcd; see .ci/servers")
+		}
+		first, _ := strconv.Atoi(strings.TrimSpace(string(port)))
+		shared, nodes := t.TempDir(), map[string]*trafficRun{"a": nil, "b": nil, "c": nil}
+		start := func(name string) {
+			nodes[name] = program.start(t, "--input", fixes, "--json", "--speedup", "400", "--node", name, "--fail-after", "2s",
+				"--etcd", fmt.Sprint("127.0.0.1:", first+5), "--checkpoints", shared)
+		}
+		for name := range nodes {
+			start(name)
+		}
+		for name, node := range nodes { // the replay takes 15 s
+			before := keptText(shared, "speeds")
+			for end := time.Now().Add(5 * time.Second); keptText(shared, "speeds") == before && time.Now().Before(end); {
+				time.Sleep(20 * time.Millisecond)
+			}
+			_ = node.Process.Kill()
+			_ = node.wait(t)
+			start(name)
+		}
+		for _, node := range nodes {
+			node.result(t).want(t, alone)
+		}
+	})
 	t.Run("a node joins by address", func(t *testing.T) {
 		owner := program.start(t, "--input", fixes, "--json", "--node", "a", "--listen", "127.0.0.1:0", "--min-nodes", "2")
 		other := program.start(t, "--node", "b", "--join", owner.await(t, `node started.* address=(\S+)`))

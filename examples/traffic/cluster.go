@@ -73,6 +73,7 @@ func (o options) clusterArgs() (args []string) {
 	add(o.MinNodes != 0, "--min-nodes="+strconv.Itoa(o.MinNodes))
 	add(len(o.Join) > 0, "--join="+strings.Join(o.Join, ","))
 	add(o.Certs != "", "--certs="+o.Certs)
+	add(o.FailAfter != 0, "--fail-after="+o.FailAfter.String())
 	add(o.Insecure, "--insecure")
 	add(o.Child, "--drain-timeout=2s")
 	return args

@@ -70,11 +70,18 @@ func (d dataDir) once(name string, first []byte) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
+		defer func() { _ = os.Remove(draft.Name()) }()
 		_, err = fmt.Fprintf(draft, "%x\n", first)
 		if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 			return nil, err
 		}
-		return first, os.Rename(draft.Name(), path)
+		err = os.Link(draft.Name(), path) // a rename would replace what another node has just written
+		if errors.Is(err, fs.ErrExist) {
+			return d.once(name, first)
+		} else if err != nil { // the disk has no links, and so is not one that nodes can share
+			err = os.Rename(draft.Name(), path)
+		}
+		return first, err
 	} else if err != nil {
 		return nil, err
 	}

@@ -80,16 +80,31 @@ func counted(fixes feed, count *atomic.Int64) feed {
 }
 
 // replay feeds recorded fixes at speedup times their own pace, or with a
-// speedup of 0 as fast as they are taken. Flows that share it keep one clock,
-// which starts at the first fix or, if that is later, at since.
+// speedup of 0 as fast as they are taken. Flows that share it keep one clock, which starts
+// at the first fix, or at since, or at the last fix that a flow has had on another node.
 func replay(fixes []gps.Fix, speedup float64, since time.Time) feed {
-	firstCall := sync.OnceValue(time.Now)
+	var mu sync.Mutex
+	var start time.Time
+	dueAt := func(fix gps.Fix, isPast bool) time.Time {
+		mu.Lock()
+		defer mu.Unlock()
+		if start.IsZero() {
+			start = time.Now()
+		}
+		due := start.Add(scaled(max(min(fix.Time.Sub(fixes[0].Time), fix.Time.Sub(since)), 0), speedup))
+		if isPast && time.Until(due) > 0 {
+			start, since = time.Now(), fix.Time
+		}
+		return due
+	}
 	return func(ctx context.Context, skip int, use func(gps.Fix, time.Time) error) error {
-		start := firstCall()
+		if skip > 0 && speedup > 0 {
+			dueAt(fixes[skip-1], true)
+		}
 		for _, fix := range fixes[skip:] {
 			due := time.Now()
 			if speedup > 0 {
-				due = start.Add(scaled(max(min(fix.Time.Sub(fixes[0].Time), fix.Time.Sub(since)), 0), speedup))
+				due = dueAt(fix, false)
 				sleepUntil(ctx, due)
 			}
 			if err := ctx.Err(); err != nil {

@@ -123,7 +123,9 @@ func (c *command) runOnce(ctx context.Context, policy policies.Policy, result *r
 	if c.data.path != "" { // since the monitor's own sinks see some values twice
 		var readErr error
 		m, readErr = c.data.results()
-		err = cmp.Or(err, readErr)
+		if err = cmp.Or(err, readErr); err == nil { // though another node may have read them
+			in.taken = func() int { return len(c.input.recording.Fixes) }
+		}
 	}
 
 	if len(result.Runs) == 0 {

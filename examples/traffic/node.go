@@ -76,7 +76,9 @@ func (c *command) runFlows(ctx context.Context, policy policies.Policy, m *monit
 func (c *command) daemonArgs(policy policies.Policy) []string {
 	o := c.options
 	args := []string{"--policy=" + policy.Name(), "--workers=" + strconv.Itoa(o.Workers), "--admin=" + cmp.Or(o.Admin, "off")}
-	if o.DataDir != "" {
+	if o.Etcd != nil {
+		args = append(args, "--etcd="+strings.Join(o.Etcd, ","), "--checkpoints="+o.Checkpoints)
+	} else if o.DataDir != "" {
 		args = append(args, "--data-dir="+o.DataDir)
 	}
 	// The log has the addresses of the dashboard and the node. Without those, it is only noise.

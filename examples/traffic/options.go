@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -29,15 +31,18 @@ type options struct {
 	DataDir string `group:"Output" placeholder:"DIR" help:"Keep checkpoints, results and the archive here, and go on from them when run again."`
 	Admin   string `group:"Output" placeholder:"ADDR" help:"Serve the dashboard, with a live map, on this address, such as :7780."`
 
-	Nodes     int      `group:"Cluster" placeholder:"N" default:"1" help:"Run as N processes on this machine."`
-	Node      string   `group:"Cluster" placeholder:"NAME" help:"This node's name. Default: the host's."`
-	Listen    string   `group:"Cluster" placeholder:"ADDR" help:"Listen for other nodes on this address."`
-	Advertise string   `group:"Cluster" placeholder:"ADDR" help:"The address that other nodes dial, if it is not --listen."`
-	MinNodes  int      `group:"Cluster" placeholder:"N" help:"Wait for N nodes, this one included, before starting."`
-	Join      []string `group:"Cluster" placeholder:"ADDR" help:"Run stages for the node at this address, which has the input, until Ctrl-C."`
-	Certs     string   `group:"Cluster" placeholder:"DIR" help:"Use mutual TLS, with what \"actord certs\" wrote to this directory."`
-	Insecure  bool     `group:"Cluster" help:"Allow --listen off loopback without --certs."`
-	Child     bool     `hidden:"" help:"Stop when standard input ends."`
+	Nodes       int           `group:"Cluster" placeholder:"N" default:"1" help:"Run as N processes on this machine."`
+	Node        string        `group:"Cluster" placeholder:"NAME" help:"This node's name. Default: the host's."`
+	Listen      string        `group:"Cluster" placeholder:"ADDR" help:"Listen for other nodes on this address."`
+	Advertise   string        `group:"Cluster" placeholder:"ADDR" help:"The address that other nodes dial, if it is not --listen."`
+	MinNodes    int           `group:"Cluster" placeholder:"N" help:"Wait for N nodes, this one included, before starting."`
+	Join        []string      `group:"Cluster" placeholder:"ADDR" help:"Run stages for the node at this address, which has the input, until Ctrl-C."`
+	Certs       string        `group:"Cluster" placeholder:"DIR" help:"Use mutual TLS, with what \"actord certs\" wrote to this directory."`
+	Insecure    bool          `group:"Cluster" help:"Allow --listen off loopback without --certs."`
+	FailAfter   time.Duration `group:"Cluster" placeholder:"TIME" help:"How long a node may be silent. Default: 10s."`
+	Etcd        []string      `group:"Cluster" placeholder:"ADDR" help:"Find the other nodes in this etcd, and go on when any dies. Give each the same input."`
+	Checkpoints string        `group:"Cluster" placeholder:"DIR|URL" help:"With --etcd: a directory that all nodes share, for all that --data-dir keeps. Or s3://BUCKET/PREFIX, beside a --data-dir that they share."`
+	Child       bool          `hidden:"" help:"Stop when standard input ends."`
 
 	policies []policies.Policy
 }
@@ -71,6 +76,9 @@ func parseOptions(args []string, stdout io.Writer) (options, error) {
 	if o.Admin == "off" {
 		o.Admin = ""
 	}
+	if o.Checkpoints = cmp.Or(o.Checkpoints, o.DataDir); o.Etcd != nil && !strings.Contains(o.Checkpoints, "://") {
+		o.DataDir = o.Checkpoints
+	}
 	if len(o.policies) == 0 {
 		o.policies = []policies.Policy{policies.Lookahead()}
 		if o.generated() && o.Admin == "" && o.DataDir == "" && !o.onMachines() {
@@ -82,7 +90,9 @@ func parseOptions(args []string, stdout io.Writer) (options, error) {
 
 func (o options) generated() bool { return o.Input == nil && !o.Live }
 
-func (o options) onMachines() bool { return o.Node != "" || o.Listen != "" || len(o.Join) > 0 }
+func (o options) onMachines() bool {
+	return o.Node != "" || o.Listen != "" || len(o.Join) > 0 || o.Etcd != nil
+}
 
 func (o options) check() error {
 	switch {
@@ -110,8 +120,12 @@ func (o options) check() error {
 		return errors.New("--live runs once, so it takes one --policy")
 	case o.DataDir != "" && o.Live:
 		return errors.New("--data-dir needs input that can be read again, which --live is not")
-	case o.DataDir != "" && (len(o.policies) > 1 || o.Nodes > 1 || o.onMachines()):
-		return errors.New("--data-dir keeps one run on one node, so it takes one --policy, and no --nodes or --listen")
+	case o.Etcd == nil && o.Checkpoints != o.DataDir:
+		return errors.New("--checkpoints needs --etcd; on one node, use --data-dir")
+	case o.Etcd != nil && (o.DataDir == "" || len(o.Join) > 0):
+		return errors.New("--etcd takes no --join, and needs a directory that all nodes share: --checkpoints or, if that is a bucket, --data-dir")
+	case o.DataDir != "" && o.Etcd == nil && (len(o.policies) > 1 || o.Nodes > 1 || o.onMachines()):
+		return errors.New("--data-dir keeps one run on one node, so it takes one --policy, and no --nodes or --listen; for several nodes, add --etcd")
 	case o.generated() && (o.SpeedUnit != 0 || o.DateOrder != 0):
 		return errors.New("--speed-unit and --date-order need --input or --live")
 	case !o.generated() && o.Seed != nil:
