@@ -2,6 +2,7 @@ package servers_test
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 // A rig is a job that counts each word of its input, and the means to feed it and to read its output. It is plain data.
 type rig struct {
 	Server, Name, Dir string
+	Replicas          int // 0 for any
 }
 
 // A connector is what a rig does on one server.
@@ -37,17 +39,20 @@ type connector interface {
 const timeout = time.Second
 
 func (r rig) connector() connector {
-	return map[string]connector{"kafka": kafkaRig(r), "postgres": sqlRig(r), "sqlite": sqlRig(r), "nats": natsRig(r)}[r.Server]
+	return map[string]connector{
+		"kafka": kafkaRig(r), "postgres": sqlRig(r), "sqlite": sqlRig(r), "nats": natsRig(r),
+		"growing file": fileRig(r), "files": fileRig(r),
+	}[r.Server]
 }
 
-func (r rig) flow() (*flow.Flow, *replyLoser) {
-	f, c := durableFlow(r.Name), r.connector()
+func (r rig) flow(opts ...flow.FlowOption) (*flow.Flow, *replyLoser) {
+	f, c := durableFlow(r.Name, opts...), r.connector()
 	loser := &replyLoser{isCommit: c.isCommit}
 	c.sink(flow.Process(flow.KeyBy(c.source(f), strings.Clone), "count", func(_ context.Context, word string, n *int, _ string, emit func(string)) error {
 		*n++
 		emit(fmt.Sprint(word, "-", *n))
 		return nil
-	}, flow.Parallel(1+rand.IntN(3))), loser)
+	}, flow.Parallel(cmp.Or(r.Replicas, 1+rand.IntN(3)))), loser)
 	return f, loser
 }
 
@@ -81,7 +86,7 @@ type trial struct {
 }
 
 func newTrial(t *testing.T, server string) *trial {
-	tr := &trial{T: t, rig: rig{server, unique(), t.TempDir()}, counts: map[string]int{}}
+	tr := &trial{T: t, rig: rig{Server: server, Name: unique(), Dir: t.TempDir()}, counts: map[string]int{}}
 	tr.connector().setUp(t)
 	return tr
 }
@@ -192,8 +197,8 @@ func testSecondCopy(t *testing.T, server string) {
 	stranger, _ := tr.start(t.TempDir())
 	mustSay(t, stranger.Wait(t.Context()), "the output of other state")
 
-	copied, reader := t.TempDir(), must(checkpoint.Inspect(checkpoint.Dir(tr.Dir, tr.Name)))
-	check(t, reader.Copy(copied))
+	copied, reader := t.TempDir(), must(checkpoint.Inspect(context.Background(), checkpoint.Place{DataDir: tr.Dir}, checkpoint.Dir("", tr.Name)))
+	check(t, reader.Copy(context.Background(), checkpoint.Place{DataDir: copied}))
 	reader.Close()
 	second, _ := tr.start(copied)
 	eventually(t, "one of the two stops", func() bool {

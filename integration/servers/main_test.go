@@ -1,4 +1,4 @@
-// Package servers_test tests the connectors against the servers that .ci/servers runs, if ACTORD_SERVERS
+// Package servers_test tests connectors and clusters against the servers that .ci/servers runs, if ACTORD_SERVERS
 // names their directory. Otherwise Kafka is a fake in this process, and the tests that need more skip.
 package servers_test
 
@@ -30,6 +30,9 @@ var serversDir = os.Getenv("ACTORD_SERVERS")
 func TestMain(m *testing.M) {
 	if described := os.Getenv(jobVariable); described != "" {
 		runChild(described)
+	}
+	if described := os.Getenv(nodeVariable); described != "" {
+		runNode(described)
 	}
 	m.Run()
 }
@@ -103,8 +106,8 @@ func eventually(tb testing.TB, what string, holds func() bool) {
 	}
 }
 
-func durableFlow(name string) *flow.Flow {
-	return flow.New(name, qos.Linear(1), flow.Durable(flow.CheckpointEvery(20*time.Millisecond)))
+func durableFlow(name string, opts ...flow.FlowOption) *flow.Flow {
+	return flow.New(name, qos.Linear(1), append(opts, flow.Durable(flow.CheckpointEvery(20*time.Millisecond)))...)
 }
 
 func mapped[T, U any](in flow.Stream[T], name string, convert func(T) U) flow.Stream[U] {

@@ -98,7 +98,7 @@ func TestPostgreSQL(t *testing.T) {
 	needServers(t)
 	t.Parallel()
 	t.Run("a wrong password", func(t *testing.T) {
-		r := sqlRig{"postgres", unique(), t.TempDir()}
+		r := sqlRig{Server: "postgres", Name: unique(), Dir: t.TempDir()}
 		mustSay(t, r.write(sqlsink.Config{DB: r.open("wrong", nil)}, "a"), "password authentication failed")
 	})
 	testSQL(t, "postgres")
@@ -114,7 +114,7 @@ func (r sqlRig) write(c sqlsink.Config, texts ...string) error {
 func testSQL(t *testing.T, server string) {
 	t.Run("committer", func(t *testing.T) {
 		connecttest.TestCommitter(t, func(t *testing.T) connecttest.Destination[string] {
-			r := sqlRig{server, unique(), t.TempDir()}
+			r := sqlRig{Server: server, Name: unique(), Dir: t.TempDir()}
 			r.setUp(t)
 			db := r.open("secret", nil)
 			t.Cleanup(func() { _ = db.Close() })
@@ -123,7 +123,7 @@ func testSQL(t *testing.T, server string) {
 		})
 	})
 	t.Run("refused rows", func(t *testing.T) {
-		r, texts := sqlRig{server, unique(), t.TempDir()}, []string{"a", "bad\u00e9", "b", "c", "unwanted", "bad too", "d"}
+		r, texts := sqlRig{Server: server, Name: unique(), Dir: t.TempDir()}, []string{"a", "bad\u00e9", "b", "c", "unwanted", "bad too", "d"}
 		config := func(letters string) sqlsink.Config {
 			return sqlsink.Config{DB: r.open("secret", nil), DeadLetters: letters}
 		}

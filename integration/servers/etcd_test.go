@@ -1,0 +1,106 @@
+//go:build unix
+
+package servers_test
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/actord/actord/internal/fake"
+)
+
+// startEtcd runs one for a test alone, by way of a prefix such as "ip netns exec".
+func startEtcd(t *testing.T, prefix []string, clients string, flags ...string) {
+	peers := "http://" + freeAddress()
+	args := slices.Concat(prefix, []string{
+		filepath.Join(serversDir, "etcd.bin", "etcd"), "--data-dir", t.TempDir(), "--listen-client-urls", clients, "--advertise-client-urls", clients,
+		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default=" + peers,
+	}, flags)
+	server := exec.CommandContext(t.Context(), args[0], args[1:]...)
+	var log fake.Transcript
+	server.Stderr = &log
+	check(t, server.Start())
+	t.Cleanup(func() {
+		if _ = server.Wait(); t.Failed() {
+			t.Log(log.String())
+		}
+	})
+}
+
+func freeAddress() string {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer func() { _ = listener.Close() }()
+	return listener.Addr().String()
+}
+
+// selfSigned writes a certificate for loopback that is its own authority, and its key.
+func selfSigned(t *testing.T) (certificate, key string) {
+	private, dir := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), t.TempDir()
+	template := &x509.Certificate{
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
+	}
+	template.Subject.CommonName = "test"
+	write := func(kind string, der []byte) string {
+		check(t, os.WriteFile(filepath.Join(dir, kind), pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
+		return filepath.Join(dir, kind)
+	}
+	return write("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, template, template, private.Public(), private))),
+		write("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(private)))
+}
+
+func TestEtcdWithTLSAndAPassword(t *testing.T) {
+	f := newFleet(t, "growing file", "directory")
+	certificate, key := selfSigned(t)
+	stranger, _ := selfSigned(t)
+	url := "https://" + freeAddress()
+	// Tokens soon expire, so that nodes have to log in again.
+	startEtcd(t, nil, url, "--cert-file", certificate, "--key-file", key, "--trusted-ca-file", certificate, "--client-cert-auth", "--bcrypt-cost", "4",
+		"--auth-token", fmt.Sprintf("jwt,pub-key=%s,priv-key=%s,sign-method=ES256,ttl=3s", certificate, key))
+	for _, command := range []string{
+		"user add root:other", "user grant-role root root", "user add actord:secret", "role add actord", "user grant-role actord actord",
+		"role grant-permission actord --prefix readwrite /" + f.rig.Name + "/", "auth enable",
+	} {
+		eventually(t, command, func() bool {
+			flags := []string{"--endpoints", url, "--cacert", certificate, "--cert", certificate, "--key", key}
+			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+			defer cancel()
+			return exec.CommandContext(ctx, filepath.Join(serversDir, "etcd.bin", "etcdctl"), append(flags, strings.Fields(command)...)...).Run() == nil
+		})
+	}
+	f.flags[1] = url
+	f.flags = append(f.flags, "--etcd-ca", certificate, "--etcd-cert", certificate, "--etcd-key", key, "--etcd-user", "actord", "--etcd-password", "secret")
+	wrong := map[string][]string{"password": {"--etcd-password", "guess"}, "prefix": {"--etcd-prefix", "/theirs"}, "authority": {"--etcd-ca", stranger}}
+	f.place = func(name string) (_, _ []string) { return nil, wrong[name] }
+
+	for name, cause := range map[string]string{"password": "invalid user ID or password", "prefix": "permission denied"} {
+		f.start(name)
+		if f.awaitExit(name, 1); !strings.Contains(f.log.String(), cause) {
+			t.Fatalf("a wrong %s should be named", name)
+		}
+	}
+	f.start("authority")
+	f.until("it names the certificate", func() bool { return strings.Contains(f.nodes["authority"].report.Load().Stalled, "x509") })
+	f.kill("authority")
+
+	f.start("a", "b")
+	owner := f.owner()
+	f.work(5 * time.Second)
+	f.kill(owner)
+	if f.finish(); strings.Contains(f.log.String(), "secret") {
+		t.Error("the password is in the log")
+	}
+}
