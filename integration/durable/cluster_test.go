@@ -19,8 +19,12 @@ func (c *tally) settle(s *site, nodes string) {
 	s.Helper()
 	c.feed(3 * time.Second)
 	s.until("all to be committed", c.isCaughtUp)
+	report := s.members[s.owner()].job.Report()
+	if report.Checkpoint.Restoring {
+		s.Fatal("the job flows, and is said to be restoring")
+	}
 	for _, stage := range []string{"in", "totals"} {
-		if got := nodesOf(s.members[s.owner()].job.Report(), stage); got != nodes {
+		if got := nodesOf(report, stage); got != nodes {
 			s.Fatalf("stage %s is on %s, and should be on %s", stage, got, nodes)
 		}
 	}

@@ -54,6 +54,7 @@ func (g *guest) resume() error {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	g.share, n.guests[a.Job] = &share{stop: stop, begun: make(chan struct{}, 1)}, g
+	g.share.told.Checkpoint.Restoring = true // as the owner assumes, however soon it is over
 	g.share.progress.Store(&stats.Checkpoint{Restoring: true})
 	earlier, done := n.lastRuns[a.Flow], make(chan struct{})
 	n.lastRuns[a.Flow] = done
