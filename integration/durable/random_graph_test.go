@@ -68,7 +68,7 @@ type builder struct {
 	random *rand.Rand // nil for one replica of each stage
 	each   func()     // is called for each value of each input
 	sink   func(name string, lines flow.Stream[string])
-	pause time.Duration // before each value of a log
+	pause  time.Duration // before each value of a log
 }
 
 func (b *builder) settings(replicable bool) (opts []flow.Option) {

@@ -56,7 +56,7 @@ func Open(address string) (checkpoint.Bucket, error) {
 	}
 	client, err := minio.NewCore(server.Host, &minio.Options{
 		Creds: credentials.NewChainCredentials(sources), Secure: server.Scheme == "https",
-		Region: cmp.Or(query.Get("region"), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
+		Region:     cmp.Or(query.Get("region"), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
 		MaxRetries: 1, // the caller tries again, and says meanwhile what is wrong
 	})
 	if err != nil {
