@@ -125,7 +125,7 @@ func TestClusterNodesStartInAnyOrder(t *testing.T) {
 		}
 		s.finish(job)
 		wantExactly(s.t, out.all(), 100)
-		if !strings.Contains(s.Transcript.String(), "waiting for a node") {
+		if !strings.Contains(s.String(), "waiting for a node") {
 			s.t.Error("the wait was not logged")
 		}
 	})

@@ -44,7 +44,7 @@ func atSite(t *testing.T, build func(node string) *flow.Flow, test func(*site)) 
 			}
 			time.Sleep(time.Minute)
 			if t.Failed() {
-				t.Log("\n" + s.Transcript.String())
+				t.Log("\n" + s.String())
 			}
 		}()
 		test(s)

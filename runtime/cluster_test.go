@@ -62,7 +62,7 @@ func TestClusterNamesEachNodeOfAnotherVersion(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		for node := range s.Newer {
 			refusal := regexp.MustCompile(`at=a peer=` + node + ` .*speaks version 4 .* this node version 3`)
-			if n := len(refusal.FindAllString(s.Transcript.String(), -1)); n != 1 {
+			if n := len(refusal.FindAllString(s.String(), -1)); n != 1 {
 				s.t.Errorf("%s was named %d times", node, n)
 			}
 		}

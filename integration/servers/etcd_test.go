@@ -72,7 +72,7 @@ func TestEtcdWithTLSAndAPassword(t *testing.T) {
 		"--auth-token", fmt.Sprintf("jwt,pub-key=%s,priv-key=%s,sign-method=ES256,ttl=3s", certificate, key))
 	for _, command := range []string{
 		"user add root:other", "user grant-role root root", "user add actord:secret", "role add actord", "user grant-role actord actord",
-		"role grant-permission actord --prefix readwrite /" + f.rig.Name + "/", "auth enable",
+		"role grant-permission actord --prefix readwrite /" + f.Name + "/", "auth enable",
 	} {
 		eventually(t, command, func() bool {
 			flags := []string{"--endpoints", url, "--cacert", certificate, "--cert", certificate, "--key", key}

@@ -57,7 +57,7 @@ func newFleet(t *testing.T, server, store string) *fleet {
 	f.Replicas = 6
 	place := t.TempDir()
 	if store == "s3" {
-		place = fmt.Sprintf("s3://%s/%s?endpoint=http://%s", makeBucket(t), f.rig.Name, address(7))
+		place = fmt.Sprintf("s3://%s/%s?endpoint=http://%s", makeBucket(t), f.Name, address(7))
 	}
 	f.flags = []string{"--etcd", address(5), "--checkpoints", place}
 	t.Cleanup(func() {
@@ -90,7 +90,7 @@ func (f *fleet) names() []string { return slices.Sorted(maps.Keys(f.nodes)) }
 func (f *fleet) start(names ...string) {
 	for _, name := range names {
 		prefix, own := f.place(name)
-		args := slices.Concat(prefix, []string{os.Args[0], "--node", name, "--admin", "off", "--fail-after", failAfter.String(), "--etcd-prefix", "/" + f.rig.Name}, f.flags, own)
+		args := slices.Concat(prefix, []string{os.Args[0], "--node", name, "--admin", "off", "--fail-after", failAfter.String(), "--etcd-prefix", "/" + f.Name}, f.flags, own)
 		p := &process{Cmd: exec.Command(args[0], args[1:]...), ended: make(chan struct{})}
 		p.Env = append(os.Environ(), nodeVariable+"="+string(must(json.Marshal(f.rig))), "AWS_ACCESS_KEY_ID=actord", "AWS_SECRET_ACCESS_KEY=secret")
 		p.report.Store(new(runtime.FlowReport))
