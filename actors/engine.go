@@ -28,6 +28,7 @@ type Config struct {
 	Feedback feedback.Mode
 	// Servers has the workers of each server, with graph.CPU among them. If that has 0, it follows GOMAXPROCS.
 	Servers  map[string]int
+	Rates    map[string]float64 // calls a second, of the servers that have a limit
 	Logger   *slog.Logger
 	Observer engine.Observer // may be nil
 

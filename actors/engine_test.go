@@ -69,9 +69,9 @@ func TestFeedbackClimbsToTheFirstQueueAndStopsWhenIdle(t *testing.T) {
 
 		first, last := &job.stages[1].queue, &job.stages[2].queue
 		// The last round took in some of the silence, so its rate is a little under 100.
-		if rate := last.estimate.Rate(); first.profile.Service().Round(time.Microsecond) != time.Millisecond ||
-			last.profile.Service().Round(time.Microsecond) != 3*time.Millisecond || rate < 80 || rate > 100 {
-			t.Errorf("services of %v and %v, at %v a second", first.profile.Service(), last.profile.Service(), rate)
+		if rate := last.estimate.Rate(); first.profiles[0].Service().Round(time.Microsecond) != time.Millisecond ||
+			last.profiles[0].Service().Round(time.Microsecond) != 3*time.Millisecond || rate < 80 || rate > 100 {
+			t.Errorf("services of %v and %v, at %v a second", first.profiles[0].Service(), last.profiles[0].Service(), rate)
 		}
 		before := e.activity()
 		if time.Sleep(time.Hour); e.activity() != before {

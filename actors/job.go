@@ -61,7 +61,7 @@ func (e *Engine) Prepare(g *graph.Graph) *Job {
 		j.gate = gate.New(p.slots, j.costs.Tightest(), g.Sheddable)
 		admission = j.gate
 	}
-	j.plan = plan.New(g, e.workers)
+	j.plan = plan.New(g, e.workers, e.config.Rates)
 	j.core = e.core.Prepare(j.plan, admission)
 	j.partitions = engine.Shared[partition.Set](j.core)
 	for _, running := range j.core.Stages {
@@ -96,12 +96,8 @@ func (s *stage) spawnActors(parent actor.Context) {
 		s.operators, replica.Deliver = append(s.operators, o), o.deliver
 	}
 	if s.Kind.Last() {
-		s.calculator = &costCalculator{stage: s}
+		s.calculator = newCostCalculator(s)
 		s.calculator.pid = spawn("cost-calculator", incarnation{s.calculator})
-	}
-	if s.Kind == graph.Sink {
-		s.calculator.ledger = stats.NewLedger(s.Cost)
-		s.Delivered = s.calculator.ledger.Record
 	}
 }
 
@@ -225,8 +221,15 @@ func (j *Job) Stats(histograms bool) stats.Job {
 func (j *Job) measure(histograms bool) stats.Job {
 	rows := j.core.Stats()
 	for i, s := range j.stages {
-		if rows[i].Outcome = s.losses.price(s.Stage); s.Kind == graph.Sink {
-			rows[i].Outcome.Add(s.calculator.ledger.Outcome(histograms))
+		row := &rows[i]
+		for class, lost := range s.losses.price(s.Stage) {
+			row.Classes[class].Outcome = lost
+		}
+		if s.Kind == graph.Sink {
+			s.calculator.describe(row.Classes, histograms)
+		}
+		for _, class := range row.Classes {
+			row.Outcome.Add(class.Outcome)
 		}
 	}
 	job := stats.Job{ID: j.id, Name: j.core.Graph.Name, Stages: rows, Partitions: j.partitions.Stats()}

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/actord/actord/feedback"
@@ -63,8 +64,9 @@ func (e *Engine) survey() stats.Survey {
 
 func (j *Job) survey() stats.JobSurvey {
 	g := j.core.Graph
-	job := stats.JobSurvey{ID: j.id, Flow: g.Name, Share: g.Share, Costs: j.costs}
+	job := stats.JobSurvey{ID: j.id, Flow: g.Name, Share: g.Share, Costs: j.presentCosts()}
 	for i, counted := range j.Stats(false).Stages {
+		counted.Classes, counted.Tenants = nil, nil // a survey is of load
 		r := stats.Row{Stage: counted, Order: i, Fan: max(len(j.stages[i].Outputs), 1)}
 		if j.part != nil {
 			job.ID = j.part.Job
@@ -75,6 +77,18 @@ func (j *Job) survey() stats.JobSurvey {
 		}
 	}
 	return job
+}
+
+// presentCosts has the objectives of this node's sinks at their present penalties.
+func (j *Job) presentCosts() stats.Costs {
+	costs := j.costs
+	for _, s := range j.stages {
+		if s.Kind == graph.Sink && len(s.calculator.pursuits) > 0 {
+			costs = maps.Clone(costs)
+			costs[s.Name] = s.calculator.report().Paths[0].Cost
+		}
+	}
+	return costs
 }
 
 // place makes a row one of the whole flow.

@@ -6,6 +6,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/actord/actord/feedback"
+	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/watch"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/stats"
@@ -27,7 +28,7 @@ type queue struct {
 
 	heard    map[int]feedback.Report // in this round, by edge
 	estimate watch.Estimate
-	profile  *policies.Profile
+	profiles []*policies.Profile // by line
 
 	// The stage's counts when it last measured.
 	at                time.Duration
@@ -53,12 +54,15 @@ func (q *queue) hear(m reportFromBelow, tell func(*queue, reportFromBelow)) {
 	}
 	reports := make([]feedback.Report, len(q.heard))
 	for edge, report := range q.heard {
-		reports[edge] = report
+		if reports[edge] = report; edge < len(s.Outputs) && s.Outputs[edge].SetsClass {
+			reports[edge] = beforeClasses(report)
+		}
 	}
 	clear(q.heard)
 	report := shorten(feedback.Join(reports...))
 	switch s.Kind {
 	case graph.Source:
+		s.TellPublisher(report)
 	case graph.Inlet:
 		s.job.part.Edges[s.Index].Above(report)
 	default:
@@ -85,7 +89,32 @@ func (q *queue) digest(below feedback.Report) feedback.Report {
 		Service: q.estimate.Service(), Wait: q.estimate.Wait(), Rate: q.estimate.Rate() / float64(s.Inboxes),
 		Workers: min(s.Replicas/s.Inboxes, s.job.engine.workers(s.Server)),
 	})
-	q.profile = policies.NewProfile(config.Policy, config.Feedback, report, s.job.plan.Servers, q.profile)
-	s.SetProfile(q.profile)
+	q.tellStage(report)
 	return report
+}
+
+// tellStage gives the stage a profile for each line of its inboxes, and the reach of each class.
+func (q *queue) tellStage(report feedback.Report) {
+	s, config := q.stage, &q.stage.job.engine.config
+	own := report.Paths[0].Stages[0]
+	spacing, turn := own.Service/time.Duration(max(own.Workers, 1)), time.Duration(0)
+	if rate := config.Rates[s.Server]; rate > 0 {
+		turn = time.Duration(float64(time.Second) / rate)
+	}
+	reaches := make([]engine.Reach, 1+len(s.job.core.Graph.ClassCosts(s.Stage.Stage.Stage)))
+	for class := range reaches {
+		reaches[class] = reachOf(ofClass(report, class), max(spacing, turn))
+	}
+	if turn > spacing {
+		report = atRate(report, turn)
+	}
+	if s.Labelled && !s.ByClass() {
+		report = beforeClasses(report)
+	}
+	previous := append(q.profiles, make([]*policies.Profile, max(s.Lines, 1)-len(q.profiles))...)
+	q.profiles = make([]*policies.Profile, len(previous))
+	for class := range previous {
+		q.profiles[class] = policies.NewProfile(config.Policy, config.Feedback, ofClass(report, class), s.job.plan.Servers, previous[class])
+	}
+	s.SetOutlook(q.profiles, reaches)
 }

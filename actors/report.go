@@ -3,10 +3,9 @@ package actors
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/actord/actord/feedback"
-	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/stats"
 )
 
 // A report lists each stage on the way to each sink, so those of all the stages
@@ -25,7 +24,7 @@ func shorten(r feedback.Report) feedback.Report {
 	paths := slices.Clone(r.Paths)
 	if len(paths) > maxPaths {
 		slices.SortStableFunc(paths, func(a, b feedback.Path) int {
-			return cmp.Or(cmp.Compare(kneeOf(a), kneeOf(b)), cmp.Compare(b.Cost.Cost(time.Second), a.Cost.Cost(time.Second)), len(a.Stages)-len(b.Stages))
+			return cmp.Or(stats.CompareUrgency(a.Cost, b.Cost), len(a.Stages)-len(b.Stages))
 		})
 		paths = slices.Clone(paths[:maxPaths])
 	}
@@ -35,13 +34,6 @@ func shorten(r feedback.Report) feedback.Report {
 		}
 	}
 	return feedback.Report{Paths: paths}
-}
-
-func kneeOf(p feedback.Path) time.Duration {
-	if knee, ok := p.Cost.Knee(); ok {
-		return knee
-	}
-	return message.Never
 }
 
 // joinTwo makes one stage of the deepest two that share a server, or else of the last two.

@@ -76,7 +76,7 @@ func runCounting(t *testing.T, chosen func(*Engine, *Job) []*actor.PID) (got out
 			time.Sleep(9 * time.Millisecond)
 		}
 		synctest.Wait()
-		got.Shares, got.Rates, got.Service = e.ServerStats()[1].Shares, predictor.State().Flows, job.stages[1].queue.profile.Service()
+		got.Shares, got.Rates, got.Service = e.ServerStats()[1].Shares, predictor.State().Flows, job.stages[1].queue.profiles[0].Service()
 		close(in)
 		<-job.Done()
 		got.Stages = job.Stats(true).Stages

@@ -32,6 +32,9 @@ type scheduler struct {
 
 func startScheduler(e *Engine, name string, workers int) *scheduler {
 	s := &scheduler{Dispatcher: &e.core.Goroutines, server: e.core.AddServer(name)}
+	if rate := e.config.Rates[name]; rate > 0 {
+		s.server.Limit(rate)
+	}
 	s.receive(nil, configure{e.config.Policy, workers})
 	s.pid = e.Spawn("scheduler", incarnation{s})
 	return s

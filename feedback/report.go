@@ -21,6 +21,8 @@ type Path struct {
 	Sink   string
 	Cost   qos.Func // the sink's cost function
 	Stages []Stage  // the highest first, the sink last
+	// Classes are the costs that stand in for Cost for messages of the flow's classes, if those reach the sink.
+	Classes []qos.Func
 }
 
 // Report describes what lies below a point in a flow, with one path for each

@@ -28,19 +28,20 @@ const (
 
 // A curve is a tagged union, which spares sinks a dynamic call on each message.
 type curve struct {
-	kind    kind
-	scale   float64 // every closed form is scale times a shape
-	power   float64 // convex
-	rate    float64 // concave and sigmoid: the factor on seconds
-	offset  float64 // concave
-	knee    time.Duration
-	hasKnee bool
-	bounded bool
-	ceiling float64
-	parts   []Func
-	user    *userCurve
-	text    string
-	err     error
+	kind     kind
+	scale    float64 // every closed form is scale times a shape
+	power    float64 // convex
+	rate     float64 // concave and sigmoid: the factor on seconds
+	offset   float64 // concave
+	fraction float64 // a deadline that is an SLO
+	knee     time.Duration
+	hasKnee  bool
+	bounded  bool
+	ceiling  float64
+	parts    []Func
+	user     *userCurve
+	text     string
+	err      error
 }
 
 // Cost returns the cost of delivering a message after delay.

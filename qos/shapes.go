@@ -100,6 +100,9 @@ func Sum(parts ...Func) Func {
 		if err := part.Validate(); err != nil {
 			return Func{&curve{text: c.text, err: fmt.Errorf("qos.Sum: part %d: %w", i+1, err)}}
 		}
+		if hasObjective(part) && slices.ContainsFunc(parts[:i], hasObjective) {
+			return refuse(c.text, "a sum may have only one SLO")
+		}
 		if knee, ok := part.Knee(); ok && (!c.hasKnee || knee < c.knee) {
 			c.knee, c.hasKnee = knee, true
 		}

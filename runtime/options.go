@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/actord/actord/actors"
@@ -42,6 +44,7 @@ func newConfig(opts []Option) (*config, error) {
 		engine: actors.Config{
 			Policy:  policies.Lookahead(),
 			Servers: map[string]int{graph.CPU: 0},
+			Rates:   map[string]float64{},
 			Logger:  slog.New(slog.DiscardHandler),
 		},
 		drainTimeout: defaultDrainTimeout,
@@ -51,6 +54,11 @@ func newConfig(opts []Option) (*config, error) {
 	var problems []error
 	for _, opt := range opts {
 		problems = append(problems, c.take(opt))
+	}
+	for _, server := range slices.Sorted(maps.Keys(c.engine.Rates)) {
+		if c.engine.Servers[server] == 0 {
+			problems = append(problems, fmt.Errorf("WithServerRate(%q): there is no such server; add WithServer", server))
+		}
 	}
 	if c.registry != nil && c.extensions[clusterExtension] == nil {
 		problems = append(problems, c.take(WithCluster(ClusterConfig{})))
@@ -111,6 +119,22 @@ func WithWorkers(n int) Option { return withServer(fmt.Sprintf("WithWorkers(%d)"
 // worker while it waits in emit, and lends it only by calling flow.Yield.
 func WithServer(name string, workers int) Option {
 	return withServer(fmt.Sprintf("WithServer(%q, %d)", name, workers), name, workers)
+}
+
+// WithServerRate limits a server made by [WithServer] to starting 1 + perSecond · d calls in any time d, retries
+// included. Each turn goes to the message that is most urgent when it comes, which a limiter inside a function cannot do.
+// The rate may be from one an hour to a million a second. It is this node's alone.
+func WithServerRate(server string, perSecond float64) Option {
+	return Option{apply: func(c *config) error {
+		switch {
+		case server == graph.CPU:
+			return fmt.Errorf("WithServerRate(%q): the CPU cannot have a rate; give the stage a server of its own", server)
+		case !(perSecond >= 1.0/3600 && perSecond <= 1e6):
+			return fmt.Errorf("WithServerRate(%q, %v): a rate is from one an hour to a million a second", server, perSecond)
+		}
+		c.engine.Rates[server] = perSecond
+		return nil
+	}}
 }
 
 func withServer(option, name string, workers int) Option {

@@ -36,6 +36,8 @@ type FlowReport struct {
 	Failed    int64  `json:"failed"`
 	// OnTime counts the deliveries within their cost's knee: all, if it has none.
 	OnTime int64 `json:"on_time"`
+	// Late counts the others. Like the delays and the cost, and unlike the counts above, it counts each value of a batch.
+	Late int64 `json:"late"`
 
 	// The delays of the messages delivered. Percentiles are right to 1% or 64 ns.
 	Mean time.Duration `json:"mean_ns"`
@@ -61,6 +63,12 @@ type FlowReport struct {
 	// Stalled says which node or server it is waiting for, if it is. It goes on by itself once that is back.
 	Stalled string `json:"stalled,omitempty"`
 
+	// Classes has a row for each class of flow.Classes, and Tenants the heaviest five of flow.FairBy.
+	Classes []ClassReport  `json:"classes,omitempty"`
+	Tenants []TenantReport `json:"tenants,omitempty"`
+	// Objective is zero unless the flow's cost, or a sink's, is a qos.SLO. Of several, it is the one with the highest penalty.
+	Objective ObjectiveReport `json:"objective,omitzero"`
+
 	priced int64 // the messages that MeanCost is over
 }
 
@@ -81,7 +89,7 @@ type StageReport struct {
 	Dropped int64 `json:"dropped"`
 	Waiting int64 `json:"waiting"` // queued, or being handled
 	Out     int64 `json:"out"`     // passed on, counted once for each stage that it feeds
-	// DroppedBy splits Dropped by reason: "overflow", "shed", "late" or "cancelled".
+	// DroppedBy splits Dropped by reason: "overflow", "shed", "late", "cancelled", "abandoned" or "expired".
 	DroppedBy map[string]int64 `json:"dropped_by,omitempty"`
 
 	MeanWait    time.Duration `json:"mean_wait_ns"`
@@ -161,8 +169,9 @@ func reportFlow(job stats.Job) FlowReport {
 			f.Delivered += s.Done
 		}
 	}
-	f.OnTime, f.priced = outcome.OnTime, outcome.Delivered+outcome.Lost
-	f.Mean = time.Duration(math.Round(ratio(outcome.Seconds, float64(outcome.Delivered)) * float64(time.Second)))
+	f.addClasses(job.Stages)
+	f.OnTime, f.Late, f.priced = outcome.OnTime, outcome.LateValues, outcome.Values+outcome.Lost
+	f.Mean = time.Duration(math.Round(ratio(outcome.Seconds, float64(outcome.Values)) * float64(time.Second)))
 	f.P50, f.P99, f.Max = outcome.Percentile(50), outcome.Percentile(99), outcome.Max
 	f.MeanCost = ratio(outcome.Cost, float64(f.priced))
 	return f
@@ -191,6 +200,7 @@ func reportStage(s stats.Stage) StageReport {
 
 // clone returns a copy that shares nothing with f.
 func (f FlowReport) clone() FlowReport {
+	f.Classes, f.Tenants = slices.Clone(f.Classes), slices.Clone(f.Tenants)
 	f.Stages, f.Losses = slices.Clone(f.Stages), slices.Clone(f.Losses)
 	if f.Partitions = slices.Clone(f.Partitions); f.Checkpoint != nil {
 		f.Checkpoint = new(*f.Checkpoint)

@@ -20,6 +20,7 @@ import (
 // functions, counts what is left as dropped, and returns the context's error.
 // The report has every flow, even one that ctx left no time to start.
 func Run(ctx context.Context, flows []*flow.Flow, opts ...Option) (Report, error) {
+	flows = graph.SubscribersFirst(flows)
 	n, err := Start(ctx, opts...)
 	if err != nil {
 		return Report{Flows: unstarted(ctx, err, flows)}, err

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -12,15 +13,29 @@ import (
 func (r Report) String() string {
 	t := table.New("flow", "emitted", "delivered", "dropped", "failed", "p50", "p99", "max", "mean cost")
 	for _, f := range r.Flows {
-		p50, p99, longest := table.None, table.None, table.None
-		if f.Delivered > 0 {
-			p50, p99, longest = table.Duration(f.P50), table.Duration(f.P99), table.Duration(f.Max)
+		whole := ClassReport{Delivered: f.Delivered, Dropped: f.Dropped, Failed: f.Failed, P50: f.P50, P99: f.P99, Max: f.Max, MeanCost: f.MeanCost}
+		t.Add(whole.cells(f.Name, table.Count(f.Emitted))...)
+		for _, c := range f.Classes {
+			t.Add(c.cells("  "+cmp.Or(c.Name, "(no class)"), "")...)
 		}
-		t.Add(f.Name, table.Count(f.Emitted), table.Count(f.Delivered), table.Count(f.Dropped), table.Count(f.Failed),
-			p50, p99, longest, table.Number(f.MeanCost))
 	}
 	var notes strings.Builder
 	for _, f := range r.Flows {
+		if f.Objective.Fraction > 0 {
+			fmt.Fprintf(&notes, "flow %q: %v\n", f.Name, f.Objective)
+		}
+		for _, c := range f.Classes {
+			if c.Name != "" && c.Objective.Fraction > 0 {
+				fmt.Fprintf(&notes, "flow %q, class %q: %v\n", f.Name, c.Name, c.Objective)
+			}
+		}
+		if len(f.Tenants) > 0 {
+			var tenants []string
+			for _, t := range f.Tenants {
+				tenants = append(tenants, fmt.Sprintf("%.40q %s", t.Name, table.Count(t.Messages)))
+			}
+			fmt.Fprintf(&notes, "flow %q: the heaviest tenants are %s\n", f.Name, strings.Join(tenants, ", "))
+		}
 		if f.Stalled != "" {
 			fmt.Fprintf(&notes, "flow %q is stalled: %q\n", f.Name, f.Stalled)
 		}
@@ -32,6 +47,14 @@ func (r Report) String() string {
 		}
 	}
 	return strings.TrimSuffix(t.String()+notes.String()+r.Burst.text(), "\n")
+}
+
+func (c ClassReport) cells(name, emitted string) []string {
+	p50, p99, longest := table.None, table.None, table.None
+	if c.Delivered > 0 {
+		p50, p99, longest = table.Duration(c.P50), table.Duration(c.P99), table.Duration(c.Max)
+	}
+	return []string{name, emitted, table.Count(c.Delivered), table.Count(c.Dropped), table.Count(c.Failed), p50, p99, longest, table.Number(c.MeanCost)}
 }
 
 // String returns a table of the flow's stages.

@@ -65,6 +65,9 @@ func (f *figures) unwind() {
 		s := &f.Stages[i]
 		f.Crossing[s.Name] += s.Waiting
 		s.In, s.Waiting = s.In-s.Waiting, 0
+		for class := range s.Classes {
+			s.Classes[class].Waiting = 0
+		}
 	}
 }
 

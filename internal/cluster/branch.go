@@ -12,7 +12,6 @@ import (
 	"github.com/actord/actord/internal/cluster/link"
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/message"
-	"github.com/actord/actord/internal/stats"
 )
 
 // A branch is the upstream end of a route.
@@ -20,6 +19,7 @@ type branch struct {
 	attachment
 	outlet     *outlet
 	below      atomic.Pointer[feedback.Report]
+	prices     prices
 	unfinished atomic.Int64 // records pushed and not released
 
 	// Under Node.wire.
@@ -36,6 +36,8 @@ type branch struct {
 	tickets []*message.Ticket
 	tracked bool
 	lent    []uint64
+	class   uint8
+	unwatch func() bool // nil unless its record has a waiter
 	unsent  *message.Progress
 	full    bool
 }
@@ -73,19 +75,6 @@ func (b *branch) connect(reattached, gone bool, ev *link.Events) {
 	}
 }
 
-// hear takes in feedback, which comes without its cost functions.
-func (b *branch) hear(paths []path, costs stats.Costs) {
-	var report feedback.Report
-	for _, p := range paths {
-		if cost, known := costs[p.Sink]; known && len(p.Stages) > 0 {
-			report.Paths = append(report.Paths, feedback.Path{Sink: p.Sink, Cost: cost, Stages: p.Stages})
-		}
-	}
-	if report.Paths != nil {
-		b.below.Store(&report)
-	}
-}
-
 // add appends the current record to the branch's next entry.
 func (b *branch) add(t *engine.Train, v engine.Outgoing) error {
 	h, start := t.Current, len(b.buffer)
@@ -100,17 +89,20 @@ func (b *branch) add(t *engine.Train, v engine.Outgoing) error {
 	}
 	var lent []uint64
 	if h.Ticket != nil {
-		head, lent = b.appendTicket(head, start, h.Ticket)
+		head, lent = b.appendTicket(head, start, h)
 	}
 	whole, err := v.Append(head)
 	if size := len(whole) - len(head); size > maxRecord {
 		err = fmt.Errorf("a record takes %d bytes, and the most that can pass between nodes is %d (%d MiB)", size, maxRecord, maxRecord>>20)
 	}
 	if err != nil {
-		b.outlet.part.guest.reclaim(lent)
+		if b.outlet.part.guest.reclaim(lent); b.unwatch != nil {
+			b.unwatch()
+			b.unwatch = nil
+		}
 		return err
 	}
-	b.buffer, b.last = whole, own
+	b.buffer, b.last, b.class = whole, own, message.LabelOf(h).Class
 	b.records++
 	if h.Ticket != nil {
 		b.tracked, b.lent = h.Ticket.Tracked, lent
@@ -122,9 +114,10 @@ func (b *branch) add(t *engine.Train, v engine.Outgoing) error {
 	return nil
 }
 
-// appendTicket adds a ticket's caller and trace to the head of an item. It also
+// appendTicket adds a ticket's caller, trace and label to the head of an item. It also
 // returns the numbers under which callers of this node were lent.
-func (b *branch) appendTicket(head []byte, flags int, ticket *message.Ticket) (_ []byte, lent []uint64) {
+func (b *branch) appendTicket(head []byte, flags int, h *message.Header) (_ []byte, lent []uint64) {
+	ticket := h.Ticket
 	if ticket.Caller != nil {
 		var far []farCaller
 		far, lent = b.outlet.part.guest.lend(ticket.Caller)
@@ -132,12 +125,18 @@ func (b *branch) appendTicket(head []byte, flags int, ticket *message.Ticket) (_
 		for _, caller := range far {
 			head = binary.AppendUvarint(binary.AppendUvarint(head, caller.node), caller.number)
 		}
-		head[flags] |= hasCaller
+		if head[flags] |= hasCaller; message.LabelOf(h).Waiter != nil && len(far) > 0 {
+			b.unwatch = b.watchWaiter(ticket.Label.Waiter, far[0])
+		}
 	}
 	if ticket.Trace != nil {
 		exported := ticket.Trace.Export(nil)
 		head = append(binary.AppendUvarint(head, uint64(len(exported))), exported...)
 		head[flags] |= hasTrace
+	}
+	if ticket.Label != nil {
+		head = appendLabel(head, h)
+		head[flags] |= hasLabel
 	}
 	return head, lent
 }
@@ -162,9 +161,10 @@ func (b *branch) push() {
 		entry.Payload = bytes.Clone(entry.Payload)
 		b.buffer = b.buffer[:0]
 	}
-	r := &receipt{branch: b, records: b.records, tickets: b.tickets, tracked: b.tracked, lent: b.lent}
+	r := &receipt{branch: b, records: b.records, tickets: b.tickets, tracked: b.tracked, lent: b.lent, class: b.class, unwatch: b.unwatch}
 	b.unfinished.Add(int64(b.records))
-	b.records, b.tickets, b.tracked, b.lent = 0, nil, false, nil
+	b.outlet.running.Beyond(b.class, b.records)
+	b.records, b.tickets, b.tracked, b.lent, b.unwatch = 0, nil, false, nil, nil
 	b.outlet.part.node.withWire(func(ev *link.Events) {
 		b.sender.Push(entry, r, ev)
 		b.full = !b.sender.Room()
@@ -182,6 +182,8 @@ type receipt struct {
 	tickets []*message.Ticket
 	tracked bool
 	lent    []uint64
+	class   uint8
+	unwatch func() bool
 
 	mu       sync.Mutex // its two calls may come by different connections
 	released bool
@@ -196,6 +198,10 @@ func (r *receipt) Released() {
 	r.released = true
 	if r.branch != nil {
 		r.branch.unfinished.Add(-int64(r.records))
+		r.branch.outlet.running.Beyond(r.class, -r.records)
+	}
+	if r.unwatch != nil {
+		r.unwatch()
 	}
 	for _, ticket := range r.tickets {
 		ticket.Park()

@@ -3,7 +3,6 @@ package cluster
 import (
 	"time"
 
-	"github.com/actord/actord/feedback"
 	"github.com/actord/actord/internal/cluster/placement"
 	"github.com/actord/actord/internal/durable"
 	"github.com/actord/actord/internal/stats"
@@ -56,8 +55,9 @@ type figures struct {
 // edgeNews passes between the two ends of routes, beside their records.
 type edgeNews struct {
 	Job      uint64
-	Feedback map[int][]path // upstream
-	Busy     map[int]bool   // downstream: the input is not idle
+	Feedback map[int][]path    // upstream
+	Busy     map[int]bool      // downstream: the input is not idle
+	Gone     map[int][2]uint64 // downstream: a farCaller that has cancelled
 }
 
 // durableNews passes between the owner of a durable job and its shares. One of the fields after Job is set.
@@ -76,12 +76,6 @@ type shareState struct {
 	Checkpoint stats.Checkpoint
 	Stalled    string
 	Slowest    map[string]int64 // as partition.Set has it
-}
-
-// A path is a feedback.Path less its cost function, which every node has.
-type path struct {
-	Sink   string
-	Stages []feedback.Stage
 }
 
 // stamped is a message with the time that its sender gave it, on this node's clock.

@@ -76,7 +76,7 @@ func (p *part) figures(histograms bool) *figures {
 			f.Crossing[original.Name] += s.Done + s.Waiting
 			f.Held[original.Name] += s.Waiting + unsent[i]
 			row.Counts = stats.Counts{In: s.Failed + s.AllDropped(), Failed: s.Failed, Dropped: s.Dropped}
-			if row.Outcome, row.LastError = s.Outcome, s.LastError; row.In > 0 {
+			if row.Outcome, row.LastError, row.Classes, row.Tenants = s.Outcome, s.LastError, s.Classes, s.Tenants; row.In > 0 || row.Tenants != nil {
 				f.Stages = append(f.Stages, row)
 			}
 		default:

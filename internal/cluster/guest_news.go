@@ -52,6 +52,9 @@ func (g *guest) tick(figuresDue bool) {
 func (g *guest) hear(news *edgeNews) {
 	for _, p := range g.parts {
 		for _, in := range p.inlets {
+			if caller, ok := news.Gone[in.route]; ok {
+				in.abandon(farCaller{caller[0], caller[1]})
+			}
 			if busy, ok := news.Busy[in.route]; busy {
 				in.idleUntil = 0
 			} else if ok {
@@ -61,7 +64,7 @@ func (g *guest) hear(news *edgeNews) {
 		for _, out := range p.outlets {
 			for _, b := range out.branches {
 				if paths, ok := news.Feedback[b.route]; ok {
-					b.hear(paths, g.costs)
+					b.hear(paths, g)
 				}
 			}
 		}
@@ -74,7 +77,7 @@ func (g *guest) prior(from *graph.Stage) feedback.Report {
 	var report feedback.Report
 	add := func(s *graph.Stage) bool {
 		if s.Kind == graph.Sink {
-			report.Paths = append(report.Paths, feedback.AtSink(s.Name, s.Cost).Paths...)
+			report.Paths = append(report.Paths, feedback.Path{Sink: s.Name, Cost: s.Cost, Classes: g.layout.Graph.ClassCosts(s)})
 		}
 		return len(report.Paths) < enough
 	}

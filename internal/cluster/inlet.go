@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -29,19 +28,22 @@ type inlet struct {
 	// Under Node.wire.
 	receiver *link.Receiver
 	tracked  map[*arrival]bool
+	waiters  map[farCaller]*arrival
+	gone     []farCaller
 	paused   bool // its input will go on at another node
 	source   *engine.Source
 	transit  time.Duration // recent time from outlet to inlet
 
 	// Under Node.state.
-	told *feedback.Report
+	told   *feedback.Report
+	prices prices
 	// idleUntil is how long the upstream end's word that it has nothing holds.
 	// An input that is cut off sends no such word, and so is never idle.
 	idleUntil time.Duration
 }
 
 func newInlet(p *part, route int, below *graph.Stage) *inlet {
-	in := &inlet{attachment: attachment{route: route}, part: p, below: below, changed: make(chan struct{}, 1), tracked: map[*arrival]bool{}}
+	in := &inlet{attachment: attachment{route: route}, part: p, below: below, changed: make(chan struct{}, 1), tracked: map[*arrival]bool{}, waiters: map[farCaller]*arrival{}}
 	above := below.Inputs[p.guest.layout.Routes[route].Input].From
 	in.stage = &graph.Stage{
 		Name: above.Name + " -> " + below.Name, Kind: graph.Inlet,
@@ -157,7 +159,7 @@ func (in *inlet) take(source *engine.Source) (*arrival, link.Entry) {
 // relay emits an entry's records, and passes on its progress.
 func (in *inlet) relay(ctx context.Context, entrance engine.Entrance, a *arrival, entry link.Entry, progress *message.Progress) error {
 	var it item
-	var traced []*message.Ticket
+	var derived []*message.Ticket
 	before := *progress
 	for data := entry.Payload; len(data) > 0; {
 		var err error
@@ -178,12 +180,21 @@ func (in *inlet) relay(ctx context.Context, entrance engine.Entrance, a *arrival
 		if it.flags&hasCaller != 0 {
 			a.Caller = in.part.guest.resolve(it.callers)
 		}
+		if it.flags&hasLabel != 0 {
+			label, err := in.label(&it, h.Born, a)
+			if err != nil {
+				return err
+			}
+			a.Retain()
+			h.Ticket = message.Relabel(&a.Ticket, label)
+			derived = append(derived, h.Ticket)
+		}
 		if observer := in.part.node.engine.Observer(); it.flags&hasTrace != 0 && observer != nil {
 			clock := entrance.Clock()
-			a.Retain()
-			h.Ticket = message.Derive(&a.Ticket)
+			h.Ticket.Retain()
+			h.Ticket = message.Derive(h.Ticket)
 			h.Ticket.Trace = observer.Import(&in.part.graph, clock, it.trace, h.Born, clock.Now(), message.Opening{Stage: in.below.Name, At: time.Duration(in.opened.Load())})
-			traced = append(traced, h.Ticket)
+			derived = append(derived, h.Ticket)
 		}
 		if data, err = entrance.Decode(h, data); err != nil {
 			return err
@@ -195,7 +206,7 @@ func (in *inlet) relay(ctx context.Context, entrance engine.Entrance, a *arrival
 	if !progress.Same(before) {
 		entrance.Advance(*progress)
 	}
-	for _, ticket := range traced {
+	for _, ticket := range derived {
 		ticket.Release(nil)
 	}
 	a.Release(nil)
@@ -225,12 +236,14 @@ func (in *inlet) feedback() (paths []path) {
 	n.wire.Lock()
 	transit, flight := in.transit, in.peer.session.Health().RoundTrip/2
 	n.wire.Unlock()
+	in.prices.turnOver()
 	for _, p := range report.Paths {
-		stages := slices.Clone(p.Stages)
+		packed := in.prices.pack(in.part.guest, p)
+		stages := packed.Stages
 		// Waiting for credit is waiting for the stage, in a longer queue.
 		stages[0].Link += min(flight, transit)
 		stages[0].Wait += max(transit-flight, 0)
-		paths = append(paths, path{p.Sink, stages})
+		paths = append(paths, packed)
 	}
 	return paths
 }
@@ -240,6 +253,9 @@ type arrival struct {
 	message.Ticket
 	inlet *inlet
 	id    link.ID
+	// If its record has a waiter.
+	caller      farCaller
+	stopWaiting context.CancelFunc
 }
 
 func (a *arrival) Settled() {
@@ -259,8 +275,14 @@ func (a *arrival) Done(err error) {
 		return
 	}
 	in, failure := a.inlet, describe(err)
+	if a.stopWaiting != nil {
+		a.stopWaiting()
+	}
 	in.part.node.wire.Lock()
 	defer in.part.node.wire.Unlock()
+	if in.waiters[a.caller] == a {
+		delete(in.waiters, a.caller)
+	}
 	delete(in.tracked, a)
 	in.receiver.Finish(a.id, failure)
 	in.peer.kick()

@@ -20,6 +20,7 @@ const fullEntry = 16 << 10
 type outlet struct {
 	part     *part
 	stage    *graph.Stage
+	running  *engine.Stage
 	below    *graph.Stage
 	prior    feedback.Report
 	branches []*branch
@@ -38,6 +39,7 @@ func newOutlet(p *part, r plan.Route, below *graph.Stage) *outlet {
 	o.stage = &graph.Stage{
 		Name: below.Inputs[r.Input].From.Name + " -> " + below.Name, Kind: graph.Outlet,
 		Code: engine.WireOf(below).Outlet(o), Readers: []*graph.Stage{below},
+		Labelled: below.Labelled, InOrder: below.InOrder, Answers: below.Answers, Batched: below.Batched,
 		Settings: graph.Settings{
 			Parallel: 1, Server: graph.CPU, Capacity: below.Capacity, MaxBytes: below.MaxBytes, OnFull: below.OnFull, Skip: below.Skip, Cost: below.Cost,
 		},

@@ -53,6 +53,9 @@ func preparePart(g *guest, order *start, saved *partState) (*part, error) {
 	}
 	p.job = p.node.engine.Prepare(&p.graph)
 	p.job.SetPart(p.describe())
+	for _, out := range p.outlets {
+		out.running = p.job.Core().Stages[slices.Index(p.graph.Stages, out.stage)]
+	}
 	return p, nil
 }
 

@@ -25,6 +25,8 @@ const (
 	isEnded // this and the rest are only in durable jobs, whose edges stay open for barriers
 	isSuspended
 	isBarrier // no value follows
+
+	hasLabel = isIdle // in an item that is not progress: length and bytes
 )
 
 // times are the parts of a header that travel. Birth goes as an age at the
@@ -53,8 +55,8 @@ func appendProgress(b []byte, p message.Progress, stamp time.Duration) []byte {
 type item struct {
 	flags byte
 	times
-	callers []farCaller
-	trace   []byte
+	callers      []farCaller
+	trace, label []byte
 }
 
 func (it *item) phase() message.Phase {
@@ -88,12 +90,18 @@ func (it *item) read(data []byte) ([]byte, error) {
 			it.callers = append(it.callers, farCaller{next(), next()})
 		}
 	}
-	if it.flags&hasTrace != 0 {
+	sized := func() (b []byte) {
 		size := next()
-		if size > uint64(len(data)) {
-			return nil, errDamaged
+		if ok = ok && size <= uint64(len(data)); ok {
+			b, data = data[:size], data[size:]
 		}
-		it.trace, data = data[:size], data[size:]
+		return b
+	}
+	if it.flags&hasTrace != 0 {
+		it.trace = sized()
+	}
+	if it.flags&(hasLabel|isProgress) == hasLabel {
+		it.label = sized()
 	}
 	if !ok {
 		return nil, errDamaged

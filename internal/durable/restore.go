@@ -113,7 +113,8 @@ func (s *Share) findStages() error {
 	for _, core := range s.cores {
 		sinks := *engine.Shared[sinks](core)
 		for _, running := range core.Stages {
-			if err := s.addStage(running, sinks[running]); err != nil {
+			err := s.addStage(&stage{Stage: running, name: running.Name, sink: sinks[running]}, running.Keepers())
+			if err = cmp.Or(err, s.addStage(&stage{Stage: running, name: running.Name + waitingSuffix}, running.WaitingKeepers())); err != nil {
 				return fmt.Errorf("stage %q cannot be durable: %w", running.Name, err)
 			}
 		}
@@ -121,9 +122,10 @@ func (s *Share) findStages() error {
 	return nil
 }
 
-func (s *Share) addStage(running *engine.Stage, sink *Sink) error {
-	st := &stage{Stage: running, share: s, sink: sink}
-	for _, keeper := range running.Keepers() {
+func (s *Share) addStage(st *stage, keepers []engine.Keeper) error {
+	running, sink := st.Stage, st.sink
+	st.share = s
+	for _, keeper := range keepers {
 		r := &replica{Kept: keeper.Kept, stage: st, watermark: message.BeforeTime}
 		*keeper.Saver, st.replicas = r, append(st.replicas, r)
 		for i, book := range r.Books {
@@ -137,7 +139,9 @@ func (s *Share) addStage(running *engine.Stage, sink *Sink) error {
 	}
 	if len(st.replicas) > 0 {
 		st.index = slices.IndexFunc(s.flow.Stages, func(whole *graph.Stage) bool { return whole.Name == st.Name })
-		s.stages = append(s.stages, st)
+		if s.stages = append(s.stages, st); st.name != st.Name {
+			st.index += len(s.flow.Stages)
+		}
 	}
 	if sink != nil && len(st.replicas) == 0 {
 		s.promptSinks = append(s.promptSinks, sink)

@@ -20,7 +20,7 @@ type Sink struct {
 	running *engine.Stage
 	stage   *stage // nil unless it is durable
 	lineage string
-	deliver func(births []time.Duration)
+	deliver func([]engine.Delivery)
 	// takeValues returns the values that have been gathered, and starts afresh.
 	takeValues func() any
 	commit     func(ctx context.Context, batches []*batch, after, next Marker) error
@@ -52,7 +52,7 @@ type batch struct {
 	taken   any // a []T
 	output  checkpoint.File
 	at      time.Time
-	births  []time.Duration
+	births  []engine.Delivery
 	tickets []*message.Ticket
 }
 
@@ -135,7 +135,7 @@ func (s *Sink) encode(appendValue func([]byte) ([]byte, error)) error {
 }
 
 func (s *Sink) gather(h *message.Header) {
-	s.open.values, s.open.births = s.open.values+1, appendLike(s.open.births, h.Born, s.lastSize)
+	s.open.values, s.open.births = s.open.values+1, appendLike(s.open.births, engine.Delivery{Born: h.Born, Label: message.LabelOf(h)}, s.lastSize)
 	if h.Ticket != nil && h.Ticket.Tracked {
 		h.Ticket.Retain()
 		s.open.tickets = append(s.open.tickets, h.Ticket)

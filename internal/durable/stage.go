@@ -11,9 +11,13 @@ import (
 	"github.com/actord/actord/internal/state"
 )
 
+// waitingSuffix follows a stage's name in that of the messages which wait for it. In a checkpoint they are a stage of their own.
+const waitingSuffix = " (waiting)"
+
 // stage is one that keeps state.
 type stage struct {
 	*engine.Stage
+	name     string // in the checkpoint
 	share    *Share
 	index    int // in the whole flow
 	replicas []*replica
@@ -70,7 +74,7 @@ func (r *replica) Save() bool {
 func (s *stage) describe(saved *Saved) {
 	kept := s.replicas[0].Kept
 	described := checkpoint.Stage{
-		Name: s.Name, Kind: kept.Kind, Dispensable: kept.Dispensable, Watermark: message.BeforeTime, Tables: slices.Clone(s.tables),
+		Name: s.name, Kind: kept.Kind, Dispensable: kept.Dispensable, Watermark: message.BeforeTime, Tables: slices.Clone(s.tables),
 	}
 	for _, r := range s.replicas {
 		saved.Tally.Add(r.tally)
@@ -108,11 +112,11 @@ func (s *stage) destination() blockDestination {
 
 // replicaOf returns nil for a key group of another shard.
 func (s *stage) replicaOf(group int) *replica {
-	if s.Key == nil {
+	if s.Key == nil && s.name == s.Name {
 		return s.replicas[0]
 	}
 	if shard, replica := s.Groups.PlaceGroup(group); shard == s.Shard {
-		return s.replicas[replica]
+		return s.replicas[min(replica, len(s.replicas)-1)]
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/actord/actord/internal/checkpoint"
 	"github.com/actord/actord/internal/codec"
@@ -24,11 +25,11 @@ func (s *Share) match() (map[uint32]tableLoaders, error) {
 	loaders, problems := map[uint32]tableLoaders{}, []error{}
 	for _, stored := range s.store.Stages {
 		err := errors.New("it has no stage of that name that keeps state")
-		if s.flow.Has(stored.Name) && !s.runs(stored.Name) {
+		if name := strings.TrimSuffix(stored.Name, waitingSuffix); s.flow.Has(stored.Name) && !s.runs(stored.Name) || s.flow.Has(name) && !s.runs(name) {
 			continue // the nodes that do will see to it
 		}
 		for _, st := range s.stages {
-			if st.Name == stored.Name {
+			if st.name == stored.Name {
 				err = st.match(stored, loaders)
 			}
 		}

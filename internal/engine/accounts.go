@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
 	"time"
 
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/model/fair"
 	"github.com/actord/actord/internal/stats"
 )
 
@@ -18,7 +20,10 @@ type accounts struct {
 	counts stats.Counts
 	// surprises is the part of the service that took far longer than usual.
 	surprises stats.Counts
-	losses    Losses
+	losses    []Losses // by class
+	classes   []stats.Class
+	heaviest  fair.Heaviest
+	contested int64 // trains that were picked while something else was ready
 	lastError string
 }
 
@@ -43,9 +48,25 @@ func (a *accounts) noteServed(n int, meanWait, service time.Duration, surprise b
 	}
 }
 
+// noteLoss returns the counts of the message's class.
+func (s *Stage) noteLoss(h *message.Header) *stats.Class {
+	class := message.LabelOf(h).Class
+	if h != nil {
+		s.losses[class].add(1, s.engine.now-h.Born)
+	}
+	return &s.classes[class]
+}
+
+// passOver has the train go on from its next message, with the current one not done.
+func (t *Train) passOver() {
+	t.timeline.lost = append(t.timeline.lost, t.Position())
+	t.position.Store(t.position.Load() + 1)
+	t.pool.counts.Done--
+}
+
 // discard counts a message that an inbox or a train drops.
 func (s *Stage) discard(h *message.Header, reason message.DropReason) {
-	s.losses.add(1, s.engine.now-h.Born)
+	s.noteLoss(h).Dropped++
 	s.counts.Dropped[reason]++
 	if h.Ticket == nil {
 		return
@@ -64,19 +85,19 @@ func (t *Train) Lose(h *message.Header, err error) {
 
 	t.lock()
 	if h != nil {
-		t.timeline.lost = append(t.timeline.lost, t.Position())
-		t.position.Store(t.position.Load() + 1)
-		s.counts.Done--
-		s.losses.add(1, e.now-h.Born)
+		t.passOver()
 	} else {
 		s.counts.In++ // a timer counts as a message only if it is lost
 	}
+	class := s.noteLoss(h)
 	if dropped {
 		s.counts.Dropped[reason]++
+		class.Dropped++
 		e.mu.Unlock()
 		return
 	}
 	s.counts.Failed++
+	class.Failed++
 	s.lastError = text
 	failures := s.counts.Failed
 	e.mu.Unlock()
@@ -104,11 +125,21 @@ func (s *Stage) Sample() (counts, surprises stats.Counts, now time.Duration) {
 	return s.counts, s.surprises, s.engine.now
 }
 
-// TakeLosses returns the losses since it was last called.
-func (s *Stage) TakeLosses() (losses Losses) {
+// Contested counts the stage's trains that were picked while something else was ready.
+func (s *Stage) Contested() int64 {
 	s.engine.mu.Lock()
 	defer s.engine.mu.Unlock()
-	losses, s.losses = s.losses, losses
+	return s.contested
+}
+
+// TakeLosses returns the losses of each class since it was last called, or nil if there were none.
+func (s *Stage) TakeLosses() (losses []Losses) {
+	s.engine.mu.Lock()
+	defer s.engine.mu.Unlock()
+	if slices.ContainsFunc(s.losses, func(l Losses) bool { return l.Count > 0 }) {
+		losses = slices.Clone(s.losses)
+		clear(s.losses)
+	}
 	return losses
 }
 
@@ -116,7 +147,7 @@ func (s *Stage) TakeLosses() (losses Losses) {
 func (j *Job) Stats() []stats.Stage {
 	rows := make([]stats.Stage, len(j.Stages))
 	for i, s := range j.Stages {
-		rows[i] = stats.Stage{Name: s.Name, Kind: s.Kind, Node: j.engine.node, Replicas: s.Replicas, Capacity: s.Capacity * s.Inboxes}
+		rows[i] = stats.Stage{Name: s.Name, Kind: s.Kind, Node: j.engine.node, Replicas: s.Replicas, Capacity: s.Capacity * s.Inboxes * max(s.Lines, 1)}
 		for _, above := range s.Above {
 			rows[i].Server, rows[i].Inputs = s.Server, append(rows[i].Inputs, above.Name)
 		}
@@ -133,16 +164,20 @@ func (j *Job) Stats() []stats.Stage {
 func (s *Stage) count(row *stats.Stage) {
 	if s.source != nil {
 		s.source.lease.collect()
-		row.Stalled = s.source.outbox.waiting > 0
+		row.Stalled = s.source.outbox.waiting > 0 || s.source.crowded.Load() > 0
 	}
 	row.Counts, row.LastError = s.counts, s.lastError
+	row.Classes, row.Tenants = slices.Clone(s.classes), s.heaviest.Top()
 	for _, p := range s.pools {
-		row.Waiting += int64(p.inbox.buffer.Len())
+		row.Waiting += int64(p.inbox.waiting())
+		for i := 0; p.ByClass() && i < p.Lines; i++ {
+			row.Classes[i].Waiting += int64(p.sorter.lines[i].waiting.Len())
+		}
 		for t := range p.trains.all {
 			if t.state != finished {
 				handled := t.Position()
 				row.Done += int64(handled)
-				row.Waiting += int64(t.Input.Len() - handled)
+				row.Waiting += int64(t.length() - handled)
 			}
 		}
 	}

@@ -31,6 +31,7 @@ type alignment struct {
 // crossing is a pool's.
 type crossing struct {
 	saver        Saver
+	waiting      *waitingKeeper // nil unless the stage saves what waits
 	crossed      int32
 	barrierAfter int64 // the messages that precede the next, once the stage is aligned
 	saving       bool
@@ -77,7 +78,7 @@ func (s *Stage) arrive(sender int) {
 	later := s.later
 	s.aligned, s.arrived, s.later = s.aligned+1, 0, nil
 	for _, p := range s.pools {
-		p.barrierAfter = p.inbox.removed + int64(p.inbox.buffer.Len())
+		p.barrierAfter = p.inbox.next()
 	}
 	for sender, progress := range later {
 		if progress != message.NoProgress {
@@ -92,7 +93,7 @@ func (s *Stage) arrive(sender int) {
 
 // available returns how many of the waiting messages precede any barrier.
 func (p *pool) available() int {
-	waiting := p.inbox.buffer.Len()
+	waiting := p.inbox.waiting()
 	if p.crossed < p.aligned {
 		return int(min(max(p.barrierAfter-p.inbox.removed, 0), int64(waiting)))
 	}
@@ -100,15 +101,20 @@ func (p *pool) available() int {
 }
 
 func (p *pool) atBarrier() bool {
-	return p.crossed < p.aligned && p.available() == 0 && p.inbox.dueMarks() == 0
+	return p.crossed < p.aligned && (p.waiting != nil && p.ByClass() || p.available() == 0 && p.inbox.dueMarks() == 0)
+}
+
+// mayCross is asked at a barrier.
+func (p *pool) mayCross() bool {
+	return p.trains.length == 0 || p.waiting != nil && p.trains.length == p.aside
 }
 
 // nextChore has saving take turns with messages.
-func (p *pool) nextChore() chore {
+func (p *pool) nextChore(picked *line) chore {
 	switch {
 	case p.atBarrier():
 		return crosses
-	case p.saving && (p.owed > 0 || !p.hasWork()):
+	case p.saving && (p.owed > 0 || picked == nil && !p.hasWork()):
 		return saves
 	}
 	return noChore
@@ -128,6 +134,9 @@ const saveFor = 30 * time.Microsecond
 
 // doChore is called without the lock.
 func (t *Train) doChore() {
+	if waiting := t.pool.waiting; waiting != nil && t.chore == crosses {
+		waiting.save()
+	}
 	saver := t.pool.saver
 	if t.saved = saver == nil; t.saved {
 		return

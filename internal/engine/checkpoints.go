@@ -49,6 +49,16 @@ func (s *Stage) Keepers() (keepers []Keeper) {
 	return keepers
 }
 
+// WaitingKeepers returns one for each inbox, if the stage saves the messages that wait for it.
+func (s *Stage) WaitingKeepers() (keepers []Keeper) {
+	for _, p := range s.pools {
+		if p.waiting != nil {
+			keepers = append(keepers, Keeper{p.waiting.kept, &p.waiting.saver})
+		}
+	}
+	return keepers
+}
+
 // SendBarrier returns a channel that is closed when every replica has saved. It
 // never is if the job is cancelled first. Only then may another be sent. Inlets pass it when it comes to them.
 func (j *Job) SendBarrier() <-chan struct{} {
@@ -96,7 +106,7 @@ func (j *Job) HeldUpAt() (name string) {
 	for _, s := range j.Stages {
 		for _, p := range s.pools {
 			// One that has no room for its output is not to blame.
-			if p.saved.Load() < j.barriers.Load() && p.stalled == 0 && (p.trains.length > 0 || p.inbox.offered) {
+			if p.saved.Load() < j.barriers.Load() && p.stalled == 0 && (p.trains.length > 0 || p.isOffered()) {
 				return s.Name
 			}
 		}

@@ -17,18 +17,39 @@ func Output[T any](from *graph.Stage) Feed[T] { return Feed[T]{graph.Edge{From: 
 // Convert returns a feed of the values that convert accepts. It runs as part of
 // the upper stage's emit, and must not panic.
 func Convert[T, U any](feed Feed[T], port int, convert func(T) (U, bool)) Feed[U] {
-	return Feed[U]{graph.Edge{From: feed.From, Port: port, Adapt: func(put any) any {
+	edge := feed.through(func(put any, _ *graph.Mark) func(T) {
 		putConverted := put.(func(U))
-		put = func(v T) {
+		return func(v T) {
 			if converted, ok := convert(v); ok {
 				putConverted(converted)
 			}
 		}
-		if feed.Adapt != nil {
-			return feed.Adapt(put)
+	})
+	edge.Port = port
+	return Feed[U]{edge}
+}
+
+// Marked returns a feed whose values mark is shown. That runs as part of the upper stage's emit. The caller says what it sets.
+func (f Feed[T]) Marked(mark func(T, *graph.Mark)) Feed[T] {
+	return Feed[T]{f.through(func(put any, m *graph.Mark) func(T) {
+		putMarked := put.(func(T))
+		return func(v T) {
+			mark(v, m)
+			putMarked(v)
+		}
+	})}
+}
+
+// through returns the feed's edge with one more step at its end.
+func (f Feed[T]) through(step func(put any, mark *graph.Mark) func(T)) graph.Edge {
+	edge := f.Edge
+	edge.Adapt = func(put any, mark *graph.Mark) any {
+		if put = step(put, mark); f.Adapt != nil {
+			return f.Adapt(put, mark)
 		}
 		return put
-	}}}
+	}
+	return edge
 }
 
 // Operator is the code of a stage that has an inbox.
@@ -46,6 +67,12 @@ type Operator[T, U any] struct {
 type operatorCode interface {
 	open(*Stage) func() handler
 	newBuffer() message.Buffer
+	newShelf() message.Shelf
+	keepWaiting(*pool) *waitingKeeper
+	// ignoring returns a function that takes a value, and calls do.
+	ignoring(do func()) (put any)
+	// relabelling returns put with the label that an edge has marked.
+	relabelling(put any, r *relabeller) any
 	// openLanes gives an outbox its lanes to the stage, and returns the function that fills them.
 	openLanes(from *outbox, to *Stage) (put any)
 }
@@ -67,6 +94,18 @@ func (o Operator[T, U]) open(s *Stage) func() handler {
 }
 
 func (Operator[T, U]) newBuffer() message.Buffer { return message.NewQueue[T]() }
+
+func (Operator[T, U]) newShelf() message.Shelf { return new(message.ShelfOf[T]) }
+
+func (Operator[T, U]) ignoring(do func()) any { return func(T) { do() } }
+
+func (Operator[T, U]) relabelling(put any, r *relabeller) any {
+	putLabelled := put.(func(T))
+	return func(v T) {
+		defer r.undo(r.apply())
+		putLabelled(v)
+	}
+}
 
 func (o Operator[T, U]) openLanes(from *outbox, to *Stage) any {
 	each := (len(to.pools) + maxLanes - 1) / maxLanes
@@ -123,7 +162,11 @@ func (Producer[T]) Keeps() []reflect.Type { return nil }
 
 func (p Producer[T]) prepare(s *Source, puts []any) func(context.Context) error {
 	only, _ := s.outbox.only.(*laneOf[T])
-	return p(&Emitter[T]{s, fanOut[T](puts), only})
+	e := &Emitter[T]{Source: s, put: fanOut[T](puts), only: only}
+	if looks := s.screen.open(s.stage); looks != nil && s.stage.Kind == graph.Source {
+		e.look, s.screened = fanOut[T](looks), true
+	}
+	return p(e)
 }
 
 // Produce returns the code of a source that needs no preparing.

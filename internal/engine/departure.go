@@ -6,21 +6,30 @@ import (
 	"github.com/actord/actord/internal/engine/message"
 )
 
-// nextTrain starts the train that a pick of this pool's inbox runs.
-func (p *pool) nextTrain(position int, slot *slot) (t *Train) {
-	if p.resumable.len() > 0 {
-		t = p.resumable.pop()
-	} else {
-		t = p.depart(position)
+// nextTrain starts the train that a pick runs.
+func (c *contender) nextTrain(position int, slot *slot) (t *Train) {
+	p := c.pool
+	switch {
+	case c.resumable.len() > 0:
+		t = c.resumable.pop()
+	case c.due.len() > 0 && p.mayRestart():
+		t = c.due.pop()
+		t.Replica = pop(&p.free)
+		t.takeUp()
+	default:
+		t = p.depart(c.line, position)
+	}
+	if t.wantsTurn = false; c.line != nil && t.Input.Len() > 0 {
+		p.server.takeTurn()
 	}
 	p.refresh()
 	t.start(slot)
 	return t
 }
 
-// depart makes a train of what is waiting. Nothing ever waits to fill one.
-func (p *pool) depart(position int) *Train {
-	chore := p.nextChore()
+// depart makes a train of what is waiting. Nothing ever waits to fill one. The line is nil if the inbox itself was picked.
+func (p *pool) depart(l *line, position int) *Train {
+	chore := p.nextChore(l)
 	in, t := &p.inbox, p.takeTrain()
 	if t.chore = chore; chore != noChore {
 		t.head, t.wait, t.Progress = in.At(0), 0, p.passed
@@ -41,8 +50,10 @@ func (p *pool) depart(position int) *Train {
 	if free := len(p.free) + 1; free > 1 {
 		n = min(n, (waiting+free-1)/free)
 	}
-	if n == 0 {
-		t.head, t.wait = in.At(0), 0
+	if n == 0 || p.sorter != nil {
+		if t.head, t.wait = in.At(0), 0; l != nil {
+			l.board(t, position)
+		}
 	} else {
 		in.board(t, min(position, waiting-n), n)
 	}
@@ -50,6 +61,8 @@ func (p *pool) depart(position int) *Train {
 
 	if in.buffer.Len() > 0 {
 		_, _, t.QueuedBy = in.buffer.Times(0)
+	} else if in.waiting() > 0 {
+		t.QueuedBy = p.sorter.shelf.Oldest().Queued
 	} else {
 		t.QueuedBy, in.lastQueued = now, now
 	}
@@ -62,19 +75,27 @@ func (p *pool) depart(position int) *Train {
 
 // takeTrain puts a train under way, on a free replica.
 func (p *pool) takeTrain() (t *Train) {
-	if len(p.spare) > 0 {
-		t = pop(&p.spare)
-	} else {
-		t = newTrain(p)
-	}
+	t = p.spareTrain()
 	t.Replica, t.WakeAt = pop(&p.free), p.alarm.at
-	p.trains.add(t)
+	p.trains.addAfter(p.trains.last, t)
 	return t
 }
 
+func (p *pool) spareTrain() *Train {
+	if len(p.spare) > 0 {
+		return pop(&p.spare)
+	}
+	return newTrain(p)
+}
+
 func (p *pool) putAway(t *Train) {
-	p.trains.remove(t)
-	t.state, p.spare = unused, append(p.spare, t)
+	if p.trains.remove(t); t.line != nil {
+		t.line.trains--
+	}
+	t.state, t.line, t.silent = unused, nil, false
+	if len(p.spare) < trainsPerReplica*p.size { // many more may have been set aside at once
+		p.spare = append(p.spare, t)
+	}
 }
 
 // board moves n messages to a train, from the picked position if the inbox is unordered.
@@ -97,7 +118,7 @@ func (in *inbox) board(t *Train, position, n int) {
 // its being sent: a finished train retires, and one that waited for room resumes.
 func (p *pool) forward(t *Train) {
 	ordered := !p.Unordered && !p.job.cancelled
-	if t.state == unused || (ordered && t != p.trains.first) {
+	if t.state == unused || (ordered && t != p.trains.first && t.isBehindOlder()) {
 		return
 	}
 	for {
@@ -115,13 +136,39 @@ func (p *pool) forward(t *Train) {
 		}
 		if p.retire(t); !ordered || p.trains.length == 0 {
 			return
+		} else if p.sorter != nil {
+			p.forwardAny()
+			return
 		}
 		t = p.trains.first
 	}
 }
 
+// isBehindOlder reports whether an older train's output must go first. One of another class need not, unless they come of one state.
+func (t *Train) isBehindOlder() bool {
+	for older := t.older; older != nil; older = older.older {
+		if older.state == aside && t.chore == noChore && older.line == t.line || older.state != aside && (older.line == t.line || t.pool.size == 1) {
+			return true
+		}
+	}
+	return false
+}
+
+// forwardAny finds the trains that were waiting for one that has retired.
+func (p *pool) forwardAny() {
+	for t := p.trains.first; t != nil; t = t.younger {
+		if t.state != running && t.state != aside && t.waiting == 0 && !t.isBehindOlder() {
+			length := p.trains.length
+			if p.forward(t); p.trains.length != length { // it has looked at the rest
+				return
+			}
+		}
+	}
+}
+
 // retire ends a train whose output has all been sent.
 func (p *pool) retire(t *Train) {
+	silent := t.silent && !t.overtaken
 	if p.putAway(t); t.chore != noChore {
 		p.finishChore(t)
 		p.settle()
@@ -130,11 +177,15 @@ func (p *pool) retire(t *Train) {
 	if p.saving {
 		p.owed += max((p.engine.now-p.departed)/4, 1)
 	}
+	if silent {
+		p.settle()
+		return
+	}
 	progress := &t.Progress
 	if t.overtaken {
 		progress, t.overtaken = &t.inherited, false
 	}
-	progress.Idle = progress.Idle && p.inbox.buffer.Len() == 0 && p.trains.length == 0
+	progress.Idle = progress.Idle && p.inbox.waiting() == 0 && p.trains.length == 0
 	if older := t.older; older != nil {
 		// Progress must not overtake an older train, which now carries it.
 		older.inherited, older.overtaken = *progress, true

@@ -90,12 +90,12 @@ func (j *Job) close() {
 	j.over = true
 	for _, s := range j.Stages {
 		for _, p := range s.pools {
-			s.server.detach(&p.inbox)
+			s.server.detach(p)
 			for t := range p.trains.all {
 				if t.state != finished {
 					t.abandoned = true
 					e.Goroutines.Leave()
-					s.losses.add(t.Input.Len()-t.Position(), e.now-t.head.Born)
+					s.losses[0].add(t.length()-t.Position(), e.now-t.head.Born)
 				}
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/actord/actord/internal/engine/breath"
@@ -22,6 +23,8 @@ type Engine struct {
 	observer Observer
 	clock    message.Clock
 	poller   breath.Poller
+
+	topics sync.Map // of names to *Topic
 
 	ticks ticks
 
@@ -91,7 +94,9 @@ func (e *Engine) Stop() error {
 	e.stopped, e.stoppedAt = true, e.now
 	e.watchdog.stop()
 	for _, s := range e.servers {
-		s.dismissWorkers()
+		if s.dismissWorkers(); s.turns != nil {
+			s.turns.timer.Stop()
+		}
 	}
 	var stuck []error
 	for _, job := range e.abandoned {

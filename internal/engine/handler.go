@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/state"
 	"github.com/actord/actord/internal/stats"
 )
@@ -18,7 +19,7 @@ type Handler[T, U any] struct {
 	Rescue func(t *Train, v T, err error, emit func(U))
 	// Advance follows the messages of each train, even if there are none, to
 	// act on t.Progress and on timers. It sets t.Current before it emits. After
-	// a failure it is called again, so when t.LastAttempt is true it must
+	// a failure it is called again, so when t.GivesUp is true it must
 	// already have removed what it is working on.
 	Advance func(t *Train, emit func(U)) error
 	// State is nil unless the replica keeps any.
@@ -61,7 +62,7 @@ type typedRunner interface {
 	// rescue reports whether the handler took the failed message.
 	rescue(t *Train, err error) bool
 	// deliveries appends the delays of a range of messages that finished together.
-	deliveries(to []stats.Deliveries, from, until int, finished time.Duration) []stats.Deliveries
+	deliveries(to []stats.Deliveries, of *graph.Stage, from, until int, finished time.Duration) []stats.Deliveries
 }
 
 type runner[T, U any] struct {
@@ -89,7 +90,9 @@ func (r *runner[T, U]) run(t *Train) error {
 		t.Current = &m.Header
 		plain := m.Ticket == nil && t.plain
 		if !plain {
-			t.begin(&m.Header)
+			if err := t.begin(&m.Header); err != nil {
+				return err
+			}
 		}
 		if err := r.Value(t, m.Value, r.emit); err != nil {
 			return err

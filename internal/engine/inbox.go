@@ -10,43 +10,58 @@ import (
 
 // inbox holds the messages that wait for a pool of replicas, and gives their senders credit.
 type inbox struct {
-	pool       *pool
-	buffer     message.Buffer
-	weights    *weights      // nil unless it is bounded in bytes
-	line       fifo[*lane]   // senders waiting for room
-	removed    int64         // messages that have left the buffer
-	marks      []mark        // changes of progress that no train has taken
-	lease      *lease        // of the source that feeds it, if that takes leases
-	lastQueued time.Duration // nothing may yet count as queued before this
+	contender
+	buffer     message.Buffer // empty if its pool has a sorter
+	weights    *weights       // nil unless it is bounded in bytes
+	senders    fifo[*lane]    // waiting for room
+	removed    int64          // messages that have left, up to the oldest that has not
+	marks      []mark         // changes of progress that no train has taken
+	lease      *lease         // of the source that feeds it, if that takes leases
+	lastQueued time.Duration  // nothing may yet count as queued before this
+}
 
-	view    policies.Queue
-	offered bool
+func (in *inbox) waiting() int {
+	if s := in.pool.sorter; s != nil {
+		return s.shelf.Len()
+	}
+	return in.buffer.Len()
+}
+
+// next returns what removed will be once all that is waiting has left.
+func (in *inbox) next() int64 {
+	if s := in.pool.sorter; s != nil {
+		_, next := s.shelf.Span()
+		return next
+	}
+	return in.removed + int64(in.buffer.Len())
 }
 
 // brisk reports whether the inbox is long and quickly served. Its senders then
 // wait for room for a whole lane, which spares waking them, and copying, for less.
 func (in *inbox) brisk() bool {
 	p := in.pool
-	return p.Capacity >= 4*message.MaxTrain && p.pace.Size() >= 4 && !p.job.cancelled && in.weights == nil
+	return p.Capacity >= 4*message.MaxTrain && p.pace.Size() >= 4 && !p.job.cancelled && in.weights == nil && p.sorter == nil
 }
 
 // admit lets in those that were waiting for room.
 func (in *inbox) admit() {
-	if in.line.len() == 0 || in.brisk() && in.pool.Capacity-in.buffer.Len() < message.MaxTrain {
+	if in.senders.len() == 0 || in.brisk() && in.pool.Capacity-in.buffer.Len() < message.MaxTrain {
 		return
 	}
 	in.letIn()
 }
 
 func (in *inbox) letIn() {
-	for in.line.len() > 0 {
-		l := in.line.first()
+	// In a sorted inbox a sender that has no room may be ahead of one that has.
+	sorted := in.pool.sorter != nil && in != &in.pool.ahead
+	for tries := in.senders.len(); in.senders.len() > 0 && (tries > 0 || !sorted); tries-- {
+		l := in.senders.first()
 		full := l.send(in.pool.engine.now)
-		if full == in {
+		if full == in && !sorted {
 			return
 		}
-		if in.line.pop(); full != nil { // the rest of the lane is for another inbox
-			full.line.push(l)
+		if in.senders.pop(); full != nil { // the rest of the lane may be for another inbox
+			full.senders.push(l)
 			full.pool.refresh()
 		} else {
 			l.leaveLine()
@@ -59,6 +74,10 @@ func (in *inbox) letIn() {
 // owner is away, the buffer may take its memory.
 func (in *inbox) receive(l *lane, n int, earliest time.Duration, away bool) bool {
 	s, from := in.pool.Stage, l.outbox.from
+	stamp := message.Stamp{Earliest: earliest, Now: s.engine.now, Arrived: from.server != s.server}
+	if in.pool.sorter != nil {
+		return in.pool.sort(l, n, stamp)
+	}
 	taken, room := n, s.Capacity-in.buffer.Len()
 	if s.OnFull == graph.Block && !s.job.cancelled {
 		if taken = in.weights.fitting(l, min(n, room)); taken < n && room < message.MaxTrain && in.brisk() {
@@ -66,7 +85,6 @@ func (in *inbox) receive(l *lane, n int, earliest time.Duration, away bool) bool
 		}
 	}
 	in.weights.add(l, taken)
-	stamp := message.Stamp{Earliest: earliest, Now: s.engine.now, Arrived: from.server != s.server}
 	if away && taken >= worthAdopting && l.sent+taken == l.written && 4*taken >= l.size {
 		stamp.Arrived = stamp.Arrived && from.Kind != graph.Source // which has stamped them
 		l.values.giveTo(in.buffer, stamp)
@@ -105,14 +123,14 @@ func (in *inbox) drop(position, n int, reason message.DropReason) {
 
 // Len is the policy's view of the inbox's length. A paused train counts as a
 // message at the head, and so does a watermark or a timer that waits alone.
-func (in *inbox) Len() int { return max(min(in.pool.resumable.len(), 1)+in.buffer.Len(), 1) }
+func (in *inbox) Len() int { return max(in.trainsAtHead()+in.buffer.Len(), 1) }
 
 // At is the policy's view of a message.
 func (in *inbox) At(i int) policies.Message {
 	p := in.pool
-	if p.resumable.len() > 0 {
+	if t := in.firstTrain(); t != nil {
 		if i == 0 {
-			return p.resumable.first().head
+			return t.head
 		}
 		i--
 	}

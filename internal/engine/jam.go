@@ -85,7 +85,7 @@ func (s *Server) relieve() {
 // mayWaitFor reports whether the room that a train wants could depend on one of the servers.
 func (t *Train) mayWaitFor(servers map[string]*Server) bool {
 	p := t.pool
-	if p.job.CallsOut() || p.job.durable() || t.older != nil && !p.Unordered && (p.resumable.len() > 0 || p.trains.first.state == holdingWorker) {
+	if p.job.CallsOut() || p.job.durable() || t.older != nil && !p.Unordered && (p.sorter != nil || p.inbox.resumable.len() > 0 || p.trains.first.state == holdingWorker) {
 		return len(servers) > 0
 	}
 	for below := range t.Stage.Below {

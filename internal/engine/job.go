@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync/atomic"
 
 	"github.com/actord/actord/internal/engine/group"
@@ -19,20 +21,21 @@ type Job struct {
 	Graph  *graph.Graph
 	Stages []*Stage // in the graph's order
 
-	engine      *Engine
-	ctx         context.Context // handlers'; ends on Cancel
-	cancel      context.CancelFunc
-	drainCtx    context.Context // of called sources; also ends on Drain
-	drain       context.CancelCauseFunc
-	windDownCtx context.Context // of other sources; also ends on WindDown
-	windDown    context.CancelCauseFunc
-	openPools   group.Group
-	goroutines  group.Group // its sources, and the callers of their done functions
-	callsOut    atomic.Bool
-	abandoned   bool
-	done        chan struct{}
-	err         error // set before done is closed
-	shared      map[reflect.Type]any
+	engine        *Engine
+	ctx           context.Context // handlers'; ends on Cancel
+	cancel        context.CancelFunc
+	drainCtx      context.Context // of called sources; also ends on Drain
+	drain         context.CancelCauseFunc
+	windDownCtx   context.Context // of other sources; also ends on WindDown
+	windDown      context.CancelCauseFunc
+	openPools     group.Group
+	goroutines    group.Group // its sources, and the callers of their done functions
+	callsOut      atomic.Bool
+	abandoned     bool
+	heedsCallers  bool // some inbox may act on their contexts
+	started, done chan struct{}
+	err           error // set before done is closed
+	shared        map[reflect.Type]any
 	checkpointing
 
 	// Under the engine's lock.
@@ -44,8 +47,10 @@ type Job struct {
 
 // Prepare builds a job that does nothing until Start, which must follow. The gate may be nil.
 func (e *Engine) Prepare(planned *plan.Job, gate Gate) *Job {
-	j := &Job{engine: e, Graph: planned.Graph, done: make(chan struct{}), shared: map[reflect.Type]any{}}
+	j := &Job{engine: e, Graph: planned.Graph, started: make(chan struct{}), done: make(chan struct{}), shared: map[reflect.Type]any{}}
 	j.keptOpen = j.durable()
+	j.heedsCallers = j.Graph.CallerContext || j.Graph.DropExpired ||
+		slices.ContainsFunc(cmp.Or(j.Graph.Whole, j.Graph).Stages, func(s *graph.Stage) bool { return s.Labelled || s.InTime })
 	j.ctx, j.cancel = context.WithCancel(context.Background())
 	j.drainCtx, j.drain = context.WithCancelCause(j.ctx)
 	j.windDownCtx, j.windDown = context.WithCancelCause(j.drainCtx)
@@ -72,21 +77,30 @@ func (j *Job) Start(ended func()) {
 	e.lock()
 	defer e.mu.Unlock()
 	e.jobs = append(e.jobs, j)
+	defer close(j.started)
 	for _, s := range j.Stages {
 		for _, p := range s.pools {
-			s.server.attach(&p.inbox)
+			s.server.attach(p)
 			j.openPools.Join()
 			j.flowing.Join()
 			if j.cancelled {
-				p.settle()
+				p.cancel() // it may have been restored with messages
+				continue
 			} else if s.WakesAtStart {
 				p.setAlarm(e.now)
-				p.refresh()
 			}
+			p.refresh()
 		}
 		if s.source != nil {
 			s.source.running.Store(true)
 			j.goroutines.Schedule(s.source.produce)
+		}
+	}
+	for _, s := range j.Stages {
+		for _, p := range s.pools {
+			for i := range p.Lines {
+				p.sorter.lines[i].review()
+			}
 		}
 	}
 	e.Goroutines.Schedule(func() {

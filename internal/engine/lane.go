@@ -16,6 +16,8 @@ type lane struct {
 	sizes  []int64  // if they are bounded in bytes, of each message
 	routes []uint16 // if it has several inboxes, which each message is for
 
+	relabelsClass, relabelsTenant bool
+
 	size      int
 	written   int    // the owner's
 	published cursor // written, for the engine
@@ -31,6 +33,9 @@ type values interface {
 	copyTo(buffer message.Buffer, n int, stamp message.Stamp)
 	// giveTo moves them all, with the lane's memory, and leaves it empty.
 	giveTo(buffer message.Buffer, stamp message.Stamp)
+	// next returns the header of the next message, and shelve moves that message to a sorted inbox.
+	next() *message.Header
+	shelve(shelf message.Shelf, stamp message.Stamp) *message.Slot
 	// handTo lends all that has been written to the train behind. The owner calls it.
 	handTo(input message.Load, now time.Duration)
 	// claim writes to the next n places, to bring them into this core's cache all at once.
@@ -55,7 +60,7 @@ func (l *lane) send(earliest time.Duration) (full *inbox) {
 			}
 		}
 		in := &p.inbox
-		if in.line.len() > 0 && in.line.first() != l || !in.receive(l, n, earliest, l.outbox.isAway()) {
+		if in.senders.len() > 0 && in.senders.first() != l && p.sorter == nil || !in.receive(l, n, earliest, l.outbox.isAway()) {
 			return in
 		}
 		if left -= n; len(l.to) > 1 {
@@ -76,7 +81,7 @@ func (l *lane) sendOrQueue(earliest time.Duration) {
 }
 
 func (l *lane) joinLine(in *inbox) {
-	in.line.push(l)
+	in.senders.push(l)
 	l.inLine = true
 	if l.outbox.waiting++; l.outbox.waiting == 1 {
 		l.outbox.roomAwaited(true)
@@ -194,6 +199,13 @@ func (l *laneOf[T]) giveTo(buffer message.Buffer, stamp message.Stamp) {
 	l.items = other
 	l.empty()
 	l.fit(len(l.items))
+}
+
+func (l *laneOf[T]) next() *message.Header { return &l.items[l.sent].Header }
+
+func (l *laneOf[T]) shelve(shelf message.Shelf, stamp message.Stamp) *message.Slot {
+	l.sent++
+	return shelf.(*message.ShelfOf[T]).Put(&l.items[l.sent-1], stamp)
 }
 
 func (l *laneOf[T]) handTo(input message.Load, now time.Duration) {

@@ -37,7 +37,7 @@ func newLease(s *Source) *lease {
 	}
 	lane := s.outbox.lanes[0]
 	to := lane.to[0]
-	if to.Senders != 1 || to.OnFull != graph.Block {
+	if to.Senders != 1 || to.OnFull != graph.Block || to.sorter != nil {
 		return nil
 	}
 	to.inbox.lease = &lease{source: s, lane: lane, to: to}

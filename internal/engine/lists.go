@@ -35,13 +35,18 @@ type trainList struct {
 	length      int
 }
 
-func (l *trainList) add(t *Train) {
-	if t.older, t.younger = l.last, nil; l.last == nil {
+// addAfter takes nil for the older train of an empty list.
+func (l *trainList) addAfter(older, t *Train) {
+	if t.older, t.younger = older, nil; older == nil {
 		l.first = t
 	} else {
-		l.last.younger = t
+		t.younger, older.younger = older.younger, t
 	}
-	l.last = t
+	if t.younger == nil {
+		l.last = t
+	} else {
+		t.younger.older = t
+	}
 	l.length++
 }
 

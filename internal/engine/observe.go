@@ -18,6 +18,8 @@ type Observer interface {
 	// reaches an inlet now. All times are on this node's clock. It returns nil if
 	// the bytes are not a trace, and must be called without the engine's lock.
 	Import(flow *graph.Graph, clock message.Clock, exported []byte, born, now time.Duration, opened message.Opening) message.Trace
+	// ImportCarried undoes the Export of what Carried returned. It returns nil if the bytes are not that.
+	ImportCarried(exported []byte) message.Carried
 	// JobStarted and JobEnded are called, like measure, without the engine's lock.
 	JobStarted(id string, measure func(histograms bool) stats.Job)
 	JobEnded(final stats.Job)
@@ -27,6 +29,8 @@ type Observer interface {
 type Sampler interface {
 	// Idle reports whether it would pick none at present, whatever their context.
 	Idle() bool
+	// Carried returns what every stage is to get of an emitter's context, or nil.
+	Carried(context.Context) message.Carried
 	// Limit returns how many of n messages may be emitted together. One that is
 	// to be traced goes alone.
 	Limit(n int) int

@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/actord/actord/internal/engine/message"
+import (
+	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/graph"
+)
 
 // maxLanes bounds the lanes of one sender on one edge. Two stages of n replicas
 // would otherwise have n² between them.
@@ -25,9 +28,18 @@ func (o *outbox) open(from *Stage, t *Train) (puts []any) {
 	o.from, o.train = from, t
 	for _, out := range from.Outputs {
 		to := from.job.Stages[out.To.Index]
+		first := len(o.lanes)
 		put := to.code().openLanes(o, to)
+		var mark *graph.Mark
+		if out.Relabels() {
+			r := &relabeller{outbox: o, edge: out.Edge}
+			put, mark = to.code().relabelling(put, r), &r.mark
+			for _, l := range o.lanes[first:] {
+				l.relabelsClass, l.relabelsTenant = out.SetsClass, out.SetsTenant
+			}
+		}
 		if out.Adapt != nil {
-			put = out.Adapt(put)
+			put = out.Adapt(put, mark)
 		}
 		puts = append(puts, put)
 	}
@@ -66,4 +78,34 @@ func (o *outbox) roomAwaited(waiting bool) {
 	} else {
 		o.from.source.roomAwaited(waiting)
 	}
+}
+
+// relabeller gives the values on one edge the class and the tenant that it has marked.
+type relabeller struct {
+	outbox *outbox
+	edge   graph.Edge
+	mark   graph.Mark
+	header message.Header
+}
+
+// apply returns the header that undo is to put back.
+func (r *relabeller) apply() *message.Header {
+	current := r.outbox.Current
+	label := *message.LabelOf(current)
+	if r.edge.SetsClass {
+		label.Class = r.mark.Class
+	}
+	if r.edge.SetsTenant {
+		label.Tenant = r.mark.Tenant
+	}
+	if r.header = *current; current.Ticket != nil {
+		current.Ticket.Retain()
+	}
+	r.header.Ticket, r.outbox.Current = message.Relabel(current.Ticket, label), &r.header
+	return current
+}
+
+func (r *relabeller) undo(current *message.Header) {
+	r.header.Ticket.Release(nil)
+	r.header.Ticket, r.outbox.Current = nil, current
 }

@@ -53,6 +53,8 @@ func (t *Train) giveWay() bool {
 	job := t.pool.job
 	switch {
 	case job.cancelled:
+	case t.cut && t.Position() >= t.kept:
+		return false
 	case t.overflows:
 		t.overflows = false
 		t.pause(awaitingRoom, nil)
@@ -61,7 +63,7 @@ func (t *Train) giveWay() bool {
 		t.pause(resumable, nil)
 	}
 	t.Now = job.engine.now
-	return !job.cancelled
+	return !job.cancelled && (!t.cut || t.Position() < t.kept)
 }
 
 // Await calls wait, holding no worker meanwhile.
@@ -100,7 +102,7 @@ func (t *Train) InputBusy() bool {
 	p := t.pool
 	t.lock()
 	defer p.engine.mu.Unlock()
-	return p.inbox.buffer.Len() > 0 || p.busyAbove()
+	return p.inbox.waiting() > 0 || p.busyAbove()
 }
 
 // lock takes the engine's lock, for a train that may be fused.
@@ -169,7 +171,11 @@ func (t *Train) requeue() {
 		return
 	}
 	t.state = resumable
-	p.resumable.push(t)
+	if c := t.contender(); p.server.turns == nil || t.wantsTurn {
+		c.resumable.push(t)
+	} else {
+		p.inbox.resumable.push(t)
+	}
 	p.refresh()
 	p.server.relieve() // younger trains may be holding every worker until this one has sent
 }

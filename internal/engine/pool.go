@@ -18,18 +18,19 @@ type pool struct {
 	*Stage
 	index   int // among its stage's
 	inbox   inbox
+	sorter  *sorter // nil if its inbox is plain
 	handler handler
 	alarm   alarm
 	fuses   *pool // the one below, if the plan lets them fuse
 
-	size      int
-	free      []*Replica
-	trains    trainList    // under way, oldest first
-	resumable fifo[*Train] // paused, and wanting a worker
-	spare     []*Train
-	stalled   int // trains whose output waits for room
-	pace      watch.Pace
-	blocks    bool // its handler waits instead of computing, so gets a spare worker at once
+	size    int
+	free    []*Replica
+	trains  trainList // under way, oldest first
+	aside   int       // how many of those are set aside
+	spare   []*Train
+	stalled int // trains whose output waits for room
+	pace    watch.Pace
+	blocks  bool // its handler waits instead of computing, so gets a spare worker at once
 
 	reached, passed message.Progress // the last that a train took, and that went down
 	closed          bool
@@ -42,11 +43,14 @@ func newPool(s *Stage, index int, h handler) *pool {
 		alarm: alarm{at: message.Never}, reached: message.NoProgress, passed: message.NoProgress,
 	}
 	// Watermarks count on messages leaving in the order in which they came.
-	p.inbox = inbox{pool: p, buffer: s.code().newBuffer(), view: policies.Queue{
-		Stage: s.Name, Messages: &p.inbox, Unordered: s.Unordered && !s.EventTime,
-	}}
-	p.saver = s.exit
-	if s.MaxBytes > 0 {
+	p.inbox.view = policies.Queue{Stage: s.Name, Messages: &p.inbox, Unordered: s.Unordered && !s.EventTime}
+	p.inbox.pool, p.inbox.buffer, p.saver = p, s.code().newBuffer(), s.exit
+	if s.savesWaiting() {
+		p.waiting = s.code().keepWaiting(p)
+	}
+	if s.Lines > 0 {
+		p.sorter = newSorter(p)
+	} else if s.MaxBytes > 0 {
 		p.inbox.weights = &weights{limit: s.MaxBytes}
 	}
 	for i := range p.size {
@@ -58,6 +62,10 @@ func newPool(s *Stage, index int, h handler) *pool {
 
 // refresh tells the server whether the pool can run. Whatever changes that calls it.
 func (p *pool) refresh() {
+	if p.sorter != nil {
+		p.refreshLines()
+		return
+	}
 	in := &p.inbox
 	waiting, hasCapacity := in.buffer.Len(), p.hasCapacity()
 	if waiting == 0 && hasCapacity && in.lease.isHeld() {
@@ -66,26 +74,25 @@ func (p *pool) refresh() {
 		}
 		waiting = in.buffer.Len()
 	}
-	in.view.Holding = in.line.len() > 0 || (waiting == p.Capacity && p.OnFull == graph.Block)
+	in.view.Holding = in.senders.len() > 0 || (waiting == p.Capacity && p.OnFull == graph.Block)
 	canDepart := hasCapacity && (p.saving || p.hasWork())
 	if p.atBarrier() {
-		canDepart = hasCapacity && p.trains.length == 0
+		canDepart = p.hasReplica() && p.mayCross()
 	}
-	switch eligible := canDepart || p.resumable.len() > 0; {
-	case eligible && !in.offered:
-		p.server.offer(in)
-	case !eligible && in.offered:
-		p.server.withdraw(in)
-	}
+	in.setOffered(canDepart || in.resumable.len() > 0 || in.due.len() > 0 && p.mayRestart())
 }
 
-func (p *pool) hasWork() bool {
-	return p.available() > 0 || p.hasNews() || p.alarm.rung || p.alarm.woken
-}
+// hasWork is about the inbox itself, and not its lines.
+func (p *pool) hasWork() bool { return p.sorter == nil && p.available() > 0 || p.hasErrand() }
 
-// hasCapacity reports whether there is a replica for a new train, and room for its output.
+func (p *pool) hasErrand() bool { return p.hasNews() || p.alarm.rung || p.alarm.woken }
+
+// hasReplica reports whether there is one for a train, and room for its output.
+func (p *pool) hasReplica() bool { return len(p.free) > 0 && p.stalled == 0 && !p.job.cancelled }
+
+// hasCapacity reports whether a plain inbox may start a new train.
 func (p *pool) hasCapacity() bool {
-	return len(p.free) > 0 && p.trains.length < trainsPerReplica*p.size && p.stalled == 0 && !p.job.cancelled
+	return p.hasReplica() && p.trains.length-p.aside < trainsPerReplica*p.size && p.aside < p.Capacity
 }
 
 // cancel drops what waits, and hurries the trains under way to their ends.
@@ -93,14 +100,24 @@ func (p *pool) cancel() {
 	in := &p.inbox
 	in.lease.revoke()
 	in.drop(0, in.buffer.Len(), message.Cancelled)
+	for c := range p.contenders {
+		if c.due = (fifo[*Train]{}); c.line != nil {
+			c.line.dropAll()
+			c.line.review()
+		}
+	}
 	in.admit()
 	for _, t := range slices.Collect(p.trains.all) {
-		t.Attention.Swap(true)
+		if t.Attention.Swap(true); t.state == aside {
+			t.dropAside()
+		}
 		p.forward(t)
 	}
 	// A cancelled handler only has to return, so it need not wait for its turn.
-	for range p.resumable.len() {
-		p.resumable.pop().requeue()
+	for c := range p.contenders {
+		for range c.resumable.len() {
+			c.resumable.pop().requeue()
+		}
 	}
 	p.settle()
 }

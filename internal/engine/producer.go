@@ -16,7 +16,9 @@ func (s *Source) produce() {
 		if err != nil && !s.stoppedBy(ctx, err) {
 			s.failed(err)
 		}
-		s.end()
+		if s.end(); s.leave != nil {
+			s.leave()
+		}
 		s.running.Store(false)
 	}()
 	if !s.stage.Called && s.stage.job.abandoned {
@@ -24,10 +26,10 @@ func (s *Source) produce() {
 		return
 	}
 	for attempt := 0; ; attempt++ {
-		if err = s.attempt(ctx); err == nil || attempt == s.stage.Retries || ctx.Err() != nil || s.hasEnded() {
+		if err = s.attempt(ctx); err == nil || attempt == s.stage.Retries || isPermanent(err) || ctx.Err() != nil || s.hasEnded() {
 			return
 		}
-		if wake.Sleep(ctx, s.stage.Backoff); ctx.Err() != nil {
+		if wake.Sleep(ctx, backoff(s.stage.Stage.Stage, attempt+1)); ctx.Err() != nil {
 			return
 		}
 	}

@@ -42,13 +42,27 @@ func (s *Stage) advance(sender int, progress message.Progress) {
 
 // addMark keeps at most one mark between two messages, even as old ones are dropped.
 func (in *inbox) addMark(progress message.Progress) {
-	next := mark{progress, in.removed + int64(in.buffer.Len()), in.pool.engine.now, in.pool.aligned}
+	next := mark{progress, in.next(), in.pool.engine.now, in.pool.aligned}
 	if last := len(in.marks) - 1; last >= 0 && in.marks[last].after == next.after && in.marks[last].barriers == next.barriers {
 		in.marks[last].Progress = progress
 		return
 	}
 	in.dropMarks(max(in.dueMarks()-1, 0))
+	if in.pool.sorter != nil && len(in.marks) > 2*in.waiting()+16 {
+		in.thinMarks()
+	}
 	in.marks = append(in.marks, next)
+}
+
+// thinMarks forgets every other mark, which only delays its news. Marks pile up behind a message that others overtake.
+func (in *inbox) thinMarks() {
+	kept := in.marks[:0]
+	for i, m := range in.marks {
+		if i%2 == 1 || i == len(in.marks)-1 || m.barriers != in.marks[i+1].barriers {
+			kept = append(kept, m)
+		}
+	}
+	in.marks = kept
 }
 
 // dueMarks counts the marks that no waiting message or barrier precedes.
@@ -74,7 +88,8 @@ func (p *pool) mayTake(m mark, free int) bool { return m.Phase == message.Open |
 
 // hasNews reports whether there is progress for a train to take.
 func (p *pool) hasNews() bool {
-	return len(p.inbox.marks) > 0 && p.inbox.marks[0].barriers <= p.crossed && p.mayTake(p.inbox.marks[0], len(p.free))
+	marks := p.inbox.marks
+	return len(marks) > 0 && marks[0].after <= p.inbox.removed && marks[0].barriers <= p.crossed && p.mayTake(marks[0], len(p.free))
 }
 
 // reach returns the progress that holds once the messages that have left the inbox are handled.

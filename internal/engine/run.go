@@ -7,20 +7,20 @@ import (
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/stats"
-	"github.com/actord/actord/internal/wake"
 )
 
 // handling is what a train's own goroutine knows of it.
 type handling struct {
 	runner     typedRunner
-	position   cursor // read meanwhile, so that a train that is stuck can be accounted for
-	attempts   int    // failures of the current message so far
-	unpacked   bool
+	position   cursor         // read meanwhile, so that a train that is stuck can be accounted for
+	attempts   int            // failures of the current message so far
+	unpacked   cursor         // 1 once others may read its Input
+	wantsTurn  bool           // it is backing off, and its next attempt is a call like any other
 	plain      bool           // a message with no ticket needs neither begin nor end
 	entered    bool           // still true on entry to Run if the handler ended its goroutine
 	traced     message.Header // Current, while a traced message is handled
 	retried    message.Trace  // of the current message's last attempt
-	endTimeout context.CancelFunc
+	endContext [3]func()      // undo what begin did to Context
 	timeline   timeline
 	deliveries []stats.Deliveries
 }
@@ -32,13 +32,6 @@ func (t *Train) Ending() bool {
 
 // Position returns how many of the train's messages have been handled or lost.
 func (t *Train) Position() int { return int(t.position.Load()) }
-
-// LastAttempt reports whether a failure now would not be retried.
-func (t *Train) LastAttempt() bool { return t.attempts >= t.Stage.Retries }
-
-// Succeeded tells the train that what Advance was retrying has worked, so that
-// the next timer gets all its attempts.
-func (t *Train) Succeeded() { t.attempts = 0 }
 
 // ErrGoexit is the failure of a function that never returned.
 var ErrGoexit = errors.New("the function ended its goroutine, as runtime.Goexit and t.Fatal do")
@@ -81,13 +74,12 @@ func (t *Train) failed(err error) {
 	case dropped:
 	case t.Job.Err() != nil:
 		err = message.Cancelled
-	case !t.LastAttempt():
-		t.attempts++
-		t.plain = false // so that end forgets the attempts
-		t.retried = message.TraceOf(&t.traced)
-		t.leave(err)
-		t.Await(func() { wake.Sleep(t.Job, t.Stage.Backoff) })
-		return
+	case t.isAbandoned(h):
+		err = message.Abandoned
+	case !t.GivesUp(err):
+		if err = t.retry(h, err); err == nil {
+			return
+		}
 	case h != nil && t.runner.rescue(t, err):
 		t.leave(err)
 		t.end(h, nil)
@@ -101,17 +93,31 @@ func (t *Train) failed(err error) {
 	}
 }
 
-// begin sets up the timeout and the trace of one attempt.
-func (t *Train) begin(h *message.Header) {
+func (t *Train) isAbandoned(h *message.Header) bool {
+	w := message.LabelOf(h).Waiter
+	return w != nil && t.Stage.Answers && t.pool.job.Graph.CallerContext && w.Gone(t.Clock.Now())
+}
+
+// begin sets up the context and the trace of one attempt, unless the message is to be dropped.
+func (t *Train) begin(h *message.Header) error {
+	if label := message.LabelOf(h); label.Waiter != nil && t.pool.job.Graph.CallerContext {
+		if t.isAbandoned(h) {
+			return message.Abandoned
+		}
+		t.adopt(label.Waiter.Context)
+	}
+	if carried := message.LabelOf(h).Carried; carried != nil {
+		t.Context = carried.Into(t.Context)
+	}
 	if t.Stage.Timeout > 0 {
-		t.Context, t.endTimeout = context.WithTimeout(t.Job, t.Stage.Timeout)
+		t.Context, t.endContext[0] = context.WithTimeout(t.Context, t.Stage.Timeout)
 	}
 	trace := message.TraceOf(h)
 	if t.attempts > 0 {
 		trace, t.retried = t.retried, nil
 	}
 	if trace == nil {
-		return
+		return nil
 	}
 	if t.Context, trace = trace.Enter(t.Context, t.Stage, *h, t.Clock.Now()); trace != nil {
 		h.Ticket.Retain()
@@ -119,13 +125,26 @@ func (t *Train) begin(h *message.Header) {
 		t.traced.Ticket = message.Derive(h.Ticket)
 		t.traced.Ticket.Trace, t.Current = trace, &t.traced
 	}
+	return nil
+}
+
+// adopt gives the handler a caller's context, which also ends with the job. Work that is not for the answer outlives the call.
+func (t *Train) adopt(caller context.Context) {
+	if !t.Stage.Answers {
+		caller = context.WithoutCancel(caller)
+	}
+	ctx, cancel := context.WithCancel(context.WithValue(caller, trainKey{}, t))
+	stop := context.AfterFunc(t.Job, cancel)
+	t.Context, t.endContext[1], t.endContext[2] = ctx, func() { stop() }, cancel
 }
 
 // leave undoes begin.
 func (t *Train) leave(err error) {
-	if t.endTimeout != nil {
-		t.endTimeout()
-		t.endTimeout = nil
+	for i, end := range t.endContext {
+		if end != nil {
+			end()
+			t.endContext[i] = nil
+		}
 	}
 	if ticket := t.traced.Ticket; ticket != nil {
 		now := t.Clock.Now()

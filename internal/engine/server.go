@@ -27,8 +27,9 @@ type Server struct {
 	workers int
 	picker  policies.Picker
 	flows   map[string]*share
+	turns   *turns // nil unless it has a rate
 
-	ready     int         // inboxes that the picker has
+	ready     int         // contenders that could be picked now
 	wanted    atomic.Bool // ready > 0, for Yield to read without the lock
 	lingering atomic.Bool // a worker is looking for an offer; see linger
 	slots     int         // more than workers, until those in use come back
@@ -68,9 +69,11 @@ func (s *Server) Configure(policy policies.Policy, workers int) {
 	for _, j := range e.jobs {
 		for _, stage := range j.Stages {
 			for _, p := range stage.pools {
-				if stage.server == s && p.inbox.offered {
-					s.picker.Remove(&p.inbox.view)
-					picker.Add(&p.inbox.view, e.now)
+				for c := range p.contenders {
+					if stage.server == s && c.offered && (s.turns == nil || c.line != nil) {
+						s.picker.Remove(&c.view)
+						picker.Add(&c.view, e.now)
+					}
 				}
 			}
 		}
@@ -107,26 +110,28 @@ func (s *Server) SetShares(shares map[string]float64) {
 // stands for something scarce, so it never exceeds its workers.
 func (s *Server) takesSpares() bool { return s.name == graph.CPU }
 
-func (s *Server) attach(in *inbox) {
-	g := in.pool.job.Graph
+func (s *Server) attach(p *pool) {
+	g := p.job.Graph
 	if s.flows[g.Name] == nil {
 		s.flows[g.Name] = &share{Flow: policies.Flow{Name: g.Name, Share: g.Share}}
 	}
 	s.flows[g.Name].inboxes++
-	in.view.Flow = &s.flows[g.Name].Flow
+	for c := range p.contenders {
+		c.view.Flow = &s.flows[g.Name].Flow
+	}
 }
 
-func (s *Server) detach(in *inbox) {
-	name := in.view.Flow.Name
+func (s *Server) detach(p *pool) {
+	name := p.job.Graph.Name
 	if s.flows[name].inboxes--; s.flows[name].inboxes == 0 {
 		delete(s.flows, name)
 	}
 }
 
-func (s *Server) offer(in *inbox) {
-	in.offered = true
-	s.picker.Add(&in.view, s.engine.now)
-	s.ready++
+func (s *Server) offer(c *contender) {
+	c.offered = true
+	s.pickerOf(c).Add(&c.view, s.engine.now)
+	s.count(c, 1)
 	if s.lingering.Load() {
 		s.lingering.Store(false)
 	}
@@ -134,10 +139,10 @@ func (s *Server) offer(in *inbox) {
 	s.relieve()
 }
 
-func (s *Server) withdraw(in *inbox) {
-	in.offered = false
-	s.picker.Remove(&in.view)
-	s.ready--
+func (s *Server) withdraw(c *contender) {
+	c.offered = false
+	s.pickerOf(c).Remove(&c.view)
+	s.count(c, -1)
 }
 
 // wake finds a worker for each ready inbox, as far as there are slots.
@@ -172,12 +177,20 @@ func (s *Server) pick() *Train {
 	if now-slot.freedAt > restAsBreath {
 		slot.rhythm.Rested(now)
 	}
-	view, position := s.picker.Pick(now)
-	in := view.Messages.(*inbox)
-	in.offered = false
-	s.ready--
+	view, position := s.nextPicker().Pick(now)
+	var c *contender
+	if in, plain := view.Messages.(*inbox); plain {
+		c = &in.contender
+	} else {
+		c = &view.Messages.(*line).contender
+	}
+	c.offered = false
+	if s.count(c, -1); s.ready > 0 {
+		c.pool.contested++
+	}
 	s.seeking--
-	t := in.pool.nextTrain(position, slot)
+	t := c.nextTrain(position, slot)
+	t.picked = c
 	s.wake()
 	return t
 }

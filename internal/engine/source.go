@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/actord/actord/internal/engine/breath"
 	"github.com/actord/actord/internal/engine/message"
@@ -33,10 +34,14 @@ type Source struct {
 	acks    acks
 	lease   *lease       // nil if it takes none
 	delayed atomic.Int32 // emitters that the gate or their acknowledgements hold back
+	crowded atomic.Int32 // emitters whose class has no room
 	cutOff  atomic.Bool
 	failing atomic.Bool
 	kept    *state.Kept // guarded by emitting
 	saver   Saver
+
+	subscriber *subscriber // nil unless it has a Topic
+	leave      func()
 
 	// hurried ends with ctx or the source, after which what it has in hand need not wait for the gate.
 	hurried context.Context
@@ -46,11 +51,14 @@ type Source struct {
 	header   message.Header
 	now      time.Duration
 	ended    bool
-	shares   bool          // it has nothing to do for each message, so they may share a header
-	sharing  int           // how many more may
-	tick     int32         // the engine's, before now was read
-	readAt   time.Duration // the last now
-	closed   chan struct{} // closed when ended is set
+	screen   screen
+	screened bool            // some edge relabels
+	bare     context.Context // the last that was found to carry nothing
+	shares   bool            // it has nothing to do for each message, so they may share a header
+	sharing  int             // how many more may
+	tick     int32           // the engine's, before now was read
+	readAt   time.Duration   // the last now
+	closed   chan struct{}   // closed when ended is set
 
 	// While stalled, the engine owns the lanes, and room gets a token when it is done.
 	stalled atomic.Bool
@@ -61,6 +69,7 @@ type Source struct {
 	progress, passed message.Progress
 	beforeBarrier    *message.Progress // set while it has a barrier to pass
 	crossed          int32
+	uncrowded        chan struct{} // closed when a class next has room, if an emitter waits for that
 	sentAt           time.Duration
 	rhythm           breath.Rhythm
 }
@@ -74,7 +83,9 @@ func newSource(st *Stage, gate Gate) *Source {
 		if s.gate, s.ctx = gate, st.job.windDownCtx; st.Called {
 			s.ctx = st.job.drainCtx
 		}
-		if observer := st.engine.observer; observer != nil {
+		if observer := st.engine.observer; st.Topic != "" { // its messages have been born, and limited, in another job
+			s.gate = nil
+		} else if observer != nil {
 			s.sampler = observer.Sampler(st.job.Graph, st.Stage.Stage, st.engine.clock)
 		}
 	}
@@ -118,6 +129,12 @@ func (s *Source) admit(ctx context.Context, birth Birth, n int) (*message.Header
 		}
 		now = s.engine.clock.Now()
 	}
+	if birth.screen != nil && !shed {
+		if err := s.awaitPlace(ctx, birth); err != nil {
+			return nil, 0, err
+		}
+		now = s.engine.clock.Now()
+	}
 	var partition int64
 	if cursor := birth.Cursor; cursor != nil {
 		partition = cursor.Partition
@@ -142,6 +159,9 @@ func (s *Source) admit(ctx context.Context, birth Birth, n int) (*message.Header
 		s.emitting.Unlock()
 		return nil, n, nil
 	}
+	if birth.Caller != nil || !sameContext(ctx, s.bare) {
+		ticket = s.label(ctx, birth, ticket)
+	}
 	if trace != nil {
 		if ticket == nil {
 			ticket = message.Derive(nil)
@@ -159,6 +179,33 @@ func (s *Source) admit(ctx context.Context, birth Birth, n int) (*message.Header
 	s.now, s.tick, s.sharing = max(s.now, now), tick, 0
 	s.header = message.Header{Born: born, Arrived: s.now, Queued: s.now, Time: partition, Mark: message.BeforeTime, Ticket: ticket}
 	return &s.header, n, nil
+}
+
+// label gives a message what it keeps of its emitter's context. The ticket may be nil, and is the source's alone.
+func (s *Source) label(ctx context.Context, birth Birth, ticket *message.Ticket) *message.Ticket {
+	var label message.Label
+	if s.sampler != nil {
+		label.Carried = s.sampler.Carried(ctx)
+	}
+	if birth.Caller != nil && s.stage.job.heedsCallers {
+		label.Waiter = message.NewWaiter(ctx, s.engine.clock)
+	}
+	switch {
+	case label.Carried == nil && label.Waiter == nil:
+		if birth.Caller == nil {
+			s.bare = ctx
+		}
+		return ticket
+	case ticket == nil:
+		return message.Relabel(nil, label)
+	}
+	ticket.Label = new(label)
+	return ticket
+}
+
+// sameContext compares identities, since == may panic, or take long, for a context that is no pointer.
+func sameContext(a, b context.Context) bool {
+	return *(*[2]unsafe.Pointer)(unsafe.Pointer(&a)) == *(*[2]unsafe.Pointer)(unsafe.Pointer(&b))
 }
 
 // pass waits for what holds a source back besides its queues.
@@ -222,12 +269,16 @@ func (s *Source) lose(n int, age time.Duration, reason message.DropReason) {
 	defer s.engine.mu.Unlock()
 	s.stage.counts.In += int64(n)
 	s.stage.counts.Dropped[reason] += int64(n)
-	s.stage.losses.add(n, age)
+	s.stage.losses[0].add(n, age)
+	s.stage.classes[0].Dropped += int64(n)
 	s.stage.job.noteWork()
 }
 
 // Abandon counts n values that were in hand when the job was cancelled.
 func (s *Source) Abandon(n int) { s.lose(n, 0, message.Cancelled) }
+
+// TurnAway counts a call whose caller gave up after so long, before it was let in.
+func (s *Source) TurnAway(waited time.Duration) { s.lose(1, waited, message.Abandoned) }
 
 // Batch returns the most messages that it takes at once.
 func (s *Source) Batch() int { return s.stage.LongestTrain }

@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/plan"
 	"github.com/actord/actord/internal/stats"
+	"github.com/actord/actord/internal/wake"
 	"github.com/actord/actord/policies"
 )
 
@@ -31,13 +33,22 @@ type Stage struct {
 
 	accounts
 	alignment
-	committed *atomic.Int64 // see DeliverLater
+	crowding
+	reaches   atomic.Pointer[[]Reach] // by class
+	committed *atomic.Int64           // see DeliverLater
 }
 
 func newStage(j *Job, planned *plan.Stage) *Stage {
 	s := &Stage{Stage: planned, job: j, engine: j.engine}
-	if s.Kind.First() {
+	s.classes = make([]stats.Class, 1+len(j.Graph.ClassCosts(planned.Stage)))
+	for i := range s.classes {
+		s.classes[i].Name = j.Graph.ClassName(i)
+	}
+	if s.losses, s.fullLines = make([]Losses, len(s.classes)), make([]int, len(s.classes)); s.Kind.First() {
 		return s
+	}
+	if s.Kind == graph.Outlet && s.ByClass() && s.OnFull == graph.Block {
+		s.beyond = make([]atomic.Int64, len(s.classes))
 	}
 	s.server, s.inputs, s.merged = s.engine.servers[s.Server], message.NewMerger(s.Senders), message.NoProgress
 	if observer := s.engine.observer; observer != nil {
@@ -55,21 +66,37 @@ func (s *Stage) code() operatorCode { return s.Code.(operatorCode) }
 
 // deferTo has the policy run the inboxes of the next stage before this one's.
 func (s *Stage) deferTo(next *Stage) {
-	var views []*policies.Queue
-	for _, p := range next.pools {
-		views = append(views, &p.inbox.view)
-	}
-	for _, p := range s.pools {
-		p.inbox.view.Later = views
+	for i := range max(s.Lines, 1) {
+		var views []*policies.Queue
+		for _, p := range next.pools {
+			views = append(views, p.viewOf(i))
+		}
+		for _, p := range s.pools {
+			p.viewOf(i).Later = views
+		}
 	}
 }
 
-// SetProfile tells the policy what the stage's messages cost, and how long they take.
-func (s *Stage) SetProfile(profile *policies.Profile) {
-	s.engine.mu.Lock()
+func (p *pool) viewOf(line int) *policies.Queue {
+	if p.sorter == nil {
+		return &p.inbox.view
+	}
+	return &p.sorter.lines[line].view
+}
+
+// SetOutlook tells the policy what the messages of each line cost, and the stage how far those of each class have to go.
+func (s *Stage) SetOutlook(profiles []*policies.Profile, reaches []Reach) {
+	s.reaches.Store(&reaches)
+	s.engine.lock()
 	defer s.engine.mu.Unlock()
 	for _, p := range s.pools {
-		p.inbox.view.Profile = profile
+		p.inbox.view.Profile = profiles[0]
+		for i, profile := range profiles {
+			p.viewOf(i).Profile = profile
+		}
+		if wake.Happened(s.job.started) {
+			p.sweep()
+		}
 	}
 }
 
@@ -97,24 +124,27 @@ func (s *Stage) busy() bool {
 	if s.source != nil {
 		return s.source.outbox.waiting > 0 || s.source.delayed.Load() > 0 || s.source.cutOff.Load()
 	}
-	return slices.ContainsFunc(s.pools, func(p *pool) bool { return p.inbox.buffer.Len() > 0 || p.trains.length > 0 })
+	return slices.ContainsFunc(s.pools, func(p *pool) bool { return p.inbox.waiting() > 0 || p.trains.length > 0 })
 }
 
 // Job returns the stage's job.
 func (s *Stage) Job() *Job { return s.job }
 
-// DeliverLater is for a sink whose messages count as waiting until they are given,
-// by their births, to the function that it returns. It is called while the job is being prepared.
-func (s *Stage) DeliverLater() func(births []time.Duration) {
+// Delivery is what a message's delay is counted from.
+type Delivery struct {
+	Born  time.Duration
+	Label *message.Label
+}
+
+// DeliverLater is for a sink whose messages count as waiting until they are given to
+// the function that it returns. It is called while the job is being prepared.
+func (s *Stage) DeliverLater() func([]Delivery) {
 	s.committed = new(atomic.Int64)
-	return func(births []time.Duration) {
+	return func(births []Delivery) {
 		var deliveries []stats.Deliveries
 		now := s.engine.clock.Now()
-		for i, born := range births {
-			if i == 0 || born != births[i-1] {
-				deliveries = append(deliveries, stats.Deliveries{Delay: max(now-born, 0)})
-			}
-			deliveries[len(deliveries)-1].Count++
+		for _, d := range births {
+			deliveries = appendDelivery(deliveries, s.Stage.Stage, d.Label, now-d.Born)
 		}
 		if s.Delivered(deliveries); s.probe != nil {
 			s.probe.Served(now, 0, 0, 0, deliveries)

@@ -4,6 +4,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/stats"
 )
 
@@ -54,13 +56,20 @@ func (t *Train) delays(to []stats.Deliveries, end time.Duration) []stats.Deliver
 		if len(lost) > 0 && lost[0] < until {
 			until, next, lost = lost[0], lost[0]+1, lost[1:]
 		}
-		to = t.runner.deliveries(to, from, until, finished)
+		to = t.runner.deliveries(to, t.Stage, from, until, finished)
 		from = next
 	}
 	return to
 }
 
-func (r *runner[T, U]) deliveries(to []stats.Deliveries, from, until int, finished time.Duration) []stats.Deliveries {
+func (r *runner[T, U]) deliveries(to []stats.Deliveries, of *graph.Stage, from, until int, finished time.Duration) []stats.Deliveries {
+	if of.Labelled || of.Batched {
+		for i := from; i < until; i++ {
+			h := &r.input.Messages[i].Header
+			to = appendDelivery(to, of, message.LabelOf(h), finished-h.Born)
+		}
+		return to
+	}
 	for messages := r.input.Messages[from:until]; len(messages) > 0; {
 		born, n := messages[0].Born, 1
 		for n < len(messages) && messages[n].Born == born {
@@ -68,6 +77,26 @@ func (r *runner[T, U]) deliveries(to []stats.Deliveries, from, until int, finish
 		}
 		to = append(to, stats.Deliveries{Delay: max(finished-born, 0), Count: n})
 		messages = messages[n:]
+	}
+	return to
+}
+
+// appendDelivery appends the delay of one message, or those of the values of a batch.
+func appendDelivery(to []stats.Deliveries, at *graph.Stage, label *message.Label, delay time.Duration) []stats.Deliveries {
+	d := stats.Deliveries{Delay: max(delay, 0), Count: 1, Class: label.Class}
+	if last := len(to) - 1; last >= 0 && to[last].Delay == d.Delay && to[last].Class == d.Class && !to[last].Along {
+		to[last].Count++
+	} else {
+		to = append(to, d)
+	}
+	for i := 0; at.Batched && i < len(label.Births); i++ {
+		births := label.Births[i]
+		if i == 0 {
+			births.Count--
+		}
+		if births.Count > 0 {
+			to = append(to, stats.Deliveries{Delay: max(delay-births.After, 0), Count: births.Count, Class: d.Class, Along: true})
+		}
 	}
 	return to
 }

@@ -22,6 +22,7 @@ const (
 	holdingWorker            // the same on a named server, where it keeps its slot
 	awaitingCall             // its goroutine is in Await
 	resumable                // its goroutine is parked until the train is picked
+	aside                    // it has neither a goroutine nor a replica; see aside.go
 	finished                 // its output is still to be sent
 )
 
@@ -62,7 +63,9 @@ type schedule struct {
 	head           policies.Message
 	state          trainState
 	slot           *slot
-	picked         *inbox // whose picker has yet to be charged
+	line           *line      // nil unless its messages are from a sorted inbox
+	tenant         string     // of the first
+	picked         *contender // whose picker has yet to be charged
 	pickedAt       time.Duration
 	concluded      bool          // its handler is done with its Input
 	paused         bool          // it has a goroutine of its own, waiting on resumed
@@ -79,6 +82,11 @@ type schedule struct {
 	// inherited is the progress of younger trains that have overtaken this one.
 	inherited message.Progress
 	overtaken bool
+
+	// Its messages from kept on may have been cut off, and set aside. It is silent once its progress has gone with any.
+	kept        int
+	cut, silent bool
+	backoff     *time.Timer // while it is set aside
 
 	// pausing lets one goroutine at a time pause the train, since a handler may
 	// call Yield from several.
@@ -101,7 +109,8 @@ func newTrain(p *pool) *Train {
 func (t *Train) reset() {
 	t.position.Store(0)
 	t.attempts, t.plain, t.service, t.overflows = 0, t.Stage.Timeout == 0, 0, false
-	t.unpacked = false
+	t.cut = false
+	t.unpacked.Store(0)
 	if t.Attention.Load() {
 		t.Attention.Swap(false)
 	}
@@ -113,14 +122,11 @@ func (t *Train) reset() {
 func (t *Train) start(slot *slot) {
 	p, e := t.pool, t.pool.engine
 	t.state, t.slot, t.picked, t.since, t.pickedAt = running, slot, nil, e.now, e.now
-	if slot != nil {
-		t.picked = &p.inbox
-	}
 	t.yieldAt.Store(int64(e.now))
 	if !t.paused {
 		t.Now = e.now
 	}
-	if attention := p.job.cancelled; attention != t.Attention.Load() {
+	if attention := p.job.cancelled || t.cut; attention != t.Attention.Load() {
 		t.Attention.Swap(attention)
 	}
 	e.watchdog.running++
@@ -151,7 +157,7 @@ func (t *Train) stop() *slot {
 	elapsed := e.now - t.pickedAt
 	t.service += e.now - t.since
 	if t.picked != nil {
-		p.server.picker.Charge(&t.picked.view, elapsed, e.now)
+		p.server.pickerOf(t.picked).Charge(&t.picked.view, elapsed, e.now)
 	}
 	if elapsed < holdLimit {
 		p.blocks = false
@@ -172,9 +178,9 @@ func (t *Train) stop() *slot {
 
 // deliver hands the train to its replica. It is called without the lock.
 func (t *Train) deliver() {
-	if !t.unpacked {
-		t.unpacked = true
+	if t.unpacked.Load() == 0 {
 		t.Input.Unpack(t.Stage.ByArrival)
+		t.unpacked.Store(1)
 	}
 	if err := t.Replica.Deliver(t); err != nil {
 		t.pool.Fail(err)
@@ -213,17 +219,23 @@ func (t *Train) finish() {
 
 // account counts a train's messages, and frees its input and its replica.
 func (t *Train) account() {
-	p, handled, n := t.pool, t.Position(), t.Input.Len()
-	if handled < n {
-		for i := handled; i < n; i++ {
-			p.discard(t.Input.Header(i), message.Cancelled)
-		}
-		t.Input.Clear(handled, n)
+	p, handled := t.pool, t.Position()
+	if handled < t.Input.Len() {
+		t.dropUnhandled()
 	}
 	if t.Input.Return(); handled > 0 {
-		p.noteServed(handled, t.wait, t.service, p.pace.Observe(handled, t.service))
+		if p.noteServed(handled, t.wait, t.service, p.pace.Observe(handled, t.service)); t.line != nil {
+			t.line.charge(t, handled)
+		}
 	}
 	p.free, t.Replica = append(p.free, t.Replica), nil
+}
+
+func (t *Train) dropUnhandled() {
+	for i := t.Position(); i < t.length(); i++ {
+		t.pool.discard(t.Input.Header(i), message.Cancelled)
+	}
+	t.Input.Clear(t.Position(), t.Input.Len())
 }
 
 func (t *Train) roomAwaited(waiting bool) {

@@ -96,7 +96,9 @@ func (w *watchdog) round() {
 		}
 		warned := t.Attention.Swap(true)
 		t.stamp(e.now)
-		t.pool.forward(t)
+		if t.pool.forward(t); warned {
+			t.shedRest()
+		}
 		if t.pool.server.takesSpares() {
 			if verdict == nil {
 				verdict = w.judge()

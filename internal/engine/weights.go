@@ -31,6 +31,13 @@ func (w *weights) add(l *lane, n int) {
 	}
 }
 
+// addWeightless is for a message that has been restored.
+func (w *weights) addWeightless() {
+	if w != nil {
+		w.sizes = append(w.sizes, 0)
+	}
+}
+
 func (w *weights) remove(position, n int) {
 	if w == nil {
 		return

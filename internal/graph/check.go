@@ -10,6 +10,7 @@ const (
 	MaxStages   = 10_000
 	MaxParallel = 4096
 	MaxCapacity = 1 << 24
+	MaxClasses  = 64
 )
 
 // Check returns all that is wrong with g, given the servers there are.
@@ -51,6 +52,9 @@ func (g *Graph) Check(hasServer func(name string) bool) error {
 		named[stage.Name] = true
 		if !stage.Kind.First() && !hasServer(stage.Server) {
 			report(stage, "names server %q, which this node lacks; add runtime.WithServer", stage.Server)
+		}
+		if stage.Kind == Source && stage.Topic != "" && g.Durable != nil {
+			report(stage, "subscribes to another job, with which a durable flow has no common checkpoint; read that job's log with flow.FromLog instead")
 		}
 		if len(stage.Ports) == 0 && !stage.Kind.Last() && !used[output{stage, 0}] {
 			report(stage, "has no sink below it; add flow.Sink, or remove the stage")

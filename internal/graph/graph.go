@@ -3,6 +3,7 @@ package graph
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/actord/actord/qos"
@@ -18,8 +19,11 @@ type Graph struct {
 	Share     float64
 	Sheddable bool
 	Spread    bool
-	Durable   *Durability // nil unless it is
-	Stages    []*Stage    // each after all its inputs
+	// CallerContext and DropExpired are the options of those names.
+	CallerContext, DropExpired bool
+	Classes                    []Class     // a label counts them from 1
+	Durable                    *Durability // nil unless it is
+	Stages                     []*Stage    // each after all its inputs
 
 	// Whole is set in a part of a flow that runs on several nodes.
 	Whole *Graph
@@ -28,6 +32,33 @@ type Graph struct {
 
 	names    map[string]bool
 	problems []error
+}
+
+// Class is a kind of message that has a cost of its own.
+type Class struct {
+	Name string
+	Cost qos.Func
+}
+
+// ClassName returns "" for the messages that have none.
+func (g *Graph) ClassName(class int) string {
+	if class == 0 {
+		return ""
+	}
+	return g.Classes[class-1].Name
+}
+
+// ClassNamed returns 0 if there is none of that name.
+func (g *Graph) ClassNamed(name string) uint8 {
+	return uint8(1 + slices.IndexFunc(g.Classes, func(c Class) bool { return c.Name == name }))
+}
+
+// ClassCosts returns the costs of the classes that can reach a stage: all, or none.
+func (g *Graph) ClassCosts(at *Stage) (costs []qos.Func) {
+	for i := 0; at.Labelled && i < len(g.Classes); i++ {
+		costs = append(costs, g.Classes[i].Cost)
+	}
+	return costs
 }
 
 // Durability is how a flow's checkpoints are taken.
@@ -88,6 +119,8 @@ type Settings struct {
 	Skip       bool // a failure costs its message, not the job
 	Retries    int
 	Backoff    time.Duration
+	MaxBackoff time.Duration // 0 if it does not grow
+	InTime     bool          // a batch leaves before its values would be late
 	Timeout    time.Duration
 	StateTTL   time.Duration
 	IdleAfter  time.Duration
@@ -126,6 +159,19 @@ type Stage struct {
 	// OneByOne says that it handles each message by itself, so that a copy may run beside each reader of a log.
 	OneByOne bool
 
+	// Labelled says that its input has classes or tenants.
+	Labelled bool
+	// InOrder says that it is, or feeds, an EventTime, to which a message that had been overtaken would seem late.
+	InOrder bool
+	// Independent says that it is a function of each message, and keeps no time, so that one may wait while others go on.
+	Independent bool
+	// Answers says that a service's reply is below it.
+	Answers bool
+	// Batched says that each message is still the whole batch whose births its label has.
+	Batched bool
+	// Topic names the stream that a sink publishes, or that a source subscribes to.
+	Topic string
+
 	Code Code
 	// Key is the type of its keys, if each replica has some to itself.
 	Key reflect.Type
@@ -152,8 +198,20 @@ type Edge struct {
 	Port int
 	// Adapt turns a function that takes the lower stage's input into one that
 	// takes the upper stage's output. It is nil if they are of one type.
-	Adapt func(put any) any
+	// Before it calls that function, it writes in mark what it sets of the value's label.
+	Adapt func(put any, mark *Mark) any
+	// SetsClass and SetsTenant say which that is.
+	SetsClass, SetsTenant bool
 }
+
+// Mark is the class and the tenant that an edge gives to a value.
+type Mark struct {
+	Class  uint8
+	Tenant string
+}
+
+// Relabels reports whether the edge changes its messages' labels.
+func (e Edge) Relabels() bool { return e.SetsClass || e.SetsTenant }
 
 // Add adds a stage below those that there are.
 func (g *Graph) Add(stage *Stage) {
@@ -186,6 +244,24 @@ func (s *Stage) Below(yield func(*Stage) bool) {
 	}
 }
 
+// AndAbove yields, once each, the stage and all from which messages can reach it.
+func (s *Stage) AndAbove(yield func(*Stage) bool) {
+	seen := map[*Stage]bool{s: true}
+	for pending := []*Stage{s}; len(pending) > 0 && yield(pending[0]); pending = pending[1:] {
+		for _, edge := range pending[0].Inputs {
+			if !seen[edge.From] {
+				seen[edge.From], pending = true, append(pending, edge.From)
+			}
+		}
+	}
+}
+
+// ByClass reports whether the stage's classes and tenants may overtake each other.
+func (s *Stage) ByClass() bool { return s.Labelled && !s.InOrder }
+
+// SetsAside reports whether messages may leave a train of the stage's, and wait for a replica anew.
+func (s *Stage) SetsAside() bool { return s.Independent && !s.InOrder && (s.Unordered || s.Labelled) }
+
 // Problem records what is wrong with the flow, or with one stage of it, for
 // Check to report.
 func (g *Graph) Problem(stage *Stage, format string, args ...any) {
@@ -210,3 +286,17 @@ func (h Holder) held() *Graph { return h.graph }
 
 // Of returns the graph of a flow, or nil if flow.New did not make it.
 func Of(flow interface{ held() *Graph }) *Graph { return flow.held() }
+
+// SubscribersFirst orders flows to be deployed, so that none misses what another publishes. Any may be nil or zero.
+func SubscribersFirst[F interface {
+	comparable
+	held() *Graph
+}](flows []F) []F {
+	rank := func(f F) int {
+		if f != *new(F) && Of(f) != nil && slices.ContainsFunc(Of(f).Stages, func(s *Stage) bool { return s.Kind == Source && s.Topic != "" }) {
+			return 0
+		}
+		return 1
+	}
+	return slices.SortedStableFunc(slices.Values(flows), func(a, b F) int { return rank(a) - rank(b) })
+}

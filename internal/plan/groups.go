@@ -15,8 +15,14 @@ type Groups struct{ Replicas, Shards int }
 
 // Place returns the shard that has a key, and which of that shard's replicas.
 func (g Groups) Place(hash uint64) (shard, replica int) {
-	return g.PlaceGroup(int(hash >> (64 - groupBits)))
+	return g.PlaceGroup(GroupOf(hash))
 }
+
+// GroupOf returns the group of a key.
+func GroupOf(hash uint64) int { return int(hash >> (64 - groupBits)) }
+
+// FirstGroup returns a group that a shard has.
+func (g Groups) FirstGroup(shard int) int { return (shard<<groupBits + g.Replicas - 1) / g.Replicas }
 
 // PlaceGroup is Place for all the keys of a group.
 func (g Groups) PlaceGroup(group int) (shard, replica int) {

@@ -27,6 +27,8 @@ type Stage struct {
 	Senders int
 	// LongestTrain keeps one train from overflowing an inbox that drops all by itself.
 	LongestTrain int
+	// Lines is how many lines each inbox sorts its messages into. It is 0 for a plain one, which is quicker.
+	Lines int
 	// Later is the next stage, if the policy is to run that before this one.
 	Later *Stage
 	// Fuses is the next stage, if the two may run in one train.
@@ -44,13 +46,23 @@ type Output struct {
 // decision. Further down, messages are older and have less to go, so win anyway.
 const maxLater = 64
 
-// New plans a graph that has passed its check, given each server's workers.
-func New(g *graph.Graph, workers func(server string) int) *Job {
+// New plans a graph that has passed its check, given each server's workers, and the rates of those that have one.
+func New(g *graph.Graph, workers func(server string) int, rates map[string]float64) *Job {
 	j := &Job{Graph: g}
 	planned, servers := make(map[*graph.Stage]*Stage, len(g.Stages)), map[string]bool{}
 	for i, described := range g.Stages {
 		s := &Stage{Stage: described, Index: i, Replicas: 1, LongestTrain: message.MaxTrain}
 		planned[described], j.Stages = s, append(j.Stages, s)
+		switch rated := rates[s.Server] > 0; {
+		case s.Kind.First():
+		case rated:
+			s.LongestTrain = 1
+			fallthrough
+		case s.Labelled || g.DropExpired || g.CallerContext && s.Answers:
+			if s.Lines = 1; s.ByClass() {
+				s.Lines += len(g.Classes)
+			}
+		}
 		for _, edge := range s.Inputs {
 			s.read(planned[edge.From], edge)
 		}
@@ -71,7 +83,7 @@ func New(g *graph.Graph, workers func(server string) int) *Job {
 		if s.mayFuse(next) {
 			s.Fuses = next
 		}
-		if next.Server == s.Server && later[next.Index]+next.Inboxes <= maxLater {
+		if next.Server == s.Server && next.Lines == s.Lines && !s.Outputs[0].SetsClass && later[next.Index]+next.Inboxes <= maxLater {
 			s.Later, later[i] = next, later[next.Index]+next.Inboxes
 		}
 	}
@@ -82,10 +94,10 @@ func (s *Stage) read(above *Stage, edge graph.Edge) {
 	s.Above = append(s.Above, above)
 	above.Outputs = append(above.Outputs, Output{edge, s, s.Senders})
 	s.Senders += max(above.Inboxes, 1)
-	if s.OnFull != graph.Block || above.Kind.First() {
+	if s.OnFull != graph.Block || above.Kind.First() || s.Labelled {
 		above.LongestTrain = min(above.LongestTrain, s.Capacity)
 	}
-	if s.MaxBytes > 0 && above.Kind.First() { // a source cannot wait within a batch
+	if (s.MaxBytes > 0 || edge.Relabels()) && above.Kind.First() { // a source cannot wait within a batch
 		above.LongestTrain = 1
 	}
 }
@@ -93,7 +105,8 @@ func (s *Stage) read(above *Stage, edge graph.Edge) {
 // mayFuse is asked of a stage that feeds only next.
 func (s *Stage) mayFuse(next *Stage) bool {
 	return s.Server == graph.CPU && next.Server == graph.CPU && s.Replicas == 1 && next.Replicas == 1 &&
-		next.Senders == 1 && !next.OwnQueue && next.Kind != graph.Outlet
+		next.Senders == 1 && !next.OwnQueue && next.Kind != graph.Outlet && s.Lines+next.Lines == 0 &&
+		(!s.SetsAside() || s.Retries == 0) && (!next.SetsAside() || next.Retries == 0)
 }
 
 func (s *Stage) replicate(workers func(string) int) {

@@ -50,7 +50,7 @@ func dealt(g *graph.Graph) []bool {
 	for again := g.Spread && g.Durable != nil; again; {
 		again = false
 		for i, s := range g.Stages {
-			follows := s.Kind == graph.Operator && (s.OneByOne && s.Key == nil || s.Beside != nil) &&
+			follows := s.Kind == graph.Operator && (s.OneByOne && s.Key == nil && !s.ByClass() || s.Beside != nil) &&
 				!slices.ContainsFunc(s.Inputs, func(e graph.Edge) bool { return !is[e.From] })
 			all[i] = (s.Divisible || follows) && len(s.Nodes) == 0 && !tied[s]
 			is[s] = all[i]

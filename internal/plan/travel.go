@@ -64,7 +64,13 @@ func Fingerprint(g *graph.Graph) string {
 	if g.Durable != nil {
 		fmt.Fprintln(h, "durable", dealt(g))
 	}
+	for _, class := range g.Classes {
+		fmt.Fprintf(h, "class %q\n", class.Name)
+	}
 	for _, s := range g.Stages {
+		if s.Labelled {
+			fmt.Fprintln(h, "labelled")
+		}
 		fmt.Fprintf(h, "%q %v %d %t %t %q\n", s.Name, s.Kind, s.Parallel, s.Unordered, s.EventTime, s.Ports)
 		for _, edge := range s.Inputs {
 			fmt.Fprintf(h, "from %q %d\n", edge.From.Name, edge.Port)

@@ -24,6 +24,8 @@ type Book[K comparable, V any] struct {
 	Restore func(*Record[K, V], Origin)
 	// Fits, if it is not nil, reports whether Restore can take a record that has a note.
 	Fits func(Note) bool
+	// Group, if it is not nil, gives a record another group than that of its key.
+	Group func(*Record[K, V]) int
 
 	keys     codec.Keys[K]
 	key      codec.Codec[K]
@@ -110,7 +112,11 @@ const maxStored = 1 << 30
 func (b *Book[K, V]) appendRecord(block []byte) (_ []byte, err error) {
 	r, start := &b.record, len(block)
 	defer func() { *r = Record[K, V]{} }()
-	block = binary.LittleEndian.AppendUint16(block, uint16(b.keys.Hash(r.Key)>>(64-groupBits))|uint16(r.Flags)<<groupBits)
+	group := uint16(b.keys.Hash(r.Key) >> (64 - groupBits))
+	if b.Group != nil {
+		group = uint16(b.Group(r))
+	}
+	block = binary.LittleEndian.AppendUint16(block, group|uint16(r.Flags)<<groupBits)
 	if block, err = b.key.Append(append(block, 0), &r.Key); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package stats
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -35,14 +36,14 @@ func (c Costs) Tightest() qos.Func {
 	return c[tightest]
 }
 
-// A costTable is a cost function for a node that lacks its code.
-type costTable struct {
+// A CostTable is a cost function for a node that lacks its code.
+type CostTable struct {
 	Delays []time.Duration
 	Costs  []float64
 }
 
-// tabulate samples a cost four times a doubling, and on both sides of its knee.
-func tabulate(cost qos.Func) (t costTable) {
+// Tabulate samples a cost four times a doubling, and on both sides of its knee.
+func Tabulate(cost qos.Func) (t CostTable) {
 	delays := []time.Duration{0}
 	for d := float64(10 * time.Microsecond); d < float64(time.Hour); d *= math.Sqrt(math.Sqrt2) {
 		delays = append(delays, time.Duration(d))
@@ -59,7 +60,7 @@ func tabulate(cost qos.Func) (t costTable) {
 
 // extend adds a sample, in place of the last if that lies on the line to it.
 // Every survey carries the tables, and most costs are straight lines.
-func (t *costTable) extend(delay time.Duration, cost float64) {
+func (t *CostTable) extend(delay time.Duration, cost float64) {
 	if last := len(t.Delays) - 1; last > 0 {
 		slope := (cost - t.Costs[last-1]) / float64(delay-t.Delays[last-1])
 		if onLine := t.Costs[last-1] + slope*float64(t.Delays[last]-t.Delays[last-1]); math.Abs(onLine-t.Costs[last]) <= 1e-12*math.Abs(onLine) {
@@ -69,8 +70,8 @@ func (t *costTable) extend(delay time.Duration, cost float64) {
 	t.Delays, t.Costs = append(t.Delays, delay), append(t.Costs, cost)
 }
 
-// curve joins the samples with straight lines, and carries the last one on.
-func (t costTable) curve() qos.Func {
+// Curve joins the samples with straight lines, and carries the last one on.
+func (t CostTable) Curve() qos.Func {
 	curve := qos.Custom(func(d time.Duration) float64 {
 		i, _ := slices.BinarySearch(t.Delays, d)
 		i = min(max(i, 1), len(t.Delays)-1)
@@ -80,4 +81,16 @@ func (t costTable) curve() qos.Func {
 		return qos.Linear(0)
 	}
 	return curve
+}
+
+// CompareUrgency puts the cost with the earlier knee first, and of two with the same the one that costs more.
+func CompareUrgency(a, b qos.Func) int {
+	kneeOf := func(cost qos.Func) time.Duration {
+		if knee, ok := cost.Knee(); ok {
+			return knee
+		}
+		return message.Never
+	}
+	at := min(kneeOf(a), time.Hour) + time.Second
+	return cmp.Or(cmp.Compare(kneeOf(a), kneeOf(b)), cmp.Compare(b.Cost(at), a.Cost(at)))
 }

@@ -29,8 +29,8 @@ func TestLedgersAddUpToTheExactFigures(t *testing.T) {
 				late++
 			}
 		}
-		sum := ledgers[0].Outcome(true)
-		sum.Add(ledgers[1].Outcome(true))
+		sum := ledgers[0].Outcome(0, true)
+		sum.Add(ledgers[1].Outcome(0, true))
 		slices.Sort(delays)
 		n := len(delays)
 		if sum.Delivered != int64(n) || sum.OnTime != int64(n)-late || sum.Cost != float64(3*late) ||

@@ -2,10 +2,12 @@ package stats
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/model/fair"
 )
 
 // Counts are the accounts of a stage. They only grow.
@@ -61,6 +63,10 @@ type Stage struct {
 	Stalled   bool // it is a source that is waiting for room
 	Outcome   Outcome
 	LastError string
+	// Classes splits the figures by class. It has at least one, at a stage that has been measured.
+	Classes []Class
+	// Tenants are the heaviest, at a stage where messages are given tenants.
+	Tenants []fair.Count
 	// Awaits names the nodes without which it cannot go on.
 	Awaits []string
 	// Link is the delay between nodes, where a stage stands for an outlet.
@@ -71,6 +77,7 @@ type Stage struct {
 func (s *Stage) Merge(other Stage) {
 	s.Add(other.Counts)
 	s.Outcome.Add(other.Outcome)
+	s.Classes, s.Tenants = AddClasses(s.Classes, other.Classes), fair.Top(slices.Concat(s.Tenants, other.Tenants))
 	s.Replicas += other.Replicas
 	s.Capacity += other.Capacity
 	s.Waiting += other.Waiting

@@ -100,24 +100,24 @@ func MergeRows[R any](rows []R, stage func(*R) *Stage) (merged []R) {
 // sentSurvey is a survey between nodes, with its costs by job and sink.
 type sentSurvey struct {
 	Survey
-	Tables map[string]map[string]costTable
+	Tables map[string]map[string]CostTable
 }
 
 // An Encoder encodes one node's surveys. The zero value is ready.
 type Encoder struct {
-	tables map[string]map[string]costTable
+	tables map[string]map[string]CostTable
 }
 
 // Encode returns the bytes of a survey.
 func (e *Encoder) Encode(s Survey) ([]byte, error) {
-	tables := map[string]map[string]costTable{}
+	tables := map[string]map[string]CostTable{}
 	for _, job := range s.Jobs {
 		if e.tables[job.ID] != nil {
 			tables[job.ID] = e.tables[job.ID]
 		} else if tables[job.ID] == nil {
-			tables[job.ID] = map[string]costTable{}
+			tables[job.ID] = map[string]CostTable{}
 			for sink, cost := range job.Costs {
-				tables[job.ID][sink] = tabulate(cost)
+				tables[job.ID][sink] = Tabulate(cost)
 			}
 		}
 	}
@@ -136,7 +136,7 @@ func Decode(data []byte, earlier Survey) (Survey, error) {
 		if known[job.ID] == nil {
 			known[job.ID] = Costs{}
 			for sink, table := range sent.Tables[job.ID] {
-				known[job.ID][sink] = table.curve()
+				known[job.ID][sink] = table.Curve()
 			}
 		}
 		sent.Jobs[i].Costs = known[job.ID]

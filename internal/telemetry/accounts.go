@@ -39,7 +39,10 @@ func (t stageTotals) add(job stats.Job, running bool) {
 			continue
 		}
 		if !running {
-			s.Waiting, s.Capacity = 0, 0
+			s.Waiting, s.Capacity, s.Classes = 0, 0, slices.Clone(s.Classes)
+			for i := range s.Classes {
+				s.Classes[i].Waiting, s.Classes[i].Objective, s.Classes[i].Outcome.Delays = 0, stats.Objective{}, stats.Histogram{}
+			}
 		}
 		total := t[s.Name]
 		total.Kind, s.Outcome.Delays = s.Kind, stats.Histogram{}
@@ -114,12 +117,35 @@ func (a *accounts) totals() map[string]stageTotals {
 // points reads every counter and gauge.
 func (a *accounts) points() (points Points) {
 	for flow, stages := range a.totals() {
+		classes := map[string]stats.Class{}
 		for stage, s := range stages {
 			points.addStage(flow, stage, s)
+			for _, c := range s.Classes {
+				c.Add(classes[c.Name])
+				classes[c.Name] = c
+			}
+		}
+		for _, c := range classes {
+			points.addClass(flow, c, len(classes) > 1)
 		}
 	}
 	a.node(&points)
 	return points
+}
+
+func (p *Points) addClass(flow string, c stats.Class, oneOfSeveral bool) {
+	add := func(metric *Metric, value float64) { p.Add(metric, value, flow, c.Name) }
+	if oneOfSeveral {
+		add(classDelivered, float64(c.Outcome.Values))
+		add(classDelayTime, c.Outcome.Seconds)
+		add(classMissed, float64(c.Outcome.LateValues))
+		add(classLost, float64(c.Dropped+c.Failed))
+		add(classWaiting, float64(c.Waiting))
+	}
+	if c.Objective.Fraction > 0 {
+		add(objectivePenalty, c.Objective.Penalty)
+		add(objectiveUnmet, map[bool]float64{true: 1}[c.Objective.Unmet])
+	}
 }
 
 func (p *Points) addStage(flow, stage string, s stats.Stage) {
@@ -144,8 +170,8 @@ func (p *Points) addStage(flow, stage string, s stats.Stage) {
 	add(queueLength, float64(s.Waiting))
 	add(queueCapacity, float64(s.Capacity))
 	if s.Kind == graph.Sink {
-		add(flowDelivered, float64(s.Outcome.Delivered))
+		add(flowDelivered, float64(s.Outcome.Values))
 		add(flowDelayTime, s.Outcome.Seconds)
-		add(flowMissed, float64(s.Outcome.Delivered-s.Outcome.OnTime))
+		add(flowMissed, float64(s.Outcome.LateValues))
 	}
 }

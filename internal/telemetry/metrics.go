@@ -37,6 +37,7 @@ const (
 	messageRate = "{message}/s"
 	byStage     = "flow stage"
 	byPeer      = "peer"
+	byClass     = "flow class"
 )
 
 var (
@@ -48,6 +49,14 @@ var (
 	flowDelayTime = define(counterKind, "flow.delay_time", "s", byStage, "Sum of the delays of the messages delivered.")
 	flowMissed    = define(counterKind, "flow.missed_deadlines", messages, byStage, "Messages delivered after the knee of their cost.")
 	flowCost      = define(counterKind, "flow.cost", "{cost}", byStage, "Cost of the messages delivered or lost at the stage.")
+
+	classDelivered   = define(counterKind, "class.delivered", messages, byClass, "Values of the class that were delivered.")
+	classDelayTime   = define(counterKind, "class.delay_time", "s", byClass, "Sum of their delays.")
+	classMissed      = define(counterKind, "class.missed_deadlines", messages, byClass, "Those of them that came after the knee of the class's cost.")
+	classLost        = define(counterKind, "class.lost", messages, byClass, "Messages of the class that were dropped or failed.")
+	classWaiting     = define(gaugeKind, "class.waiting", messages, byClass, "Messages in the class's queues.")
+	objectivePenalty = define(gaugeKind, "objective.penalty", "{cost}", byClass, "What missing the objective now costs to the scheduler.")
+	objectiveUnmet   = define(gaugeKind, "objective.unmet", "{objective}", byClass, "1 if the objective is being missed even at the highest penalty.")
 
 	stageReceived    = define(counterKind, "stage.received", messages, byStage, "Messages that came to the stage, or that the source emitted.")
 	stageDone        = define(counterKind, "stage.done", messages, byStage, "Messages that the stage finished with.")

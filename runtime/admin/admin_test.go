@@ -169,7 +169,7 @@ func TestTheCurveHoldsEveryDeliveryAndTheKnee(t *testing.T) {
 			ledger.Record([]stats.Deliveries{{Delay: delay, Count: count}})
 			missing += int64(count)
 		}
-		bins := curve(qos.Deadline(knee, 1), ledger.Outcome(true).Delays)
+		bins := curve(qos.Deadline(knee, 1), ledger.Outcome(0, true).Delays)
 		for _, b := range bins {
 			missing -= b.Count
 		}

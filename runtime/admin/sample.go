@@ -30,7 +30,7 @@ func takeSample(node *runtime.Node) sample {
 	s := sample{at: time.Now(), report: node.Report(), owned: map[string]outcome{}}
 	for _, job := range node.Jobs() {
 		if o, running := inspect.Outcome(job); running {
-			s.owned[graph.Of(job.Flow()).Name] = outcome{job, o.Cost, o.Delivered + o.Lost, o.Delays}
+			s.owned[graph.Of(job.Flow()).Name] = outcome{job, o.Cost, o.Values + o.Lost, o.Delays}
 		}
 	}
 	return s

@@ -42,7 +42,7 @@ func Deploy(ctx context.Context, node *runtime.Node, flows ...*flow.Flow) error 
 			return err
 		}
 	}
-	for _, f := range flows {
+	for _, f := range graph.SubscribersFirst(flows) {
 		if _, err := node.Deploy(ctx, f); err != nil {
 			return err
 		}

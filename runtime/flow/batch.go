@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -13,11 +14,14 @@ import (
 // Batch adds a stage that gathers values into slices, in order. A batch leaves
 // when it has size values, when its first has waited maxWait by the clock, or
 // when the input ends or a job that is not [Durable] drains. It is never empty, and is the
-// receiver's to keep. Its event time is the latest of its values'.
+// receiver's to keep. Its event time is the latest of its values'. Below [Classes] each class has batches of its own.
+//
+// Each value's delay counts from its own birth, and the batch is on time only if all are.
+// What comes of taking it apart again is as old as its oldest value.
 func Batch[T any](in Stream[T], name string, size int, maxWait time.Duration, opts ...Option) Stream[[]T] {
-	spec := stageSpec{name: name, kind: graph.Operator, traits: anyOperator | keeping, options: opts}
-	out := addOperator(in, keying[T]{}, spec, func(*graph.Stage) engine.Handler[T, []T] {
-		b := &batcher[T]{size: size, maxWait: maxWait}
+	spec := stageSpec{name: name, kind: graph.Operator, traits: anyOperator | keeping | gathering, options: opts}
+	out := addOperator(in, keying[T]{}, spec, func(stage *graph.Stage) engine.Handler[T, []T] {
+		b := &batcher[T]{size: size, maxWait: maxWait, classes: len(in.flow.graph.ClassCosts(stage))}
 		return engine.Handler[T, []T]{Value: b.value, Advance: b.advance, State: b.state(in.durable())}
 	})
 	if out.flow == nil {
@@ -30,21 +34,37 @@ func Batch[T any](in Stream[T], name string, size int, maxWait time.Duration, op
 		out.problem("has a maxWait of %v; it must be above 0", maxWait)
 	}
 	out.stage().WakesAtStart = true // a batch that is restored needs its timer
+	out.batching = wholeBatches
 	if out.calls == ownCalls {
 		out.calls = batchedCalls
 	}
 	return out
 }
 
+// InTime has a [Batch] leave early rather than make a value late: by its cost's knee or its caller's deadline, less
+// twice what feedback says that the stages below take, and a tenth of the knee.
+func InTime() Option {
+	return Option{name: "InTime()", needs: gathering, meantFor: "Batch", apply: func(s *graph.Settings) { s.InTime = true }}
+}
+
 type batcher[T any] struct {
 	size    int
 	maxWait time.Duration
+	classes int
 	out     outlet[[]T]
-	last    int // the length of the last batch, as a guess at the next
+	open    []*batch[T] // by class
+	book    *state.Book[struct{}, T]
+}
 
+// batch is the values of one class that have yet to leave.
+type batch[T any] struct {
+	class   uint8
 	values  []T
+	last    int // the length of the last batch, as a guess at the next
 	inputs  makers
+	births  []message.Births // as readings of the clock, until it leaves
 	leaveAt time.Duration
+	hurryAt time.Duration // when it must leave to be in time, or Never
 	latest  stamp
 
 	journal *state.Journal
@@ -54,83 +74,130 @@ type batcher[T any] struct {
 // stamp is a message's Time and Mark.
 type stamp struct{ time, mark int64 }
 
+func (b *batcher[T]) of(class uint8) *batch[T] {
+	for len(b.open) <= int(class) {
+		o := &batch[T]{class: uint8(len(b.open))}
+		o.journal = b.book.Journal(func(id state.ID, r *state.Record[struct{}, T]) { *r = o.describe(int(id-1), o.stamps.Get(id)) })
+		b.open = append(b.open, o)
+	}
+	return b.open[class]
+}
+
 func (b *batcher[T]) value(t *engine.Train, v T, emit func([]T)) error {
-	h := t.Current
-	if len(b.values) == 0 {
-		b.values, b.leaveAt = make([]T, 0, b.last), after(t.Clock.Now(), b.maxWait)
+	h, label := t.Current, message.LabelOf(t.Current)
+	o := b.of(label.Class)
+	if len(o.values) == 0 {
+		o.values, o.leaveAt, o.hurryAt = make([]T, 0, o.last), after(t.Clock.Now(), b.maxWait), message.Never
 	}
-	if len(b.values) == 0 || h.Time > b.latest.time {
-		b.latest = stamp{h.Time, h.Mark}
+	if len(o.values) == 0 || h.Time > o.latest.time {
+		o.latest = stamp{h.Time, h.Mark}
 	}
-	if b.values = append(b.values, v); b.journal != nil {
-		id := state.ID(len(b.values))
-		b.journal.Touch(id)
-		*b.stamps.At(id) = b.latest
+	if o.values = append(o.values, v); o.journal != nil {
+		id := state.ID(len(o.values))
+		o.journal.Touch(id)
+		*o.stamps.At(id) = o.latest
 	}
-	if len(b.values) >= b.size {
-		b.send(t, *h, emit)
+	if !t.Stage.Batched || label.Births == nil {
+		o.noteBirths(h.Born, 1)
+	}
+	for i := 0; t.Stage.Batched && i < len(label.Births); i++ {
+		o.noteBirths(h.Born+label.Births[i].After, label.Births[i].Count)
+	}
+	if t.Stage.InTime {
+		o.hurryAt = min(o.hurryAt, t.LeaveBy())
+	}
+	if len(o.values) >= b.size {
+		b.send(t, o, *h, emit)
 	} else {
-		b.inputs.add(hold(h.Ticket))
+		o.inputs.add(hold(h.Ticket))
 	}
 	return nil
+}
+
+func (o *batch[T]) noteBirths(born time.Duration, n int) {
+	if last := len(o.births) - 1; last >= 0 && o.births[last].After == born {
+		o.births[last].Count += n
+	} else {
+		o.births = append(o.births, message.Births{After: born, Count: n})
+	}
 }
 
 func (b *batcher[T]) advance(t *engine.Train, emit func([]T)) error {
-	switch {
-	case len(b.values) == 0:
-	case t.Progress.Phase == message.Ended:
-		b.send(t, message.Header{Born: min(t.Progress.Born, b.leaveAt), Arrived: t.Now}, emit)
-	case t.QueuedBy >= b.leaveAt: // not Now: a backlog should fill batches, not cut them short
-		b.send(t, message.Header{Born: b.leaveAt, Arrived: t.Now}, emit)
-	default:
-		t.WakeAt = min(t.WakeAt, b.leaveAt)
-		// The windows below must wait for what is held here.
-		t.Progress.Watermark, t.Progress.Idle = min(t.Progress.Watermark, b.latest.time), false
+	for _, o := range b.open {
+		switch {
+		case len(o.values) == 0:
+		// Not Now: a backlog should fill batches, not cut them short.
+		case t.Progress.Phase == message.Ended || t.QueuedBy >= min(o.leaveAt, o.hurryAt):
+			b.send(t, o, message.Header{Arrived: t.Now}, emit)
+		default:
+			t.WakeAt = min(t.WakeAt, o.leaveAt, o.hurryAt)
+			// The windows below must wait for what is held here.
+			t.Progress.Watermark, t.Progress.Idle = min(t.Progress.Watermark, o.latest.time), false
+		}
 	}
 	return nil
 }
 
-func (b *batcher[T]) send(t *engine.Train, h message.Header, emit func([]T)) {
-	values, inputs := b.values, b.inputs
-	for id := 1; b.journal != nil && id <= len(values); id++ {
-		b.journal.Remove(state.ID(id))
+func (b *batcher[T]) send(t *engine.Train, o *batch[T], h message.Header, emit func([]T)) {
+	values, inputs, label := o.values, o.inputs, message.Label{Births: slices.Clone(o.births)}
+	for id := 1; o.journal != nil && id <= len(values); id++ {
+		o.journal.Remove(state.ID(id))
 	}
-	b.values, b.inputs, b.last = nil, makers{}, len(values)
-	h.Time, h.Mark = b.latest.time, b.latest.mark
+	o.values, o.inputs, o.births, o.last = nil, makers{}, o.births[:0], len(values)
+	if int(o.class) <= b.classes { // or it was restored, and its class has gone
+		label.Class = o.class
+	}
+	slices.SortFunc(label.Births, func(a, b message.Births) int { return cmp.Compare(a.After, b.After) })
+	h.Born, h.Time, h.Mark = label.Births[0].After, o.latest.time, o.latest.mark
+	for i := range label.Births {
+		label.Births[i].After -= h.Born
+	}
 	for ; len(values) > b.size; values = values[b.size:] { // they were restored, and the size has been lowered
-		b.out.send(t, h, makers{}, emit, slices.Clip(values[:b.size]))
+		b.out.sendAs(t, h, makers{}, &message.Label{Class: label.Class}, emit, slices.Clip(values[:b.size]))
 	}
-	b.out.send(t, h, inputs, emit, values)
+	b.out.sendAs(t, h, inputs, &label, emit, values)
 }
 
-// state has a record for each value, placed by its position and the batch's mark.
-func (b *batcher[T]) state(durable bool) *state.Kept {
-	describe := func(i int, latest stamp) state.Record[struct{}, T] {
-		note := state.Note{Place: [2]int64{int64(i + 1), latest.mark}, At: latest.time, Used: int64(b.leaveAt), Flags: state.HasAt | state.HasUsed}
-		if i == 0 && b.inputs.tracked() {
-			note.Flags |= state.Tracked
-		}
-		return state.Record[struct{}, T]{Note: note, Value: b.values[i]}
+// classShift puts a batch's class above the positions of its values.
+const classShift = 32
+
+// describe gives a value a record, placed by its class and position, and the batch's mark.
+func (o *batch[T]) describe(i int, latest stamp) state.Record[struct{}, T] {
+	note := state.Note{
+		Place: [2]int64{int64(o.class)<<classShift | int64(i+1), latest.mark}, At: latest.time, Used: int64(o.leaveAt), Flags: state.HasAt | state.HasUsed,
 	}
-	book := &state.Book[struct{}, T]{Name: "values", Durable: durable, Restore: b.restore}
-	book.Fits = func(n state.Note) bool { return 1 <= n.Place[0] && n.Place[0] <= maxHeld }
-	book.All = func(yield func(state.Record[struct{}, T]) bool) {
-		for i := range b.values {
-			if !yield(describe(i, b.latest)) {
-				return
+	if i == 0 && o.inputs.tracked() {
+		note.Flags |= state.Tracked
+	}
+	return state.Record[struct{}, T]{Note: note, Value: o.values[i]}
+}
+
+func (b *batcher[T]) state(durable bool) *state.Kept {
+	b.book = &state.Book[struct{}, T]{Name: "values", Durable: durable, Restore: b.restore}
+	b.book.Fits = func(n state.Note) bool {
+		position := uint32(n.Place[0])
+		return 1 <= position && position <= maxHeld && uint64(n.Place[0])>>classShift <= graph.MaxClasses
+	}
+	b.book.All = func(yield func(state.Record[struct{}, T]) bool) {
+		for _, o := range b.open {
+			for i := range o.values {
+				if !yield(o.describe(i, o.latest)) {
+					return
+				}
 			}
 		}
 	}
-	b.journal = book.Journal(func(id state.ID, r *state.Record[struct{}, T]) { *r = describe(int(id-1), b.stamps.Get(id)) })
-	return &state.Kept{Kind: "a Batch", Books: []state.AnyBook{book}}
+	return &state.Kept{Kind: "a Batch", Books: []state.AnyBook{b.book}}
 }
 
+// restore takes a value to have been born when its batch began.
 func (b *batcher[T]) restore(r *state.Record[struct{}, T], origin state.Origin) {
-	id, latest := state.ID(r.Place[0]), stamp{r.At, r.Place[1]}
-	if more := int(id) - len(b.values); more > 0 {
-		b.values, b.latest, b.leaveAt = append(b.values, make([]T, more)...), latest, time.Duration(r.Used)
+	o, id, latest := b.of(uint8(r.Place[0]>>classShift)), state.ID(uint32(r.Place[0])), stamp{r.At, r.Place[1]}
+	if more := int(id) - len(o.values); more > 0 {
+		o.values, o.latest, o.leaveAt, o.hurryAt = append(o.values, make([]T, more)...), latest, time.Duration(r.Used), message.Never
 	}
-	b.values[id-1], *b.stamps.At(id) = r.Value, latest
-	b.journal.Restored(id, origin)
-	b.inputs.add(hold(origin.Carry))
+	o.values[id-1], *o.stamps.At(id) = r.Value, latest
+	o.noteBirths(time.Duration(r.Used)-b.maxWait, 1)
+	o.journal.Restored(id, origin)
+	o.inputs.add(hold(origin.Carry))
 }

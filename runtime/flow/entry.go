@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/wake"
@@ -78,7 +79,14 @@ func (e *entry[T]) send(ctx context.Context, letIn bool, v T, birth engine.Birth
 		if err := awaitClosed(ctx, run.started); err != nil {
 			return err
 		}
+		var began time.Duration
+		if birth.Caller != nil {
+			began = run.Clock().Now()
+		}
 		if err := run.Emit(ctx, v, birth); !errors.Is(err, ErrClosed) {
+			if birth.Caller != nil && err != nil && ctx.Err() != nil {
+				run.TurnAway(run.Clock().Now() - began)
+			}
 			return err
 		}
 		e.retire(run)

@@ -57,9 +57,12 @@ func EventTime[T any](in Stream[T], at func(T) time.Time, lateness time.Duration
 	if stage = out.stage(); partitioned {
 		logs = out.keepBesideLogs()
 	}
+	for above := range stage.AndAbove {
+		above.InOrder = true
+	}
 	stage.IdleAfter = out.idleAfter
 	stage.WakesAtStart = stage.IdleAfter > 0 || in.durable() // to pass on the time that is restored
-	out.timing, out.inSequence, out.partitioned = eventTime, true, partitioned
+	out.timing, out.inSequence, out.partitioned = eventTime, !in.labelled, partitioned
 	return out
 }
 

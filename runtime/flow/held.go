@@ -29,6 +29,7 @@ func tracked(ticket *message.Ticket) bool { return ticket != nil && ticket.Track
 type makers struct {
 	tickets []*message.Ticket // held, and tracked
 	links   message.Links
+	class   uint8 // the most urgent that any has
 }
 
 // add takes over a held ticket.
@@ -36,7 +37,11 @@ func (m *makers) add(ticket *message.Ticket) {
 	if ticket == nil {
 		return
 	}
-	m.links.Add(&message.Header{Ticket: ticket})
+	h := message.Header{Ticket: ticket}
+	if class := message.LabelOf(&h).Class; class > 0 && (m.class == 0 || class < m.class) {
+		m.class = class
+	}
+	m.links.Add(&h)
 	if ticket.Tracked {
 		m.tickets = append(m.tickets, ticket)
 	}
@@ -76,11 +81,27 @@ func (m makers) derive(current *message.Ticket) *message.Ticket {
 type outlet[U any] struct{ header message.Header }
 
 // send emits an output that was made of held inputs, which it takes over, and of
-// the message whose ticket is in h, if there is one.
+// the message whose ticket is in h, if there is one. Without that, it has the most urgent class of the inputs.
 func (o *outlet[U]) send(t *engine.Train, h message.Header, inputs makers, emit func(U), output U) {
+	var label *message.Label
+	if h.Ticket == nil && inputs.class > 0 {
+		label = &message.Label{Class: inputs.class}
+	}
+	o.sendAs(t, h, inputs, label, emit, output)
+}
+
+// sendAs is send with a label in place of any that h has, unless it is nil.
+func (o *outlet[U]) sendAs(t *engine.Train, h message.Header, inputs makers, label *message.Label, emit func(U), output U) {
 	inputs.links.Add(&h)
 	if inputs.tracked() {
 		h.Ticket = inputs.derive(h.Ticket)
+		defer h.Ticket.Release(nil)
+	}
+	if label != nil {
+		if h.Ticket != nil {
+			h.Ticket.Retain()
+		}
+		h.Ticket = message.Relabel(h.Ticket, *label)
 		defer h.Ticket.Release(nil)
 	}
 	current := t.Current

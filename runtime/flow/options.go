@@ -139,15 +139,6 @@ func OnError(mode ErrorMode) Option {
 	}.require(mode == Fail || mode == Skip, "it takes Fail or Skip")
 }
 
-// Retry calls a function that has failed up to n more times, each after
-// backoff. The replica waits meanwhile, so order is kept, but it holds no worker.
-func Retry(n int, backoff time.Duration) Option {
-	return Option{
-		name: fmt.Sprintf("Retry(%d, %v)", n, backoff), needs: retriable, meantFor: "stages that can call their function again",
-		apply: func(s *graph.Settings) { s.Retries, s.Backoff = n, backoff },
-	}.require(n >= 0 && backoff >= 0, "neither may be negative")
-}
-
 // Timeout puts a deadline on the context of each call of a stage's function.
 // Time that the call spends waiting in emit counts.
 func Timeout(d time.Duration) Option {

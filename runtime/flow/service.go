@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/message"
@@ -42,6 +43,9 @@ func NewService[Req, Resp any](f *Flow, name string, build func(Stream[Req]) Str
 	}
 	spec := stageSpec{name: name + ".reply", kind: graph.Sink, traits: queued | delivering}
 	reply := addStateless(answers, spec, engine.Handler[Resp, struct{}]{Value: s.reply})
+	for above := range reply.stage().AndAbove {
+		above.Answers = true
+	}
 	switch {
 	case len(answers.feeds) == 0:
 	case answers.calls == noCalls:
@@ -56,7 +60,8 @@ func NewService[Req, Resp any](f *Flow, name string, build func(Stream[Req]) Str
 // Call sends a request through the flow, and returns the first answer that comes
 // of it. If none does, the error is the stage's failure, [ErrDropped],
 // [ErrNoAnswer] or the context's. A request that is on its way when the context
-// ends goes on, and its answer is discarded.
+// ends goes on, and its answer is discarded, unless the flow has [CallerContext]. One
+// that had yet to find room is counted as dropped.
 //
 // Before the flow is first deployed, Call waits. Once its job is draining or
 // over, and until it is deployed again, Call returns [ErrClosed]. If the flow
@@ -68,11 +73,22 @@ func (s *Service[Req, Resp]) Call(ctx context.Context, req Req) (Resp, error) {
 	if result.err = s.entry.send(ctx, false, req, engine.Birth{Done: c.done, Caller: c}); result.err == nil {
 		select {
 		case result = <-c.outcome:
+			if result.err == ErrDropped { //nolint:errorlint // one that wraps it is a failure
+				result.err = cmp.Or(hasLeft(ctx), result.err)
+			}
 		case <-ctx.Done():
 			result.err = ctx.Err()
 		}
 	}
 	return result.answer, result.err
+}
+
+// hasLeft is ctx.Err, but knows of a deadline whose timer has yet to fire.
+func hasLeft(ctx context.Context) error {
+	if deadline, ok := ctx.Deadline(); ok && ctx.Err() == nil && !time.Now().Before(deadline) {
+		return context.DeadlineExceeded
+	}
+	return ctx.Err()
 }
 
 func (s *Service[Req, Resp]) reply(t *engine.Train, answer Resp, _ func(struct{})) error {

@@ -15,8 +15,8 @@ import (
 
 var (
 	// ErrDropped tells a done function that its message, or something that came
-	// of it, was dropped: by a full queue, by burst control, for being late, or
-	// because the job ended first.
+	// of it, was dropped: by a full queue, by burst control, for being late or
+	// expired, or because the job ended first.
 	ErrDropped = message.ErrDropped
 	// ErrClosed is what emitting returns once the source has ended, or its job
 	// is draining or over.

@@ -28,6 +28,7 @@ const (
 	splitting                      // can take a batch apart again
 	committing                     // is a CommitTo
 	keeping                        // has state of a type that its user chose
+	gathering                      // is a Batch
 	listing                        // is a log
 
 	anyOperator = queued | served | fallible
@@ -53,6 +54,7 @@ func addStage(in origin, spec stageSpec) *graph.Stage {
 	}
 	stage := &graph.Stage{
 		Name: spec.name, Kind: spec.kind, EventTime: in.timing&eventTime != 0, OneByOne: spec.traits&(reorderable|stateful|supervised) == reorderable,
+		Labelled: in.labelled, Batched: in.batching == wholeBatches, Independent: spec.traits&(reorderable|supervised) == reorderable,
 		Settings: graph.Settings{Capacity: defaultCapacity, Cost: f.graph.Cost, Server: graph.CPU},
 	}
 	f.graph.Add(stage)
@@ -127,6 +129,9 @@ func addCode[T, U any](in Stream[T], keys keying[T], spec stageSpec, open func(*
 		checkInputsDropAlike(in.flow, stage)
 	}
 	out := origin{flow: in.flow, timing: in.timing, calls: in.calls, inSequence: in.inSequence && keepsOrder(stage)}
+	if out.labelled, out.batching = in.labelled, in.batching; in.batching != 0 && (spec.traits&(splitting|keeping) != 0 || keys.key != nil) {
+		out.batching = splitBatches
+	}
 	out.partitioned = in.partitioned && (in.timing != arrivalTime || spec.traits&reorderable != 0)
 	out.idleAfter = cmp.Or(stage.IdleAfter, in.idleAfter)
 	if in.calls == batchedCalls && spec.traits&(splitting|stateful) != 0 {
@@ -162,5 +167,8 @@ func checkInputsDropAlike(f *Flow, stage *graph.Stage) {
 // keepsOrder reports whether all of a stage's output is in the order of its input.
 func keepsOrder(stage *graph.Stage) bool {
 	alone := stage.Parallel == 1 || (stage.Parallel == 0 && stage.Server == graph.CPU)
+	if stage.Unordered && stage.Retries > 0 {
+		return false
+	}
 	return alone || (!stage.Unordered && stage.Key == nil)
 }

@@ -25,6 +25,8 @@ type origin struct {
 	// event time they carry their partitions, and after that their marks may be of those.
 	partitioned bool
 	calls       callTracing
+	labelled    bool // some of the messages have classes or tenants
+	batching    batching
 	// idleAfter is the longest IdleAfter of the inputs above, if all have one.
 	idleAfter time.Duration
 	// queueing holds a source's Queue and OnFull, which are for the queues that it feeds.
@@ -39,6 +41,14 @@ type timing uint8
 const (
 	arrivalTime timing = 1 << iota
 	eventTime
+)
+
+// batching is a set of what has become of the batches in a stream.
+type batching uint8
+
+const (
+	wholeBatches batching = 1 << iota
+	splitBatches          // what comes of them is as old as their oldest value
 )
 
 // callTracing says how well a stream's messages can be traced to the calls of a service.
@@ -80,6 +90,8 @@ func (o *origin) join(other origin) bool {
 			o.idleAfter = 0
 		}
 		o.timing |= other.timing
+		o.batching |= other.batching
+		o.labelled = o.labelled || other.labelled
 		o.partitioned = o.partitioned && other.partitioned
 		o.calls = max(o.calls, other.calls)
 		o.queueing = append(o.queueing, other.queueing...)

@@ -109,12 +109,12 @@ func (p *timedProcess[K, T, S, U]) value(t *engine.Train, v T, emit func(U)) err
 		}
 	}
 
-	p.retrying = !t.LastAttempt()
+	p.retrying = !t.GivesUp(nil)
 	id, slot := p.slot(p.key(v), t.Now)
 	slot.now = at
 	defer p.settle(t, id, slot)
 	err := p.onValue(ctx, slot, v, emit)
-	p.retrying = p.retrying && err != nil
+	p.retrying = err != nil && !t.GivesUp(err)
 	return err
 }
 
@@ -141,7 +141,7 @@ func (p *timedProcess[K, T, S, U]) fireDue(t *engine.Train, emit func(U)) (fired
 	for due, ok := p.timers.Next(); ok && isDue(due); due, ok = p.timers.Next() {
 		fired++
 		if err := p.fire(t, p.timers.First(), due > p.clock.watermark || due == message.AfterTime, emit); err != nil {
-			if !t.LastAttempt() || t.Job.Err() != nil {
+			if !t.GivesUp(err) || t.Job.Err() != nil {
 				return fired, err
 			}
 			t.Lose(nil, err)
@@ -169,7 +169,7 @@ func (p *timedProcess[K, T, S, U]) fire(t *engine.Train, id state.ID, final bool
 	slot.Key, slot.now, slot.final = entry.Key, due, final
 	defer func() {
 		t.Current = current
-		if err != nil && !t.LastAttempt() {
+		if err != nil && !t.GivesUp(err) {
 			slot.moved, slot.deleted = false, false
 			return
 		}

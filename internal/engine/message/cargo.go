@@ -14,6 +14,8 @@ type Load interface {
 	Header(i int) *Header
 	// Clear lets go of what a range of the messages refer to.
 	Clear(from, until int)
+	// Copy adds a range of the messages, which have been unpacked, to a cargo of the same type.
+	Copy(from, until int, to Load)
 	// Return empties the cargo, once it has all been cleared. It needs the lock of the queue that lent it.
 	Return()
 }
@@ -50,6 +52,19 @@ func (c *Cargo[T]) Borrow(messages []Message[T], ticketed bool, now time.Duratio
 	c.pieces = append(c.pieces, piece[T]{messages: messages, stamps: true, stamp: Stamp{Earliest: now, Now: now}})
 }
 
+// Add puts a message in a cargo that has borrowed none. It needs no unpacking.
+func (c *Cargo[T]) Add(m Message[T]) {
+	c.aside = append(c.aside[:c.length], m)
+	c.Messages, c.length, c.ticketed = c.aside, c.length+1, c.ticketed || m.Ticket != nil
+}
+
+// Copy implements Load.
+func (c *Cargo[T]) Copy(from, until int, to Load) {
+	for _, m := range c.Messages[from:until] {
+		to.(*Cargo[T]).Add(m)
+	}
+}
+
 // Unpack implements Load.
 func (c *Cargo[T]) Unpack(queued bool) {
 	for i := range c.pieces {
@@ -61,6 +76,8 @@ func (c *Cargo[T]) Unpack(queued bool) {
 	}
 	if len(c.pieces) == 1 {
 		c.Messages = c.pieces[0].messages
+		return
+	} else if len(c.pieces) == 0 {
 		return
 	}
 	c.whole = c.whole[:0]

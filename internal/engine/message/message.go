@@ -30,9 +30,11 @@ const (
 	Shed                         // its source was over its limit
 	Late                         // its window had closed
 	Cancelled                    // its job ended first
+	Abandoned                    // its caller had gone
+	Expired                      // it could not have been in time
 	DropReasons
 )
 
 func (r DropReason) Error() string {
-	return [...]string{"overflow", "shed", "late", "cancelled"}[r]
+	return [...]string{"overflow", "shed", "late", "cancelled", "abandoned", "expired"}[r]
 }

@@ -20,6 +20,8 @@ type Ticket struct {
 	Trace Trace
 	// Caller is whoever waits for an answer to the message, if anyone does.
 	Caller any
+	// Label is nil for a message like any other of its flow.
+	Label *Label
 	// Tracked says that someone waits for Done. State need not hold other tickets.
 	Tracked bool
 }
@@ -94,11 +96,8 @@ func (t *Ticket) note(err error) {
 // several messages. It takes over one active reference to active, which may be
 // nil, and one parked reference to each of parked.
 func Derive(active *Ticket, parked ...*Ticket) *Ticket {
-	d := &derived{active: active, parked: parked}
-	d.Follow(d)
-	if active != nil {
-		d.Trace, d.Caller, d.Tracked = active.Trace, active.Caller, active.Tracked
-	}
+	d := &derived{parked: parked}
+	d.start(active)
 	for _, parent := range parked {
 		d.Tracked = d.Tracked || parent.Tracked
 	}
@@ -109,6 +108,13 @@ type derived struct {
 	Ticket
 	active *Ticket
 	parked []*Ticket
+}
+
+func (d *derived) start(active *Ticket) {
+	d.Follow(d)
+	if d.active = active; active != nil {
+		d.Trace, d.Caller, d.Label, d.Tracked = active.Trace, active.Caller, active.Label, active.Tracked
+	}
 }
 
 func (d *derived) Settled() {
