@@ -6,9 +6,10 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/actord/actord/feedback"
-	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/engine/watch"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/outlook"
 	"github.com/actord/actord/internal/stats"
 	"github.com/actord/actord/policies"
 )
@@ -101,12 +102,15 @@ func (q *queue) tellStage(report feedback.Report) {
 	if rate := config.Rates[s.Server]; rate > 0 {
 		turn = time.Duration(float64(time.Second) / rate)
 	}
-	reaches := make([]engine.Reach, 1+len(s.job.core.Graph.ClassCosts(s.Stage.Stage.Stage)))
+	reaches := make([]outlook.Reach, 1+len(s.job.core.Graph.ClassCosts(s.Stage.Stage.Stage)))
 	for class := range reaches {
-		reaches[class] = reachOf(ofClass(report, class), max(spacing, turn))
+		reaches[class] = outlook.ReachOf(ofClass(report, class), max(spacing, turn))
+		if len(report.Paths) >= maxPaths { // the most patient may have been left out
+			reaches[class].Expires = message.Never
+		}
 	}
 	if turn > spacing {
-		report = atRate(report, turn)
+		report = outlook.AtRate(report, turn)
 	}
 	if s.Labelled && !s.ByClass() {
 		report = beforeClasses(report)

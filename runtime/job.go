@@ -111,15 +111,16 @@ func (j *Job) await(ctx context.Context) bool {
 // be deployed again.
 func (j *Job) Flow() *flow.Flow { return j.flow }
 
-func (j *Job) outcome() (sum stats.Outcome, running bool) {
+func (j *Job) outcome() (sum stats.Outcome, classes []stats.Class, running bool) {
 	run := j.running.Load()
 	if run == nil {
-		return sum, false
+		return sum, nil, false
 	}
 	for _, stage := range (*run).Stats(true).Stages {
 		sum.Add(stage.Outcome)
+		classes = stats.AddClasses(classes, stage.Classes)
 	}
-	return sum, true
+	return sum, classes, true
 }
 
 func (j *Job) failed() error {

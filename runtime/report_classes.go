@@ -20,6 +20,7 @@ type ClassReport struct {
 	Waiting   int64  `json:"waiting"` // in queues
 	OnTime    int64  `json:"on_time"`
 
+	Mean     time.Duration `json:"mean_ns"`
 	P50      time.Duration `json:"p50_ns"`
 	P99      time.Duration `json:"p99_ns"`
 	Max      time.Duration `json:"max_ns"`
@@ -77,7 +78,8 @@ func reportClass(c stats.Class) ClassReport {
 	o := c.Outcome
 	row := ClassReport{
 		Name: c.Name, Delivered: o.Values, Dropped: c.Dropped, Failed: c.Failed, Waiting: c.Waiting, OnTime: o.Values - o.LateValues,
-		P50: o.Percentile(50), P99: o.Percentile(99), Max: o.Max, MeanCost: ratio(o.Cost, float64(o.Values+o.Lost)),
+		Mean: time.Duration(math.Round(ratio(o.Seconds, float64(o.Values)) * float64(time.Second))),
+		P50:  o.Percentile(50), P99: o.Percentile(99), Max: o.Max, MeanCost: ratio(o.Cost, float64(o.Values+o.Lost)),
 	}
 	if goal := c.Objective; goal.Fraction > 0 {
 		row.Objective = ObjectiveReport{goal.Fraction, goal.Within, 1 - ratio(float64(o.LateValues+o.Lost), float64(o.Values+o.Lost)), goal.Penalty, goal.Unmet}

@@ -10,6 +10,7 @@ import (
 	"github.com/actord/actord/internal/display/table"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/qos"
+	"github.com/actord/actord/runtime/sim"
 )
 
 // An outcome is how one policy did on a scenario, simulated or live.
@@ -33,6 +34,10 @@ type flowOutcome struct {
 	P99DelayMS      float64 `json:"p99_delay_ms"`
 	MeanCost        float64 `json:"mean_cost"`
 	CostOfMeanDelay float64 `json:"cost_of_mean_delay"`
+	Failed          int64   `json:"failed,omitempty"`
+	Unmet           bool    `json:"objective_unmet,omitempty"`
+	// Parts are a flow's classes and tenants, named "class" or "class/tenant".
+	Parts []flowOutcome `json:"parts,omitempty"`
 
 	mean, p99 time.Duration
 	hasKnee   bool
@@ -46,19 +51,43 @@ func (f flowOutcome) withDelays(cost qos.Func, mean, p99 time.Duration) flowOutc
 	return f
 }
 
+// rows returns the flows, each followed by its parts.
+func (o outcome) rows() (rows []flowOutcome) {
+	for _, f := range o.Flows {
+		rows = append(rows, f)
+		for _, part := range f.Parts {
+			part.Name = "  " + part.Name
+			rows = append(rows, part)
+		}
+	}
+	return rows
+}
+
+// costOf returns that of a flow's class, or else its own.
+func costOf(f sim.Flow, class string) qos.Func {
+	if i := slices.IndexFunc(f.Classes, func(c sim.Class) bool { return c.Name == class }); i >= 0 {
+		return f.Classes[i].Cost
+	}
+	return f.Cost
+}
+
 func flowTable(outcomes []outcome) *table.Table {
 	t := table.New("policy", "flow", "delivered", "dropped", "on time", "mean delay", "p99 delay", "mean cost").Labels(2)
 	for _, o := range outcomes {
 		policy := o.Policy
-		for _, f := range o.Flows {
+		for _, f := range o.rows() {
 			onTime, mean, p99 := table.None, table.None, table.None
 			if f.Delivered > 0 {
 				mean, p99 = table.Duration(f.mean), table.Duration(f.p99)
 			}
 			if f.hasKnee {
-				onTime = table.Percent(float64(f.OnTime) / float64(f.Delivered+f.Dropped))
+				onTime = table.Percent(float64(f.OnTime) / float64(max(f.Delivered+f.Dropped+f.Failed, 1)))
 			}
-			t.Add(policy, f.Name, table.Count(f.Delivered), table.Count(f.Dropped), onTime, mean, p99, table.Number(f.MeanCost))
+			row := []string{policy, f.Name, table.Count(f.Delivered), table.Count(f.Dropped + f.Failed), onTime, mean, p99, table.Number(f.MeanCost)}
+			if f.Unmet {
+				row = append(row, "objective unmet")
+			}
+			t.Add(row...)
 			policy = ""
 		}
 	}

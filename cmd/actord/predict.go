@@ -112,9 +112,14 @@ func beyondMarkov(model sim.Model) (features []string) {
 		note(f.Arrivals.Batch > 1, "batches")
 		note(len(f.Arrivals.Phases) > 0, "phases")
 		note(len(f.Arrivals.Bursts) > 0, "bursts")
+		note(len(f.Classes)+len(f.Tenants) > 0, "classes and tenants")
+		note(f.Patience > 0 || f.DropExpired, "drops")
+		note(f.Subscribes != "", "subscriptions")
 		for _, s := range f.Stages {
 			note(s.Distribution != sim.Exponential, "service distributions")
+			note(s.Fails > 0, "failures")
 		}
 	}
+	note(slices.ContainsFunc(model.Servers, func(s sim.Server) bool { return s.Rate > 0 }), "rate limits")
 	return features
 }

@@ -125,10 +125,17 @@ func showTime(bar progress, length time.Duration) (stop func()) {
 
 func liveOutcome(model sim.Model, policy policies.Policy, report runtime.Report) outcome {
 	o := outcome{Policy: policy.Name(), MeanCost: report.MeanCost}
-	for i, f := range report.Flows {
-		o.Flows = append(o.Flows, flowOutcome{
-			Name: f.Name, Delivered: f.Delivered, Dropped: f.Dropped, OnTime: f.OnTime, MeanCost: f.MeanCost,
-		}.withDelays(model.Flows[i].Cost, f.Mean, f.P99))
+	for _, spec := range model.Flows {
+		f, _ := report.Flow(spec.Name)
+		whole := flowOutcome{
+			Name: f.Name, Delivered: f.Delivered, Dropped: f.Dropped, Failed: f.Failed, OnTime: f.OnTime, MeanCost: f.MeanCost, Unmet: f.Objective.Unmet,
+		}.withDelays(spec.Cost, f.Mean, f.P99)
+		for _, c := range f.Classes {
+			whole.Parts = append(whole.Parts, flowOutcome{
+				Name: c.Name, Delivered: c.Delivered, Dropped: c.Dropped, Failed: c.Failed, OnTime: c.OnTime, MeanCost: c.MeanCost, Unmet: c.Objective.Unmet,
+			}.withDelays(costOf(spec, c.Name), c.Mean, c.P99))
+		}
+		o.Flows = append(o.Flows, whole)
 	}
 	return o
 }

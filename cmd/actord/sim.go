@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/actord/actord/burst"
 	"github.com/actord/actord/internal/display/table"
 	"github.com/actord/actord/policies"
+	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime/sim"
 )
 
@@ -118,10 +120,19 @@ func (c *simCommand) simulate(ctx context.Context, con *console, control burst.C
 func (r simRun) outcome() outcome {
 	o := outcome{Policy: r.policy.Name(), Load: r.load, MeanCost: r.result.MeanCost}
 	o.addDecisions(r.result.Decisions, time.Unix(0, 0))
+	figures := func(name string, f sim.FlowResult, cost qos.Func) flowOutcome {
+		return flowOutcome{
+			Name: name, Delivered: f.Delivered, Dropped: f.Dropped, Failed: f.Failed, OnTime: f.OnTime, MeanCost: f.MeanCost, Unmet: f.Unmet,
+		}.withDelays(cost, f.Mean, f.P99)
+	}
 	for i, f := range r.result.Flows {
-		o.Flows = append(o.Flows, flowOutcome{
-			Name: f.Name, Delivered: f.Delivered, Dropped: f.Dropped, OnTime: f.OnTime, MeanCost: f.MeanCost,
-		}.withDelays(r.model.Flows[i].Cost, f.Mean, f.P99))
+		whole := figures(f.Name, f, r.model.Flows[i].Cost)
+		for _, part := range r.result.Parts {
+			if part.Name == f.Name {
+				whole.Parts = append(whole.Parts, figures(strings.Trim(part.Class+"/"+part.Tenant, "/"), part.FlowResult, costOf(r.model.Flows[i], part.Class)))
+			}
+		}
+		o.Flows = append(o.Flows, whole)
 	}
 	for _, server := range r.result.Servers {
 		o.Overloaded = o.Overloaded || server.Overloaded
@@ -145,6 +156,8 @@ func overloadNotes(runs []simRun) []string {
 			switch load := table.Percent(server.Load); {
 			case server.Overloaded && server.Load < 1 && run.policy == sim.StaticSharing():
 				kind, reason = " under static-sharing", "at a load of "+load+", a flow needs more than its share"
+			case server.Overloaded && slices.ContainsFunc(run.model.Flows, func(f sim.Flow) bool { return f.DropExpired || f.Patience > 0 }):
+				reason = "at a load of " + load + " it cannot serve all that is offered"
 			case server.Overloaded:
 				reason = "at a load of " + load + " its queues grow without bound, and a longer run would cost more"
 			case server.PeakLoad > 1:

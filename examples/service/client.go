@@ -15,14 +15,25 @@ import (
 
 const requestEvery = 4 * time.Millisecond
 
-// runClient loads a server from another process. In this one, the client would
+// unanswered is the latency of a request that was refused, or given up on.
+const unanswered = time.Duration(-1)
+
+// A load is requests at a steady rate, however slow the answers.
+type load struct {
+	URLs       []string // in turn
+	Every, For time.Duration
+	Patience   time.Duration // if 0, every request must be answered
+}
+
+// fromAnotherProcess runs the load. In this one, the client would
 // wait for the background job too, and that would count against the server.
-func runClient(ctx context.Context, url string, duration time.Duration) (latencies []time.Duration, err error) {
+func (l load) fromAnotherProcess(ctx context.Context) (latencies []time.Duration, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	client := exec.CommandContext(ctx, self, "--load", url, "--for", duration.String())
+	described, _ := json.Marshal(l) // plain data cannot fail
+	client := exec.CommandContext(ctx, self, "--client", string(described))
 	client.Stderr = os.Stderr
 	printed, err := client.Output()
 	if err != nil {
@@ -32,19 +43,29 @@ func runClient(ctx context.Context, url string, duration time.Duration) (latenci
 	return latencies, err
 }
 
-// load sends requests at a steady rate, however slow the answers, and prints their latencies.
-func load(ctx context.Context, out io.Writer, url string, duration time.Duration) error {
-	client := &http.Client{Timeout: time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: 100}}
-	latencies := make([]time.Duration, duration/requestEvery)
+// beClient runs a load, and prints its latencies.
+func beClient(ctx context.Context, out io.Writer, described string) error {
+	var l load
+	if err := json.Unmarshal([]byte(described), &l); err != nil || l.Every <= 0 || l.For < 0 || len(l.URLs) == 0 {
+		return fmt.Errorf("%q is not a load", described)
+	}
+	return l.run(ctx, out)
+}
+
+func (l load) run(ctx context.Context, out io.Writer) error {
+	client := &http.Client{Timeout: cmp.Or(l.Patience, time.Minute), Transport: &http.Transport{MaxIdleConnsPerHost: 200}}
+	latencies := make([]time.Duration, l.For/l.Every)
 	errs := make([]error, len(latencies))
 	var requests sync.WaitGroup
 	began := time.Now()
 	for i := 0; i < len(latencies) && ctx.Err() == nil; i++ {
-		time.Sleep(time.Until(began.Add(time.Duration(i) * requestEvery)))
+		time.Sleep(time.Until(began.Add(time.Duration(i) * l.Every)))
 		requests.Go(func() {
 			sent := time.Now()
-			errs[i] = get(client, url+"/?item=tea")
-			latencies[i] = time.Since(sent)
+			errs[i] = get(client, l.URLs[i%len(l.URLs)])
+			if latencies[i] = time.Since(sent); errs[i] != nil && l.Patience > 0 {
+				latencies[i], errs[i] = unanswered, nil
+			}
 		})
 	}
 	requests.Wait()

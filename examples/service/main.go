@@ -1,6 +1,6 @@
-// Service is an HTTP server whose requests have a deadline, while a background
-// job fills the same cores. It runs once on actord and once on plain goroutines,
-// and prints the latency that a client in another process saw.
+// Service is an HTTP server whose requests have a deadline: first while a background job fills the same
+// cores, and then while gold and free callers overload its database. Each runs once on actord and
+// once on plain goroutines, and prints what a client in another process saw.
 //
 //	go run ./examples/service [--for 3s]
 package main
@@ -24,6 +24,7 @@ import (
 func main() {
 	duration := flag.Duration("for", 3*time.Second, "how long to load each server")
 	target := flag.String("load", "", "be the client: load this `URL`, and print the latencies")
+	described := flag.String("client", "", "be the client of a load that is given as `JSON`")
 	if flag.Parse(); flag.NArg() > 0 || *duration < requestEvery {
 		fmt.Fprintf(os.Stderr, "usage: service [--for DURATION], of at least %v\n", requestEvery)
 		os.Exit(2)
@@ -31,9 +32,12 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	var err error
 	if *target != "" {
-		err = load(ctx, os.Stdout, *target, *duration)
-	} else {
-		err = compare(ctx, os.Stdout, *duration)
+		err = quoteLoad(*target, *duration).run(ctx, os.Stdout)
+	} else if *described != "" {
+		err = beClient(ctx, os.Stdout, *described)
+	} else if err = compare(ctx, os.Stdout, *duration); err == nil {
+		fmt.Println()
+		err = compareTiers(ctx, os.Stdout, *duration)
 	}
 	if stop(); err != nil {
 		fmt.Fprintln(os.Stderr, "service:", err)
@@ -69,16 +73,24 @@ func measure(ctx context.Context, start starter, duration time.Duration) ([]time
 	if err != nil {
 		return nil, 0, err
 	}
-	server := httptest.NewServer(handler(quote))
-	latencies, err := runClient(ctx, server.URL, duration)
+	server := httptest.NewServer(quoting(quote))
+	latencies, err := quoteLoad(server.URL, duration).fromAnotherProcess(ctx)
 	rate := float64(archived.Load()) / time.Since(began).Seconds()
 	server.Close()
 	return latencies, rate, errors.Join(err, stop())
 }
 
-func handler(quote quoter) http.HandlerFunc {
+func quoteLoad(url string, duration time.Duration) load {
+	return load{URLs: []string{url + "/?item=tea"}, Every: requestEvery, For: duration}
+}
+
+func quoting(quote quoter) http.HandlerFunc {
+	return handler(func(ctx context.Context, r *http.Request) (uint64, error) { return quote(ctx, r.FormValue("item")) })
+}
+
+func handler(answer func(context.Context, *http.Request) (uint64, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		price, err := quote(r.Context(), r.URL.Query().Get("item"))
+		price, err := answer(r.Context(), r)
 		switch {
 		case errors.Is(err, errNoItem):
 			http.Error(w, err.Error(), http.StatusBadRequest)

@@ -13,7 +13,7 @@ import (
 
 // TestMain lets the test binary be the client that compare starts.
 func TestMain(m *testing.M) {
-	if slices.Contains(os.Args, "--load") {
+	if slices.Contains(os.Args, "--client") {
 		main()
 		return
 	}
@@ -30,6 +30,16 @@ func TestCompareReportsBothServers(t *testing.T) {
 	}
 }
 
+func TestOverloadReportsEachCaller(t *testing.T) {
+	var out strings.Builder
+	if err := compareTiers(t.Context(), &out, 10*requestEvery); err != nil {
+		t.Fatal(err)
+	}
+	if !regexp.MustCompile(`(?s)actord +gold, paying +4 .*\nsemaphore +free, greedy +32 `).MatchString(out.String()) {
+		t.Errorf("it printed:\n%s", &out)
+	}
+}
+
 func TestServersAgreeAndSurviveABadRequest(t *testing.T) {
 	var prices []string
 	for _, start := range []starter{onActord, onGoroutines} {
@@ -38,8 +48,8 @@ func TestServersAgreeAndSurviveABadRequest(t *testing.T) {
 			t.Fatal(err)
 		}
 		bad, good := httptest.NewRecorder(), httptest.NewRecorder()
-		handler(quote)(bad, httptest.NewRequest(http.MethodGet, "/", nil))
-		handler(quote)(good, httptest.NewRequest(http.MethodGet, "/?item=tea", nil))
+		quoting(quote)(bad, httptest.NewRequest(http.MethodGet, "/", nil))
+		quoting(quote)(good, httptest.NewRequest(http.MethodGet, "/?item=tea", nil))
 		if err := stop(); err != nil || bad.Code != http.StatusBadRequest || good.Code != http.StatusOK {
 			t.Errorf("the answers were %d and %d, and stopping gave %v", bad.Code, good.Code, err)
 		}

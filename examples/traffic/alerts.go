@@ -24,9 +24,13 @@ const (
 )
 
 // alertFlow warns of each sudden slowdown. A late warning is worthless, and
-// an early one no better than one just in time, so the cost is a deadline.
-func alertFlow(source source[gps.Fix], warn func(context.Context, alert) error, data dataDir) *flow.Flow {
-	f := flow.New("alerts", qos.Deadline(alertDeadline, 100), data.options()...)
+// an early one no better than one just in time, so the cost is a deadline. With an objective, the runtime finds its penalty.
+func alertFlow(source source[gps.Fix], objective float64, warn func(context.Context, alert) error, data dataDir) *flow.Flow {
+	cost := qos.Deadline(alertDeadline, 100)
+	if objective > 0 {
+		cost = qos.SLO(objective, alertDeadline)
+	}
+	f := flow.New("alerts", cost, data.options()...)
 	fixes := source.addTo(f, "fixes")
 	slowdowns := flow.Process(flow.KeyBy(fixes, vehicleOf), "detect", detect, data.forgetting()...)
 	alerts := flow.Process(flow.KeyBy(slowdowns, func(s grid.Slowdown) grid.Cell { return s.Cell }), "confirm", confirm)

@@ -106,6 +106,7 @@ func (c *command) runOnce(ctx context.Context, policy policies.Policy, result *r
 	if err != nil {
 		return err
 	}
+	m.objective = c.options.Objective
 	since := m.latest()
 	if !since.IsZero() {
 		c.note("going on from " + since.Format(time.DateTime))

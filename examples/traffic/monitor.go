@@ -16,6 +16,7 @@ import (
 // reach the program, so the stages above them could run on any node.
 type monitor struct {
 	onIncident func(grid.Incident) // if set, hears of each as it is confirmed
+	objective  float64             // for the alerts, or 0
 
 	mu           sync.Mutex
 	cells        map[grid.Cell]grid.Speed
@@ -32,7 +33,7 @@ func (m *monitor) flows(in feeds, data dataDir) []*flow.Flow {
 		rand.Read(key[:])
 	}
 	flows := []*flow.Flow{
-		alertFlow(everyFix(in.alerts), m.warn, data),
+		alertFlow(everyFix(in.alerts), m.objective, m.warn, data),
 		mapFlow(everyFix(in.speeds), m.show, data),
 		archiveFlow(hourlyTracks(in.archive), key, m.store, data),
 	}

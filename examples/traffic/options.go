@@ -22,8 +22,9 @@ type options struct {
 	DateOrder gps.DateOrder `group:"Input" placeholder:"dmy|mdy" help:"How to read 01/02/2024, where no date in the file shows it."`
 	Seed      *uint64       `group:"Input" placeholder:"N" help:"Seed of the generated day. Default: 1."`
 
-	Policy  []string `group:"Scheduling" placeholder:"NAME" help:"Run once under each of these: ${policies}. Default: lookahead, and for the generated day fifo too, unless it is watched, kept or on several machines."`
-	Workers int      `group:"Scheduling" placeholder:"N" default:"2" help:"Workers that the flows compete for. Default: ${default}."`
+	Policy    []string `group:"Scheduling" placeholder:"NAME" help:"Run once under each of these: ${policies}. Default: lookahead, and for the generated day fifo too, unless it is watched, kept or on several machines."`
+	Workers   int      `group:"Scheduling" placeholder:"N" default:"2" help:"Workers that the flows compete for. Default: ${default}."`
+	Objective float64  `group:"Scheduling" placeholder:"FRACTION" help:"Ask that this part of the alerts, such as 0.99, be within 20 ms, rather than give a late one a price."`
 
 	JSON    bool   `group:"Output" name:"json" help:"Print JSON, not tables."`
 	Map     string `group:"Output" placeholder:"FILE.svg" help:"Draw the map."`
@@ -100,6 +101,8 @@ func (o options) check() error {
 		return errors.New("--input is empty; give a file, a folder or -")
 	case o.Speedup != nil && (!(*o.Speedup >= 0) || math.IsInf(*o.Speedup, 0)):
 		return errors.New("--speedup must be a positive number, or 0 for as fast as possible")
+	case !(o.Objective >= 0 && o.Objective <= 1):
+		return errors.New("--objective must be a fraction above 0 and at most 1, such as 0.99")
 	case o.Workers < 1 || o.Workers > maxWorkers:
 		return errors.New("--workers must be from 1 to 1024")
 	case o.Nodes < 1 || o.Nodes > maxNodes:

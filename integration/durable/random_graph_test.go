@@ -2,15 +2,18 @@ package durable_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	"pgregory.net/rapid"
 
 	"github.com/actord/actord/internal/fake"
+	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime/flow"
 )
 
@@ -30,7 +33,7 @@ type step struct {
 }
 
 var (
-	inner    = []string{"map", "split", "merge", "tumbling", "sliding", "session", "join", "leftjoin"}
+	inner    = []string{"map", "split", "merge", "tumbling", "sliding", "session", "join", "leftjoin", "classes", "retry"}
 	terminal = []string{"process", "timers", "batch"} // the times of their outputs depend on scheduling
 )
 
@@ -129,6 +132,20 @@ func (b *builder) addInner(s step, name string, first, next flow.Stream[event]) 
 			}
 			return nil
 		}, opts...)
+	case "classes":
+		costs := map[string]qos.Func{"0": qos.SLO(0.99, time.Millisecond), "1": qos.Linear(1e-6)}
+		return flow.FairBy(flow.Classes(first, func(e event) string { return fmt.Sprint(e.Key % 3) }, costs), func(e event) string { return fmt.Sprint(e.Amount % s.Size) })
+	case "retry":
+		var tried sync.Map
+		if s.Size%2 == 0 {
+			opts = append(opts, flow.Unordered())
+		}
+		return flow.Map(first, name, func(_ context.Context, e event) (event, error) {
+			if _, again := tried.LoadOrStore(e, true); !again && e.Amount%16 == 0 {
+				return e, errors.New("busy")
+			}
+			return e, nil
+		}, append(opts, flow.Retry(1, 200*time.Microsecond))...)
 	case "merge":
 		return flow.Merge(first, next)
 	case "join":

@@ -15,10 +15,10 @@ const (
 // layers lists the library's packages from the bottom up. Each may import only
 // those in earlier rows. Programs, and what only tests use, stand above them all.
 var layers = [][]string{
-	{"qos", "internal/model/waterfill", "internal/model/chance", "internal/codec", "internal/wake"},
-	{"feedback", "markovpredict", "internal/burstcontrol/ratelimit", "internal/graph"},
+	{"qos", "internal/model/waterfill", "internal/model/chance", "internal/model/fair", "internal/codec", "internal/wake"},
+	{"feedback", "markovpredict", "internal/burstcontrol/ratelimit", "internal/graph", "internal/objective"},
 	{"policies", "policies/smbs", "burst", "internal/engine/message"},
-	{"internal/burstcontrol", "internal/plan", "internal/state"},
+	{"internal/burstcontrol", "internal/plan", "internal/state", "internal/outlook"},
 	{"internal/stats", "internal/state/window", "internal/cluster/placement", "internal/cluster/link"},
 	{"internal/stats/traffic", "internal/partition"},
 	{"internal/engine/breath", "internal/engine/group", "internal/protoactor", "internal/display/table", "runtime/tabular", "internal/inspect", "internal/disk"},

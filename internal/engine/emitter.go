@@ -22,8 +22,6 @@ type Birth struct {
 	Caller any
 	// Cursor is nil unless they are from a log.
 	Cursor *Cursor
-
-	screen func() // shows the value to the source's screen
 }
 
 // Cursor is a source's place in one partition of a log.
@@ -58,10 +56,7 @@ func (e *Emitter[T]) Emit(ctx context.Context, v T, birth Birth) error {
 		}
 		s.emitting.Unlock()
 	}
-	if e.look != nil {
-		birth.screen = e.screening(v)
-	}
-	h, _, err := e.admit(ctx, birth, 1)
+	h, _, err := e.admit(ctx, birth, 1, func() { e.look(v) })
 	if h != nil {
 		defer e.commit(1) // even if a key function ends the goroutine, as t.Fatal does
 		e.put(v)
@@ -69,17 +64,9 @@ func (e *Emitter[T]) Emit(ctx context.Context, v T, birth Birth) error {
 	return err
 }
 
-// screening is a method so that only a value that is screened escapes.
-func (e *Emitter[T]) screening(v T) func() {
-	if e.look == nil {
-		return nil
-	}
-	return func() { e.look(v) }
-}
-
 // EmitBatch emits at least one of values, born now, and returns how many. The cursor may be nil.
 func (e *Emitter[T]) EmitBatch(ctx context.Context, values []T, cursor *Cursor) (int, error) {
-	h, taken, err := e.admit(ctx, Birth{Cursor: cursor, screen: e.screening(values[0])}, len(values))
+	h, taken, err := e.admit(ctx, Birth{Cursor: cursor}, len(values), func() { e.look(values[0]) })
 	if h != nil {
 		defer e.commit(taken)
 		e.putAll(h, values[:taken])
@@ -102,7 +89,7 @@ func (e *Emitter[T]) putAll(h *message.Header, values []T) {
 // relay emits at least one of messages from an inlet, with the header that it
 // has, and returns how many. The caller keeps its references to their tickets.
 func (e *Emitter[T]) relay(ctx context.Context, messages []message.Message[T]) (int, error) {
-	h, taken, err := e.admit(ctx, Birth{screen: e.screening(messages[0].Value)}, len(messages))
+	h, taken, err := e.admit(ctx, Birth{}, len(messages), func() { e.look(messages[0].Value) })
 	if h != nil {
 		for i := range messages[:taken] {
 			*h = messages[i].Header

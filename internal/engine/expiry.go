@@ -4,25 +4,15 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/outlook"
 )
 
-// Reach is what feedback says of the way from a stage to its sinks, for one class.
-type Reach struct {
-	// Ahead is the least that a message has yet to take.
-	Ahead time.Duration
-	// Expires is the age past which it can be in time at no sink, and Hurry that at which it
-	// should leave the stage to be safely in time at all. Either may be Never.
-	Expires, Hurry time.Duration
-	// Spacing is the time between departures while the inbox has its server to itself.
-	Spacing time.Duration
-}
-
 // Reach returns the latest. It needs no lock.
-func (s *Stage) Reach(class uint8) Reach {
+func (s *Stage) Reach(class uint8) outlook.Reach {
 	if all := s.reaches.Load(); all != nil {
 		return (*all)[min(int(class), len(*all)-1)]
 	}
-	return Reach{Expires: message.Never, Hurry: message.Never}
+	return outlook.Reach{Expires: message.Never, Hurry: message.Never}
 }
 
 // expiry is a line's part in dropping what nobody wants any more.
@@ -38,17 +28,14 @@ const probeGap = 250 * time.Millisecond
 // slack returns how much longer a message can wait.
 func (s *Stage) slack(h *message.Header, now time.Duration) time.Duration {
 	label := message.LabelOf(h)
-	reach, slack := s.Reach(label.Class), message.Never
-	if born := h.Born; reach.Expires != message.Never {
-		if last := len(label.Births) - 1; last >= 0 && s.Batched {
-			born += label.Births[last].After
-		}
-		slack = born + reach.Expires - now
+	born, deadline := h.Born, message.Never
+	if last := len(label.Births) - 1; last >= 0 && s.Batched {
+		born += label.Births[last].After
 	}
-	if w := label.Waiter; w != nil && w.Deadline != message.Never && s.Answers {
-		slack = min(slack, w.Deadline-reach.Ahead-now-1) // an answer at the deadline itself is too late
+	if label.Waiter != nil && s.Answers {
+		deadline = label.Waiter.Deadline
 	}
-	return slack
+	return s.Reach(label.Class).Slack(born, deadline, now)
 }
 
 // LeaveBy returns when the current message should leave the stage to be safely in time, or Never.
@@ -119,16 +106,13 @@ func (l *line) dropUnwanted() bool {
 	return l.waiting.Len() < before
 }
 
-// isCrowdedOut reports whether the younger messages of the head's tenant would keep the stage busy for all the time that it has left.
-// Under overload some must expire anyway. If those that were served had all waited until the last moment, any slow call would be wasted.
 func (l *line) isCrowdedOut(head *message.Slot) bool {
 	if !l.overloaded {
 		return false
 	}
 	p, label := l.pool, message.LabelOf(head.Header)
 	_, tenant := p.place(label)
-	behind, slack := l.waiting.Holds(tenant)-p.size, p.slack(head.Header, p.engine.now)
-	return slack >= 0 && time.Duration(behind)*p.Reach(label.Class).Spacing > slack
+	return p.Reach(label.Class).CrowdsOut(l.waiting.Holds(tenant)-p.size, p.slack(head.Header, p.engine.now))
 }
 
 // sweep drops the unwanted messages at the heads of the lines, so that their callers and sources hear of it even if nothing runs.

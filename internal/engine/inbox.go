@@ -53,7 +53,7 @@ func (in *inbox) admit() {
 
 func (in *inbox) letIn() {
 	// In a sorted inbox a sender that has no room may be ahead of one that has.
-	sorted := in.pool.sorter != nil && in != &in.pool.ahead
+	sorted := in.pool != nil && in.pool.sorter != nil && in == &in.pool.inbox
 	for tries := in.senders.len(); in.senders.len() > 0 && (tries > 0 || !sorted); tries-- {
 		l := in.senders.first()
 		full := l.send(in.pool.engine.now)

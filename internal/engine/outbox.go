@@ -86,6 +86,8 @@ type relabeller struct {
 	edge   graph.Edge
 	mark   graph.Mark
 	header message.Header
+	// shared has a ticket for each class, which spares an allocation for a message that has nothing else.
+	shared [graph.MaxClasses + 1]*message.Ticket
 }
 
 // apply returns the header that undo is to put back.
@@ -98,10 +100,19 @@ func (r *relabeller) apply() *message.Header {
 	if r.edge.SetsTenant {
 		label.Tenant = r.mark.Tenant
 	}
-	if r.header = *current; current.Ticket != nil {
+	r.header, r.outbox.Current = *current, &r.header
+	if current.Ticket == nil && label.Tenant == "" {
+		shared := &r.shared[label.Class]
+		if *shared == nil {
+			*shared = message.Relabel(nil, label)
+		}
+		r.header.Ticket = *shared
+		r.header.Ticket.Retain()
+		return current
+	} else if current.Ticket != nil {
 		current.Ticket.Retain()
 	}
-	r.header.Ticket, r.outbox.Current = message.Relabel(current.Ticket, label), &r.header
+	r.header.Ticket = message.Relabel(current.Ticket, label)
 	return current
 }
 

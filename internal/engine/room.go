@@ -68,6 +68,21 @@ func (l *line) takesExtra(from *lane) bool {
 	return sender.Kind.First() || l.waiting.Len() < 2*p.Capacity+underWay && (p.MaxBytes == 0 || l.bytes < 3*p.MaxBytes)
 }
 
+// roomBelow returns how many messages a train may take without overfilling the lines below. Those
+// would stay full for longer, and a tenant with little to send would have to wait that out.
+func (l *line) roomBelow() int {
+	p, room := l.pool, message.MaxTrain
+	for i := 0; p.ByClass() && i < len(p.Outputs); i++ {
+		out := &p.Outputs[i]
+		if below := p.job.Stages[out.To.Index]; below.ByClass() && !out.SetsClass && below.OnFull == graph.Block {
+			for _, q := range below.pools {
+				room = min(room, q.Capacity-q.sorter.lines[l.class].waiting.Len())
+			}
+		}
+	}
+	return max(room, 1)
+}
+
 func (l *line) hasRoomBelow() bool {
 	p := l.pool
 	for i := 0; p.ByClass() && i < len(p.Outputs); i++ {
@@ -144,11 +159,11 @@ func (c *screen) hasRoom() bool {
 	return true
 }
 
-// awaitPlace waits until the lines that a value is for have room. A call need not: its caller waits in the line.
+// awaitPlace waits until there is room for the value that show shows to the screen. A call need not: its caller waits in the line.
 // Like awaitRoom, it is called with emitting held, and holds it again unless it fails.
-func (s *Source) awaitPlace(ctx context.Context, birth Birth) error {
+func (s *Source) awaitPlace(ctx context.Context, birth Birth, show func()) error {
 	for {
-		if err := s.screen.look(birth.screen); err != nil {
+		if err := s.screen.look(show); err != nil {
 			s.emitting.Unlock()
 			return fmt.Errorf("finding the class or the tenant of a value: %w", err)
 		}

@@ -167,7 +167,7 @@ func (l *line) board(t *Train, position int) {
 	if dropped := l.dropUnwanted(); dropped || !l.view.Unordered {
 		position = 0
 	}
-	n := min(p.pace.Size(), p.LongestTrain, (l.waiting.Len()+len(p.free))/(len(p.free)+1))
+	n := min(p.pace.Size(), p.LongestTrain, l.roomBelow(), (l.waiting.Len()+len(p.free))/(len(p.free)+1))
 	position = max(min(position, l.waiting.Len()-n), 0)
 	var waited time.Duration
 	for t.tenant = ""; n > 0 && l.nextPrecedesBarrier(); n-- {

@@ -101,7 +101,7 @@ func newSource(st *Stage, gate Gate) *Source {
 // admit waits for room for at least one of n messages. It returns how many it
 // takes. Unless they were shed, it also returns their header: the caller must
 // then put that many values at once, and call commit. It is called without the lock.
-func (s *Source) admit(ctx context.Context, birth Birth, n int) (*message.Header, int, error) {
+func (s *Source) admit(ctx context.Context, birth Birth, n int, show func()) (*message.Header, int, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, 0, err
 	}
@@ -129,8 +129,8 @@ func (s *Source) admit(ctx context.Context, birth Birth, n int) (*message.Header
 		}
 		now = s.engine.clock.Now()
 	}
-	if birth.screen != nil && !shed {
-		if err := s.awaitPlace(ctx, birth); err != nil {
+	if s.screened && !shed {
+		if err := s.awaitPlace(ctx, birth, show); err != nil {
 			return nil, 0, err
 		}
 		now = s.engine.clock.Now()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/outlook"
 	"github.com/actord/actord/internal/plan"
 	"github.com/actord/actord/internal/stats"
 	"github.com/actord/actord/internal/wake"
@@ -34,8 +35,8 @@ type Stage struct {
 	accounts
 	alignment
 	crowding
-	reaches   atomic.Pointer[[]Reach] // by class
-	committed *atomic.Int64           // see DeliverLater
+	reaches   atomic.Pointer[[]outlook.Reach] // by class
+	committed *atomic.Int64                   // see DeliverLater
 }
 
 func newStage(j *Job, planned *plan.Stage) *Stage {
@@ -85,7 +86,7 @@ func (p *pool) viewOf(line int) *policies.Queue {
 }
 
 // SetOutlook tells the policy what the messages of each line cost, and the stage how far those of each class have to go.
-func (s *Stage) SetOutlook(profiles []*policies.Profile, reaches []Reach) {
+func (s *Stage) SetOutlook(profiles []*policies.Profile, reaches []outlook.Reach) {
 	s.reaches.Store(&reaches)
 	s.engine.lock()
 	defer s.engine.mu.Unlock()

@@ -15,20 +15,20 @@ var ErrShutDown = errors.New("the node has been shut down")
 
 // Job is the hidden side of a runtime.Job.
 type Job struct {
-	outcome func() (stats.Outcome, bool)
+	outcome func() (stats.Outcome, []stats.Class, bool)
 	failure func() error
 }
 
 // NewJob takes what [Outcome] and [Failure] are to call.
-func NewJob(outcome func() (stats.Outcome, bool), failure func() error) *Job {
+func NewJob(outcome func() (stats.Outcome, []stats.Class, bool), failure func() error) *Job {
 	return &Job{outcome, failure}
 }
 
 func (j *Job) inspected() *Job { return j }
 
 // Outcome returns what a job's messages have come to so far, with the histogram
-// of their delays. It is false once the job has ended.
-func Outcome(job interface{ inspected() *Job }) (stats.Outcome, bool) {
+// of their delays, in all and by class. It is false once the job has ended.
+func Outcome(job interface{ inspected() *Job }) (stats.Outcome, []stats.Class, bool) {
 	return job.inspected().outcome()
 }
 

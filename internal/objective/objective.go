@@ -158,7 +158,11 @@ func (c *Controller) lower(now time.Duration) {
 }
 
 func (c *Controller) price(penalty float64) {
-	if penalty != c.pricedAt {
-		c.priced, c.pricedAt = c.cost.WithPenalty(penalty), penalty
+	if penalty == c.pricedAt {
+		return
+	}
+	c.priced, c.pricedAt = c.cost.WithPenalty(penalty), penalty
+	if c.unmet { // a deadline alone gives no reason to serve what is late already
+		c.priced = qos.Sum(c.priced, qos.Linear(penalty/demotion/c.within.Seconds()))
 	}
 }

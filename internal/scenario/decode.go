@@ -51,8 +51,9 @@ func decodeServers(v value) (servers []sim.Server, nodes map[string]string) {
 	for _, f := range v.fields {
 		server := sim.Server{Name: f.key}
 		if settings := v.d.at(v.path+"."+f.key, f.line, f.value); settings.kind != null {
-			settings.allow("workers", "node")
+			settings.allow("workers", "node", "rate")
 			server.Workers = settings.get("workers").smallCount()
+			server.Rate = settings.get("rate").above(0, 0)
 			if node := settings.get("node").name(); node != "" {
 				nodes[f.key] = node
 			}
@@ -63,7 +64,8 @@ func decodeServers(v value) (servers []sim.Server, nodes map[string]string) {
 }
 
 func decodeFlow(v value) sim.Flow {
-	v.allow("name", "every", "arrivals", "batch", "phases", "bursts", "share", "unordered", "sheddable", "cost", "stages")
+	v.allow("name", "every", "arrivals", "batch", "phases", "bursts", "share", "unordered", "sheddable", "cost", "stages",
+		"classes", "tenants", "patience", "drop_expired", "subscribes")
 	return sim.Flow{
 		Name:      v.get("name").name(),
 		Arrivals:  decodeArrivals(v),
@@ -72,10 +74,43 @@ func decodeFlow(v value) sim.Flow {
 		Sheddable: v.get("sheddable").flag(),
 		Cost:      decodeCost(v.need("cost")),
 		Stages:    decodeStages(v.need("stages").list()),
+
+		Classes:     decodeClasses(v.get("classes").list()),
+		Tenants:     decodeTenants(v.get("tenants").list()),
+		Patience:    v.get("patience").positiveDuration(),
+		DropExpired: v.get("drop_expired").flag(),
+		Subscribes:  v.get("subscribes").name(),
 	}
 }
 
+func decodeClasses(values []value) (classes []sim.Class) {
+	for _, v := range values {
+		v.allow("name", "part", "cost", "tenants", "patience")
+		classes = append(classes, sim.Class{
+			Name: v.need("name").name(), Part: v.get("part").above(0, 1), Cost: decodeCost(v.get("cost")),
+			Tenants: decodeTenants(v.get("tenants").list()), Patience: v.get("patience").positiveDuration(),
+		})
+	}
+	return classes
+}
+
+func decodeTenants(values []value) (tenants []sim.Tenant) {
+	for _, v := range values {
+		v.allow("name", "part", "count")
+		tenants = append(tenants, sim.Tenant{Name: v.need("name").name(), Part: v.get("part").above(0, 1), Count: v.get("count").smallCount()})
+	}
+	return tenants
+}
+
 func decodeArrivals(flow value) sim.Arrivals {
+	if flow.get("subscribes").given() {
+		for _, key := range []string{"every", "arrivals", "batch", "phases", "bursts"} {
+			if v := flow.get(key); v.given() {
+				v.fail("a flow that subscribes has no arrivals of its own")
+			}
+		}
+		return sim.Arrivals{}
+	}
 	arrivals := sim.Arrivals{
 		Every:   flow.need("every").positiveDuration(),
 		Regular: flow.get("arrivals").choice("poisson", "regular") == 1,
@@ -103,7 +138,7 @@ func decodeStages(values []value) []sim.Stage {
 	stages := make([]sim.Stage, len(values))
 	index := map[string]int{sourceName: sim.Source}
 	for i, v := range values {
-		v.allow("server", "service", "distribution", "selectivity", "link", "name", "after")
+		v.allow("server", "service", "distribution", "selectivity", "link", "name", "after", "fails", "retries", "backoff", "max_backoff")
 		stages[i] = sim.Stage{
 			Name:         v.get("name").name(),
 			Server:       v.need("server").name(),
@@ -111,6 +146,10 @@ func decodeStages(values []value) []sim.Stage {
 			Distribution: sim.Distribution(v.get("distribution").choice("exponential", "constant", "erlang", "hyperexponential")),
 			Selectivity:  v.get("selectivity").above(0, 1),
 			Link:         v.get("link").duration(),
+			Fails:        v.get("fails").atLeast(0, 0),
+			Retries:      v.get("retries").smallCount(),
+			Backoff:      v.get("backoff").duration(),
+			MaxBackoff:   v.get("max_backoff").positiveDuration(),
 		}
 		index[stages[i].Name] = i
 	}
@@ -150,7 +189,7 @@ func decodeCost(v value) qos.Func {
 	// The curves of package qos take seconds, and the file's take units.
 	perSecond := 1 / cmp.Or(v.get("unit").positiveDuration(), time.Second).Seconds()
 	var cost qos.Func
-	switch kinds := []string{"linear", "convex", "concave", "sigmoid", "deadline"}; kinds[v.need("kind").choice(kinds...)] {
+	switch kinds := []string{"linear", "convex", "concave", "sigmoid", "deadline", "slo"}; kinds[v.need("kind").choice(kinds...)] {
 	case "linear":
 		v.allow("kind", "slope", "offset", "unit")
 		cost = qos.Linear(v.get("slope").atLeast(0, 1) * perSecond)
@@ -170,6 +209,9 @@ func decodeCost(v value) qos.Func {
 	case "deadline":
 		v.allow("kind", "at", "penalty")
 		cost = qos.Deadline(v.need("at").duration(), v.get("penalty").atLeast(0, 1))
+	case "slo":
+		v.allow("kind", "fraction", "within")
+		cost = qos.SLO(v.need("fraction").above(0, 1), v.need("within").positiveDuration())
 	}
 	return cost
 }

@@ -1,8 +1,10 @@
 package scenario
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -34,6 +36,7 @@ type Live struct {
 type message struct {
 	ID   uint64
 	Sent int64 // when it left the last stage, in Unix nanoseconds
+	Left int64 // when its caller leaves, or 0
 }
 
 // Options returns the named servers that the flows need.
@@ -41,6 +44,9 @@ func (l Live) Options() []runtime.Option {
 	var options []runtime.Option
 	for _, server := range l.Model.Servers {
 		options = append(options, runtime.WithServer(ServerName(server.Name), server.Workers))
+		if server.Rate > 0 {
+			options = append(options, runtime.WithServerRate(ServerName(server.Name), server.Rate))
+		}
 	}
 	for i, f := range l.Model.Flows {
 		for j, stage := range f.Stages {
@@ -76,17 +82,21 @@ func (l Live) Flows() []*flow.Flow {
 	start := sync.OnceValue(time.Now)
 	quotas := l.quotas()
 	flows := make([]*flow.Flow, len(l.Model.Flows))
+	published := map[string]flow.Published[message]{}
 	for i := range flows {
-		flows[i] = l.flow(i, &pacer{births: l.births(i), start: start, length: l.Model.For, quota: quotas[i]})
+		flows[i] = l.flow(i, &pacer{births: l.births(i), start: start, length: l.Model.For, quota: quotas[i], flow: l.Model.Flows[i]}, published)
 	}
 	return flows
 }
 
-func (l Live) flow(index int, pacer *pacer) *flow.Flow {
+func (l Live) flow(index int, pacer *pacer, published map[string]flow.Published[message]) *flow.Flow {
 	spec := l.Model.Flows[index]
 	options := []flow.FlowOption{flow.Share(spec.Share), flow.Defaults(flow.Queue(queueCapacity))}
 	if spec.Sheddable {
 		options = append(options, flow.Sheddable())
+	}
+	if spec.DropExpired {
+		options = append(options, flow.DropExpired())
 	}
 	f := flow.New(spec.Name, spec.Cost, options...)
 
@@ -105,9 +115,15 @@ func (l Live) flow(index int, pacer *pacer) *flow.Flow {
 		return name
 	}
 
-	streams := map[int]flow.Stream[message]{
-		sim.Source: flow.Source(f, unique(sourceName), pacer.run),
+	var source flow.Stream[message]
+	if spec.Subscribes != "" {
+		source = flow.Subscribe(f, unique(sourceName), published[spec.Subscribes])
+	} else {
+		source = flow.Source(f, unique(sourceName), pacer.run)
 	}
+	streams := map[int]flow.Stream[message]{sim.Source: labelled(source, spec)}
+	publishes := slices.ContainsFunc(l.Model.Flows, func(other sim.Flow) bool { return other.Subscribes == spec.Name })
+	var delivered []flow.Stream[message]
 	for i, stage := range spec.Stages {
 		var inputs []flow.Stream[message]
 		for _, above := range stage.After {
@@ -121,15 +137,23 @@ func (l Live) flow(index int, pacer *pacer) *flow.Flow {
 		if spec.Unordered {
 			options = append(options, flow.Unordered())
 		}
+		if stage.Fails > 0 {
+			options = append(options, retrying(stage)...)
+		}
 		switch {
 		case feeds[i]:
-			streams[i] = flow.FlatMap(in, stage.Name, l.operator(stage), options...)
+			streams[i] = flow.FlatMap(in, stage.Name, l.operator(stage, false), options...)
+		case publishes:
+			delivered = append(delivered, flow.FlatMap(in, stage.Name, l.operator(stage, true), options...))
 		case stage.Selectivity != 1: // a sink delivers all that it gets
-			out := flow.FlatMap(in, stage.Name, l.operator(stage), options...)
-			flow.Sink(out, unique("after "+stage.Name), func(context.Context, message) error { return nil }, options...)
+			out := flow.FlatMap(in, stage.Name, l.operator(stage, true), options...)
+			flow.Sink(out, unique("after "+stage.Name), func(context.Context, message) error { return nil }, l.placement(stage)...)
 		default:
 			flow.Sink(in, stage.Name, l.sink(stage), options...)
 		}
+	}
+	if publishes {
+		published[spec.Name] = flow.Publish(flow.Merge(delivered...), unique("published"))
 	}
 	return f
 }
@@ -145,27 +169,28 @@ func drawsOf(s sim.Stage) chance.Stage {
 	return chance.NewStage(s.Name, s.Service, int(s.Distribution), s.Selectivity)
 }
 
-func (l Live) operator(stage sim.Stage) func(context.Context, message, func(message)) error {
-	draws := drawsOf(stage)
+func (l Live) operator(stage sim.Stage, last bool) func(context.Context, message, func(message)) error {
+	draws, failures := drawsOf(stage), new(failures)
 	return func(ctx context.Context, m message, emit func(message)) error {
 		service, dice := draws.Service(m.ID)
-		if err := l.Work(ctx, service); err != nil {
+		if m.abandoned() {
+			return errAbandoned
+		} else if err := cmp.Or(l.Work(ctx, service), failures.attempt(stage, dice)); err != nil {
 			return err
+		} else if last && m.abandoned() {
+			return errAbandoned
 		}
 		sent := time.Now().UnixNano()
 		for range draws.Outputs(&dice) {
-			emit(message{dice.Next(), sent})
+			emit(message{dice.Next(), sent, m.Left})
 		}
 		return nil
 	}
 }
 
 func (l Live) sink(stage sim.Stage) func(context.Context, message) error {
-	draws := drawsOf(stage)
-	return func(ctx context.Context, m message) error {
-		service, _ := draws.Service(m.ID)
-		return l.Work(ctx, service)
-	}
+	serve := l.operator(stage, true)
+	return func(ctx context.Context, m message) error { return serve(ctx, m, func(message) {}) }
 }
 
 // travel holds each message until it is as late as the link makes it. All take

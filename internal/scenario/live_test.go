@@ -89,3 +89,35 @@ func TestBurn(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestLiveAndSimulatedUrgencyAgree(t *testing.T) {
+	vendor, _ := Load("vendor")
+	vendor.For = 10 * time.Second
+	for name, model := range map[string]sim.Model{"vendor": vendor.Model, "shared": mustParse(t, `
+for: 10s
+flows:
+  - {name: bulk, every: 4ms, cost: {kind: linear, slope: 1000}, stages: [{server: a, service: 4ms}]}
+  - {name: shared, every: 20ms, cost: {kind: linear}, stages: [{server: a, service: 2ms, selectivity: 1.5, fails: 0.1, retries: 1, backoff: 1ms}]}
+  - {name: urgent, subscribes: shared, cost: {kind: slo, fraction: 0.95, within: 100ms}, stages: [{server: b, service: 1ms}]}
+`)} {
+		simulated, live := runVirtually(t, model, policies.Lookahead())
+		agree := func(what string, simulated, live, of int64) {
+			if of == 0 || 50*max(simulated-live, live-simulated) > of {
+				t.Errorf("%s: of %d, %s is %d simulated, and %d live", name, of, what, simulated, live)
+			}
+		}
+		for _, f := range simulated.Flows {
+			l, _ := live.Flow(f.Name)
+			agree(f.Name+" delivered", f.Delivered, l.Delivered, f.Emitted)
+			agree(f.Name+" on time", f.OnTime, l.OnTime, f.Emitted)
+			agree(f.Name+" failed", f.Failed, l.Failed, f.Emitted/10)
+		}
+		for _, part := range simulated.Parts {
+			for _, c := range live.Flows[0].Classes {
+				if c.Name == part.Class && part.Tenant == "" {
+					agree(c.Name+" on time", part.OnTime, c.OnTime, part.Emitted)
+				}
+			}
+		}
+	}
+}

@@ -136,6 +136,11 @@ func TestErrorsGiveTheLine(t *testing.T) {
 		says string
 	}{
 		{"", 1, "the file is empty"},
+		{"flows: [{subscribes: b, cost: {kind: linear}, stages: [{server: a, service: 1ms}]}]", 1, `no earlier flow is named "b"`},
+		{"flows:\n - {subscribes: b, every: 1s}", 2, "no arrivals of its own"},
+		{"flows: [{every: 1s, cost: {kind: slo, fraction: 99, within: 1s}, stages: [{server: a, service: 1ms}]}]", 1, "such as 0.99"},
+		{"flows:\n - every: 1s\n   classes: [{name: a},\n     {name: a}]\n   cost: {kind: linear}\n   stages: [{server: a, service: 1ms}]", 4, "used twice"},
+		{"flows: [{every: 1s, cost: {kind: linear}, stages: [{server: a, service: 1ms, fails: 5}]}]", 1, "must be a chance"},
 		{"# nothing\n", 1, "the file is empty"},
 		{"[1, 2]", 1, "expected a mapping"},
 		{"messages: 5", 1, `the key "flows" is missing`},
@@ -204,7 +209,7 @@ func TestLoad(t *testing.T) {
 			t.Fatal(err)
 		}
 		for server, load := range loads {
-			if load < 0.5 || load > 0.95 {
+			if load < 0.5 || load > 0.95 && !model.Flows[0].DropExpired {
 				t.Errorf("%s: server %s has load %.2f", name, server, load)
 			}
 		}

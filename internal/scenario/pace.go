@@ -10,6 +10,7 @@ import (
 
 	"github.com/actord/actord/internal/model/chance"
 	"github.com/actord/actord/runtime/flow"
+	"github.com/actord/actord/runtime/sim"
 )
 
 // A pacer is the source of one flow.
@@ -18,6 +19,7 @@ type pacer struct {
 	start  func() time.Time // the same for all flows
 	length time.Duration    // 0 for no end
 	quota  int64
+	flow   sim.Flow
 	hasRun atomic.Bool
 }
 
@@ -39,7 +41,11 @@ func (p *pacer) run(ctx context.Context, out *flow.Emitter[message]) error {
 		if err := sleep(ctx, time.Until(born)); err != nil {
 			return err
 		}
-		if err := out.EmitAt(ctx, message{id, born.UnixNano()}, born); err != nil {
+		m := message{ID: id, Sent: born.UnixNano()}
+		if patience := classOf(&p.flow, id).Patience; patience > 0 {
+			m.Left = born.Add(patience).UnixNano()
+		}
+		if err := out.EmitAt(ctx, m, born); err != nil {
 			return err
 		}
 	}
@@ -50,7 +56,9 @@ func (p *pacer) run(ctx context.Context, out *flow.Emitter[message]) error {
 func (l Live) births(index int) iter.Seq2[time.Duration, uint64] {
 	f := l.Model.Flows[index]
 	return func(yield func(time.Duration, uint64) bool) {
-		chance.NewBirths(f.Name, f.Arrivals, l.Seed).All()(yield)
+		if f.Subscribes == "" {
+			chance.NewBirths(f.Name, f.Arrivals, l.Seed).All()(yield)
+		}
 	}
 }
 

@@ -24,7 +24,7 @@ func TestLedgersAddUpToTheExactFigures(t *testing.T) {
 		ledgers := []*Ledger{NewLedger(qos.Deadline(deadline, 3)), NewLedger(qos.Deadline(deadline, 3))}
 		var late int64
 		for i, delay := range delays {
-			ledgers[i%2].Record([]Deliveries{{time.Duration(delay), 1}})
+			ledgers[i%2].Record([]Deliveries{{Delay: time.Duration(delay), Count: 1}})
 			if delay > int64(deadline) {
 				late++
 			}

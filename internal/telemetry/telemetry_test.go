@@ -62,7 +62,7 @@ func leaving(ctx context.Context, a *Observer) []byte {
 func TestTraceCrossesToAClockThatDisagrees(t *testing.T) {
 	const born = -7 * time.Hour
 	b := watching("b", nil)
-	arrived := b.Import(orders, message.StartClock(), leaving(t.Context(), watching("a", nil)), born, born+15*ms, message.Opening{})
+	arrived := b.Import(orders, message.StartClock(), leaving(t.Context(), watching("a", nil)), born, born+15*ms, message.Opening{At: born})
 	pass(arrived, newStage("store", graph.Sink), born+21*ms, born+28*ms)
 	want := []Step{
 		{Stage: "in", Kind: "source", Node: "a", Wait: 1 * ms},

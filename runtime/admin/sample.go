@@ -20,17 +20,22 @@ type sample struct {
 
 // An outcome is what a job's report leaves out.
 type outcome struct {
-	job    *runtime.Job
-	cost   float64
-	priced int64
-	delays stats.Histogram
+	job     *runtime.Job
+	cost    float64
+	priced  int64
+	delays  stats.Histogram
+	classes map[string]outcome
 }
 
 func takeSample(node *runtime.Node) sample {
 	s := sample{at: time.Now(), report: node.Report(), owned: map[string]outcome{}}
 	for _, job := range node.Jobs() {
-		if o, running := inspect.Outcome(job); running {
-			s.owned[graph.Of(job.Flow()).Name] = outcome{job, o.Cost, o.Values + o.Lost, o.Delays}
+		if o, classes, running := inspect.Outcome(job); running {
+			whole := outcome{job, o.Cost, o.Values + o.Lost, o.Delays, map[string]outcome{}}
+			for _, c := range classes {
+				whole.classes[c.Name] = outcome{job, c.Outcome.Cost, c.Outcome.Values + c.Outcome.Lost, c.Outcome.Delays, nil}
+			}
+			s.owned[graph.Of(job.Flow()).Name] = whole
 		}
 	}
 	return s
@@ -41,7 +46,11 @@ func (l outcome) since(earlier outcome) outcome {
 	if l.job != earlier.job {
 		return l
 	}
-	return outcome{l.job, l.cost - earlier.cost, l.priced - earlier.priced, l.delays.Plus(earlier.delays, -1)}
+	added := outcome{l.job, l.cost - earlier.cost, l.priced - earlier.priced, l.delays.Plus(earlier.delays, -1), map[string]outcome{}}
+	for name, class := range l.classes {
+		added.classes[name] = class.since(earlier.classes[name])
+	}
+	return added
 }
 
 // between returns a report of the time between two samples.
@@ -81,12 +90,29 @@ func flowSince(before, now runtime.FlowReport, added outcome) runtime.FlowReport
 		MeanCost: ratio(added.cost, float64(added.priced)),
 	}
 	f.OnTime = min(max(now.OnTime-before.OnTime, 0), f.Delivered)
+	f.Late, f.Objective, f.Tenants = max(now.Late-before.Late, 0), now.Objective, now.Tenants
+	for _, c := range now.Classes {
+		f.Classes = append(f.Classes, classSince(before.Classes, c, added.classes[c.Name]))
+	}
 	for _, s := range now.Stages {
 		if !hasLeft(s, now) {
 			f.Stages = append(f.Stages, stageSince(before.Stages, s))
 		}
 	}
 	return f
+}
+
+func classSince(earlier []runtime.ClassReport, now runtime.ClassReport, added outcome) runtime.ClassReport {
+	var before runtime.ClassReport
+	if i := slices.IndexFunc(earlier, func(c runtime.ClassReport) bool { return c.Name == now.Name }); i >= 0 && earlier[i].Delivered <= now.Delivered {
+		before = earlier[i]
+	}
+	c := now
+	c.Delivered, c.OnTime = now.Delivered-before.Delivered, max(now.OnTime-before.OnTime, 0)
+	c.Dropped, c.Failed = max(now.Dropped-before.Dropped, 0), max(now.Failed-before.Failed, 0)
+	c.Mean, c.MeanCost = meanSince(before.Mean, before.Delivered, now.Mean, now.Delivered), ratio(added.cost, float64(added.priced))
+	c.P50, c.P99, c.Max = min(added.delays.Quantile(0.5), now.Max), min(added.delays.Quantile(0.99), now.Max), min(added.delays.Quantile(1), now.Max)
+	return c
 }
 
 // hasLeft reports whether a row has only the totals of a stage that now runs, or waits, elsewhere.

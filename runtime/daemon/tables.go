@@ -59,11 +59,23 @@ func flowTable(s admin.Status) string {
 		}
 		t.Add(f.Name, state, rate(f.Emitted, s.Recent), rate(f.Dropped+f.Failed, s.Recent),
 			duration(f.P50), duration(f.P99), onTime, cost, table.Count(s.Flows[i].Delivered))
+		for j, c := range f.Classes {
+			t.Add("  "+cmp.Or(c.Name, "(no class)"), "", table.None, rate(c.Dropped+c.Failed, s.Recent), duration(c.P50), duration(c.P99),
+				table.Percent(float64(c.OnTime)/float64(max(c.Delivered, 1))), table.Number(c.MeanCost), table.Count(s.Flows[i].Classes[j].Delivered))
+		}
 	}
 	text := t.String()
 	for _, f := range s.Flows {
 		if f.Stalled != "" {
 			text += printable(fmt.Sprintf("flow %q: %s\n", f.Name, f.Stalled))
+		}
+		if f.Objective.Fraction > 0 {
+			text += fmt.Sprintf("flow %q: %v\n", f.Name, f.Objective)
+		}
+		for _, c := range f.Classes {
+			if c.Name != "" && c.Objective.Fraction > 0 {
+				text += fmt.Sprintf("flow %q, class %q: %v\n", f.Name, c.Name, c.Objective)
+			}
 		}
 		for _, loss := range f.Losses {
 			text += printable(fmt.Sprintf("flow %q: %s\n", f.Name, loss))

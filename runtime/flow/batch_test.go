@@ -34,8 +34,8 @@ func TestBatchLeavesWhenFullOnItsTimerAndOnDrain(t *testing.T) {
 		drainJob(t, job)
 		out.expect(t, "[6]")
 		in.acks.expect(t, "4 <nil>", "5 <nil>", "6 <nil>")
-		if delay := job.Report().Max; delay != 0 {
-			t.Errorf("a batch was %v old, but should be as old as what released it", delay)
+		if delay := job.Report().Max; delay != time.Second {
+			t.Errorf("the value that waited a second was %v old", delay)
 		}
 	})
 }

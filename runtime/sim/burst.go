@@ -42,7 +42,7 @@ func (s *simulation) startBurstControl() error {
 	}
 	rate := 0.0
 	for _, f := range s.flows {
-		rate += f.Arrivals.rate()
+		rate += f.birthRate()
 		f.gate = &gate{flow: f, bucket: ratelimit.New(p.slot, f.Cost)}
 		f.gate.seen = f.rows()
 		f.gate.timer.fire = f.gate.release
@@ -106,13 +106,13 @@ func (g *gate) pass(id uint64) bool {
 		}
 	}
 	if f.Sheddable {
-		for _, st := range f.stages {
+		c, from := f.whose(id)
+		for _, st := range c.stages {
 			if len(st.next) == 0 {
-				f.tally.cost += f.Cost.DropCost(0)
-				f.tally.dropped++
+				c.lose(from, 0, false)
 			}
 		}
-	} else if s.hold(f.first[0]) {
+	} else if s.hold(f.classes[0].first[0]) {
 		*g.held.push() = message{Message: policies.Message{Born: s.now}, dice: chance.Dice(id)}
 		g.release()
 	}
@@ -147,16 +147,20 @@ func (g *gate) measure() burstcontrol.Flow {
 
 // rows returns the flow's counters as a live node has them, its source's first.
 func (f *flow) rows() []stats.Row {
-	rows := make([]stats.Row, 1+len(f.stages))
+	rows := make([]stats.Row, 1+len(f.Stages))
 	rows[0].Name, rows[0].In = strconv.Itoa(Source), f.tally.born
-	for i, st := range f.stages {
+	for i, st := range f.Stages {
 		r := &rows[i-Source]
 		r.Name, r.Kind, r.Server, r.Link = strconv.Itoa(i), graph.Operator, st.Server, st.Link
-		r.Served, r.Out, r.Service, r.Waiting = st.totals.Served, st.emitted, st.totals.Service, st.totals.Arrived-st.totals.Served
+		for _, c := range f.classes {
+			own := c.stages[i]
+			r.Served, r.Out, r.Service = r.Served+own.totals.Served, r.Out+own.emitted, r.Service+own.totals.Service
+			r.Waiting += own.totals.Arrived - own.totals.Served - own.lost
+		}
 		for _, above := range st.After {
 			r.Inputs = append(r.Inputs, strconv.Itoa(above))
 		}
 	}
-	rows[len(f.stages)].Outcome = stats.Outcome{Delivered: f.tally.delivered, OnTime: f.tally.onTime}
+	rows[len(f.Stages)].Outcome = stats.Outcome{Delivered: f.tally.delivered, OnTime: f.tally.onTime}
 	return rows
 }

@@ -1,12 +1,14 @@
 package sim
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/actord/actord/feedback"
 	"github.com/actord/actord/internal/model/chance"
+	"github.com/actord/actord/internal/outlook"
 	"github.com/actord/actord/policies"
 )
 
@@ -32,44 +34,77 @@ type gauge struct {
 	estimator feedback.Estimator
 	pace      float64         // of the estimator's clock
 	seen      feedback.Sample // the stage's totals at the last report
+	estimate  feedback.Stage
 	report    feedback.Report
 }
 
-func (f *flow) startReports() {
-	if isFluid(f.sim.config.Policy) {
-		f.reporter.countdown = math.MaxInt
+func (c *class) startReports() {
+	if !slices.ContainsFunc(c.stages, func(st *stage) bool { _, picks := st.server.scheduler.(*pool); return picks }) && c.flow.Subscribes == "" {
+		c.reporter.countdown = math.MaxInt
 		return
 	}
-	for _, st := range f.stages {
-		st.gauge.pace = min(f.Arrivals.rate()*st.visits/steadyRate, 1)
+	for _, st := range c.stages {
+		st.gauge.pace = min(c.flow.Arrivals.rate()*st.visits/steadyRate, 1)
 	}
-	f.report()
+	c.report(true)
 }
 
 // stir counts a message's arrival at a stage, or its departure.
-func (f *flow) stir() {
-	if f.reporter.countdown--; f.reporter.countdown < 0 && f.sim.now-f.reporter.last >= reportInterval {
-		f.report()
+func (c *class) stir() {
+	if c.reporter.countdown--; c.reporter.countdown < 0 && c.flow.sim.now-c.reporter.last >= reportInterval {
+		c.report(true)
+	}
+}
+
+// reportUpFrom follows a change in a class's cost, which those that it subscribes to serve too.
+func (s *simulation) reportUpFrom(c *class) {
+	c.report(false)
+	for _, f := range s.flows {
+		for i := 0; f.Name == c.flow.Subscribes && i < len(f.classes); i++ {
+			s.reportUpFrom(f.classes[i])
+		}
 	}
 }
 
 // report carries the estimates from the sinks up, and renews each queue's profile.
-func (f *flow) report() {
-	config := &f.sim.config
-	elapsed := f.sim.now - f.reporter.last
-	f.reporter = reporter{countdown: reportEvents * len(f.stages), last: f.sim.now}
+func (c *class) report(measure bool) {
+	f, config := c.flow, &c.flow.sim.config
+	elapsed := f.sim.now - c.reporter.last
+	if measure {
+		c.reporter = reporter{countdown: reportEvents * len(c.stages), last: f.sim.now}
+	}
 	var branches []feedback.Report
-	for _, st := range slices.Backward(f.stages) {
+	for _, st := range slices.Backward(c.stages) {
 		branches = branches[:0]
 		for _, next := range st.next {
 			branches = append(branches, next.gauge.report)
 		}
 		if len(branches) == 0 {
-			branches = append(branches, feedback.AtSink(st.Name, f.Cost))
+			branches = f.appendSubscribers(append(branches, feedback.AtSink(fmt.Sprint(f.Name, "\x00", c.Name, "\x00", st.Name), c.priced)))
 		}
-		st.gauge.report = feedback.Join(branches...).Through(st.estimate(elapsed))
-		st.view.Profile = policies.NewProfile(config.Policy, config.Feedback, st.gauge.report, len(f.tenancies), st.view.Profile)
+		if measure {
+			st.gauge.estimate = st.estimate(elapsed)
+		}
+		st.gauge.report = feedback.Join(branches...).Through(st.gauge.estimate)
+		if p, picks := st.server.scheduler.(*pool); picks {
+			report, spacing := st.gauge.report, st.Service/time.Duration(p.Workers)
+			if st.reach = outlook.ReachOf(report, max(spacing, p.turn)); p.turn > spacing {
+				report = outlook.AtRate(report, p.turn)
+			}
+			st.view.Profile = policies.NewProfile(config.Policy, config.Feedback, report, len(f.tenancies), st.view.Profile)
+		}
 	}
+}
+
+func (f *flow) appendSubscribers(reports []feedback.Report) []feedback.Report {
+	for _, subscriber := range f.subscribers {
+		for _, c := range subscriber.classes {
+			for _, st := range c.first {
+				reports = append(reports, st.gauge.report)
+			}
+		}
+	}
+	return reports
 }
 
 // estimate measures the wait and the rate. Service and link times never change

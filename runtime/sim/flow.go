@@ -9,49 +9,43 @@ import (
 
 type flow struct {
 	*Flow
-	sim       *simulation
-	stages    []*stage
-	first     []*stage // those that the source feeds
-	tenancies []*tenancy
+	sim         *simulation
+	classes     []*class // one, if it has none
+	tenancies   []*tenancy
+	subscribers []*flow
 
 	births *chance.Births
 	timer  timer
 	factor float64 // on the rate, at the last birth
 
-	reporter reporter
-	tally    tally
-	gate     *gate // nil without burst control
+	tally tally
+	gate  *gate // nil without burst control
 }
 
 func newFlow(s *simulation, spec *Flow, servers map[string]*server) *flow {
-	f := &flow{Flow: spec, sim: s, births: chance.NewBirths(spec.Name, spec.Arrivals, s.config.Seed), factor: -1, tally: newTally(spec.Cost)}
+	f := &flow{Flow: spec, sim: s, births: chance.NewBirths(spec.Name, spec.Arrivals, s.config.Seed), factor: -1, tally: newTally()}
 	f.timer.fire = f.born
-	for i, visits := range spec.visits() {
-		st := newStage(f, &spec.Stages[i], servers[spec.Stages[i].Server], visits)
-		for _, above := range st.After {
-			if above == Source {
-				f.first = append(f.first, st)
-			} else {
-				f.stages[above].next = append(f.stages[above].next, st)
-			}
-		}
-		f.stages = append(f.stages, st)
+	classes, whole := spec.Classes, 0.0
+	if len(classes) == 0 {
+		classes = []Class{{Part: 1, Cost: spec.Cost, Tenants: spec.Tenants, Patience: spec.Patience}}
 	}
-	for _, st := range f.stages {
-		if len(st.next) == 1 && st.next[0].server == st.server {
-			st.view.Later = []*policies.Queue{&st.next[0].view}
+	for _, c := range classes {
+		whole += c.Part
+	}
+	for _, c := range classes {
+		c.Part /= whole
+		f.classes = append(f.classes, newClass(f, c, servers))
+	}
+	for _, other := range s.flows {
+		if other.Name == spec.Subscribes {
+			other.subscribers = append(other.subscribers, f)
 		}
 	}
 	return f
 }
 
-func (f *flow) start() {
-	f.startReports()
-	f.awaitBirth()
-}
-
 func (f *flow) awaitBirth() {
-	if f.births.At <= f.sim.lastBirth {
+	if f.births.At <= f.sim.lastBirth && f.Subscribes == "" {
 		f.sim.calendar.set(&f.timer, f.births.At)
 	}
 }
@@ -80,9 +74,26 @@ func (f *flow) born() {
 	f.awaitBirth()
 }
 
-// admit passes a message from the source to the flow's first stages.
+// admit passes a message from the source to the first stages of its class.
 func (f *flow) admit(born time.Duration, id uint64) {
-	for _, st := range f.first {
-		st.send(policies.Message{Born: born, Arrived: f.sim.now}, id)
+	c, from := f.whose(id)
+	for _, st := range c.first {
+		st.send(policies.Message{Born: born, Arrived: f.sim.now}, id, from)
 	}
+}
+
+// whose draws the class and the tenant of a new message, and counts it as theirs.
+func (f *flow) whose(id uint64) (c *class, from caller) {
+	if c = f.classes[0]; len(f.classes) > 1 {
+		i, _ := chance.Choose(id, "class", f.Classes, func(c *Class) float64 { return c.Part })
+		c = f.classes[i]
+	}
+	if len(c.Tenants) > 0 {
+		kind, within := chance.Choose(id, "tenant", c.Tenants, func(t *Tenant) float64 { return t.Part })
+		from = caller{int32(within * float64(c.Tenants[kind].Count)), uint8(kind)}
+	}
+	for _, t := range c.tallies[from.kind][1:] {
+		t.born++
+	}
+	return c, from
 }

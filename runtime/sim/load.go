@@ -21,6 +21,22 @@ func (a Arrivals) rate() float64 {
 	return weighted / cycle / a.Every.Seconds()
 }
 
+// birthRate is that of the messages that count towards a model's.
+func (f Flow) birthRate() float64 {
+	if f.Subscribes != "" {
+		return 0
+	}
+	return f.Arrivals.rate()
+}
+
+// attempts returns the mean number for a message.
+func (s Stage) attempts() float64 {
+	return (1 - math.Pow(s.Fails, float64(s.Retries+1))) / (1 - s.Fails)
+}
+
+// yield returns the mean number of messages out for each one in, given that some fail.
+func (s Stage) yield() float64 { return s.Selectivity * (1 - math.Pow(s.Fails, float64(s.Retries+1))) }
+
 // visits returns how many messages reach each stage, on average, for each one
 // that is born. The flow must come from a resolved model.
 func (f Flow) visits() []float64 {
@@ -30,7 +46,7 @@ func (f Flow) visits() []float64 {
 			if above == Source {
 				visits[i]++
 			} else {
-				visits[i] += visits[above] * f.Stages[above].Selectivity
+				visits[i] += visits[above] * f.Stages[above].yield()
 			}
 		}
 	}
@@ -53,14 +69,20 @@ func (m Model) Loads() (map[string]float64, error) {
 
 // loads is in the order of a resolved model's servers.
 func (m Model) loads() []float64 {
-	loads := make([]float64, len(m.Servers))
+	loads, calls := make([]float64, len(m.Servers)), make([]float64, len(m.Servers))
 	index := m.serverIndex()
 	for _, flow := range m.Flows {
 		rate := flow.Arrivals.rate()
 		for i, visits := range flow.visits() {
 			stage := flow.Stages[i]
 			server := index[stage.Server]
-			loads[server] += rate * visits * stage.Service.Seconds() / float64(m.Servers[server].Workers)
+			loads[server] += rate * visits * stage.attempts() * stage.Service.Seconds() / float64(m.Servers[server].Workers)
+			calls[server] += rate * visits * stage.attempts()
+		}
+	}
+	for i, server := range m.Servers {
+		if server.Rate > 0 {
+			loads[i] = max(loads[i], calls[i]/server.Rate)
 		}
 	}
 	return loads

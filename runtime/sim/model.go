@@ -25,6 +25,8 @@ type Model struct {
 type Server struct {
 	Name    string
 	Workers int // default 1
+	// Rate, if set, is the most calls that start in a second, evenly spaced.
+	Rate float64
 }
 
 // A Flow is a source of messages, the stages they pass and what their delay costs.
@@ -39,6 +41,34 @@ type Flow struct {
 	Unordered bool
 	// Sheddable lets burst control drop the flow's messages.
 	Sheddable bool
+
+	// Classes divide the messages, and give them costs of their own.
+	Classes []Class
+	// Tenants divide the messages of each class that has none of its own.
+	Tenants []Tenant
+	// Patience, if set, is the age at which a message's caller leaves, and it is dropped.
+	Patience time.Duration
+	// DropExpired drops a message once it cannot be in time.
+	DropExpired bool
+	// Subscribes names an earlier flow whose deliveries are this one's messages.
+	// [Model.Resolve] then sets Arrivals to match.
+	Subscribes string
+}
+
+// A Class is a part of a flow's messages. Its Cost, Tenants and Patience are by default the flow's.
+type Class struct {
+	Name     string
+	Part     float64 // relative to the other classes'; default 1
+	Cost     qos.Func
+	Tenants  []Tenant
+	Patience time.Duration
+}
+
+// A Tenant is a part of a class's messages. Tenants with a backlog are served in turn.
+type Tenant struct {
+	Name  string
+	Part  float64 // relative to the other tenants'; default 1
+	Count int     // of like tenants, which divide the Part equally; default 1
 }
 
 // Arrivals says when a flow's messages are born.
@@ -84,6 +114,12 @@ type Stage struct {
 	// After holds the indexes of the stages that feed this one, or Source.
 	// The default is the stage listed before, which makes a chain.
 	After []int
+
+	// Fails is the chance that an attempt fails. It is then made again up to Retries times, after Backoff.
+	Fails   float64
+	Retries int
+	// Backoff doubles up to MaxBackoff, with jitter, if that is set.
+	Backoff, MaxBackoff time.Duration
 }
 
 // A Distribution is the shape of a stage's service times.

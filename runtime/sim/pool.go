@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"math"
 	"time"
 
 	"github.com/actord/actord/policies"
@@ -13,6 +14,9 @@ type pool struct {
 	ready  int // queues that the picker has
 	idle   []*worker
 	busy   int
+
+	turn     time.Duration // between calls, if the server has a rate
+	nextTurn timer         // is set until the next may start
 }
 
 type worker struct {
@@ -24,7 +28,11 @@ type worker struct {
 
 func newPool(s *server) *pool {
 	picker := s.sim.config.Policy.NewPicker(policies.Server{Workers: s.Workers})
-	return &pool{server: s, picker: picker}
+	p := &pool{server: s, picker: picker}
+	if p.nextTurn.fire = p.wake; s.Rate > 0 {
+		p.turn = time.Duration(math.Ceil(1e9 / s.Rate))
+	}
+	return p
 }
 
 func (p *pool) enqueued(st *stage) {
@@ -35,26 +43,50 @@ func (p *pool) enqueued(st *stage) {
 }
 
 func (p *pool) offer(st *stage) {
-	if !st.offered && st.queue.size > 0 {
+	if !st.offered && st.Len() > 0 && st.backingOff == 0 {
 		st.offered = true
 		p.ready++
 		p.picker.Add(&st.view, p.sim.now)
 	}
 }
 
-func (p *pool) decide() {
-	s := p.sim
-	for p.ready > 0 && p.busy < p.Workers {
-		view, position := p.picker.Pick(s.now)
-		st, w := view.Messages.(*stage), p.takeWorker()
+func (p *pool) withdraw(st *stage) {
+	if st.offered {
+		p.picker.Remove(&st.view)
 		st.offered = false
 		p.ready--
-		w.stage, w.message = st, *st.queue.at(position)
-		st.queue.remove(position)
+	}
+}
+
+// putBack may change the queue's head, so the picker must see it afresh.
+func (p *pool) putBack(st *stage, m *message) {
+	p.withdraw(st)
+	st.queue.restore(m)
+	p.offer(st)
+}
+
+func (p *pool) decide() {
+	s := p.sim
+	for p.ready > 0 && p.busy < p.Workers && p.nextTurn.slot == 0 {
+		view, position := p.picker.Pick(s.now)
+		st := view.Messages.(*stage)
+		st.offered = false
+		p.ready--
+		if (st.flow.DropExpired || st.class.Patience > 0) && st.dropUnwanted() {
+			if position = 0; st.Len() == 0 {
+				p.picker.Charge(view, 0, s.now)
+				continue
+			}
+		}
+		w := p.takeWorker()
+		w.stage, st.class.round.Contested = st, st.class.round.Contested || p.ready > 0
+		st.take(position, &w.message)
 		p.offer(st)
 
 		w.turn = time.Duration(w.message.remaining)
-		if s.model.Slice > 0 {
+		if p.turn > 0 {
+			s.calendar.set(&p.nextTurn, s.now+p.turn)
+		} else if s.model.Slice > 0 {
 			w.turn = min(w.turn, s.model.Slice)
 		}
 		s.calendar.set(&w.timer, s.now+w.turn)
@@ -77,16 +109,12 @@ func (p *pool) endTurn(w *worker) {
 	st := w.stage
 	p.picker.Charge(&st.view, w.turn, p.sim.now)
 	if w.message.remaining -= float64(w.turn); w.message.remaining <= 0 {
+		if p.turn == 0 && st.turns.Tenants() > 1 { // tenants share time, unless it is turns that are scarce
+			st.turns.Charge(w.message.name(), float64(w.message.service)/float64(st.Service))
+		}
 		st.finish(&w.message)
 	} else {
-		// The queue's head may change, so the picker must see it afresh.
-		if st.offered {
-			p.picker.Remove(&st.view)
-			st.offered = false
-			p.ready--
-		}
-		st.queue.restore(&w.message)
-		p.offer(st)
+		p.putBack(st, &w.message)
 	}
 	p.busy--
 	p.idle = append(p.idle, w)

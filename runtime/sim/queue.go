@@ -14,6 +14,14 @@ type message struct {
 	service   time.Duration // what it needs at this stage
 	remaining float64       // of that, in nanoseconds
 	dice      chance.Dice
+	caller
+	failures int16
+}
+
+// A caller is one of a class's tenants.
+type caller struct {
+	member int32 // among those of its kind
+	kind   uint8
 }
 
 // A queue is a ring of messages, in the order they joined it.

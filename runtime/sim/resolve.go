@@ -59,12 +59,15 @@ func (m Model) Resolve() (Model, error) {
 		c.uniqueName(path, server.Name, servers)
 		server.Workers = cmp.Or(server.Workers, 1)
 		c.require(server.Workers > 0 && server.Workers <= maxWorkers, path+".workers", "must be from 1 to %d", maxWorkers)
+		c.require(server.Rate == 0 || server.Rate >= 1e-6 && server.Rate <= 1e9, path+".rate", "must be from 1e-6 to 1e9 a second")
 	}
 	for i := 0; i < len(m.Flows) && c.err == nil; i++ {
 		flow, path := &m.Flows[i], fmt.Sprintf("flows[%d]", i)
 		flow.Name = cmp.Or(flow.Name, fmt.Sprintf("flow-%d", i+1))
 		c.uniqueName(path+".name", flow.Name, flows)
+		c.subscription(path, flow, m.Flows[:i])
 		c.flow(path, flow)
+		c.classes(path, flow)
 		for _, stage := range flow.Stages {
 			c.require(m.Slice == 0 || m.Slice >= stage.Service/maxSlices, "slice", "must be at least a ten-thousandth of the longest service time")
 			if !servers[stage.Server] {
@@ -174,6 +177,7 @@ func (c *checker) stage(path string, stage *Stage, stages int) {
 	c.require(stage.Distribution >= Exponential && stage.Distribution <= Hyperexponential, path+".distribution", "is unknown")
 	stage.Selectivity = cmp.Or(stage.Selectivity, 1)
 	c.require(stage.Selectivity > 0 && !math.IsInf(stage.Selectivity, 0), path+".selectivity", "must be a number above zero")
+	c.retries(path, stage)
 	for i, above := range stage.After {
 		c.require(above >= Source && above < stages, path+".after", "there is no stage %d", above)
 		c.require(!slices.Contains(stage.After[:i], above), path+".after", "lists a stage twice")
@@ -222,7 +226,7 @@ func (c *checker) sortStages(path string, flow *Flow) {
 func (c *checker) span(m Model) {
 	var rate float64
 	for _, flow := range m.Flows {
-		rate += flow.Arrivals.rate()
+		rate += flow.birthRate()
 	}
 	path, seconds := "for", m.For.Seconds()
 	if m.For == 0 {

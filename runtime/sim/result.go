@@ -1,13 +1,13 @@
 package sim
 
 import (
+	"slices"
 	"time"
 
 	"github.com/HdrHistogram/hdrhistogram-go"
 
 	"github.com/actord/actord/burst"
 	"github.com/actord/actord/internal/model/chance"
-	"github.com/actord/actord/qos"
 )
 
 // A Result is what one run measured.
@@ -20,6 +20,14 @@ type Result struct {
 	Elapsed time.Duration
 	// Decisions are those of burst control. The run starts at the Unix epoch.
 	Decisions []burst.Decision
+	// Parts are the flows' classes and tenants, in the model's order.
+	Parts []PartResult
+}
+
+// A PartResult holds the figures of one class, or of one [Tenant] of a class. Its Name is the flow's.
+type PartResult struct {
+	FlowResult
+	Class, Tenant string
 }
 
 // A FlowResult holds one flow's figures. Each sink's deliveries count.
@@ -32,6 +40,10 @@ type FlowResult struct {
 	Mean, P50, P99, Max time.Duration
 	// MeanCost counts a dropped message at [qos.Func.DropCost].
 	MeanCost float64
+	// Failed counts the messages whose last attempt failed. They cost as if dropped.
+	Failed int64
+	// Unmet says that a [qos.SLO] was being missed at the end, even at the highest penalty.
+	Unmet bool
 }
 
 // A ServerResult holds one server's figures.
@@ -50,34 +62,59 @@ type ServerResult struct {
 	Shares map[string]float64
 }
 
-// A tally adds up one flow's deliveries in constant space.
+// A tally adds up deliveries in constant space.
 type tally struct {
-	curve qos.Func
-	knee  time.Duration
-
-	born, delivered, dropped, onTime int64
-	cost, delay                      float64
-	longest                          time.Duration
-	delays                           *hdrhistogram.Histogram
+	born, delivered, dropped, failed, onTime int64
+	cost, delay                              float64
+	longest                                  time.Duration
+	delays                                   *hdrhistogram.Histogram
 }
 
-func newTally(curve qos.Func) tally {
-	knee, ok := curve.Knee()
-	if !ok {
-		knee = chance.EndOfTime
-	}
-	return tally{curve: curve, knee: knee, delays: hdrhistogram.New(1, int64(chance.EndOfTime), 2)}
-}
+func newTally() tally { return tally{delays: hdrhistogram.New(1, int64(chance.EndOfTime), 2)} }
 
-func (t *tally) deliver(delay time.Duration) {
-	t.delivered++
-	if delay <= t.knee {
+func (t *tally) deliver(delay time.Duration, cost float64, onTime bool) {
+	if t.delivered++; onTime {
 		t.onTime++
 	}
-	t.cost += t.curve.Cost(delay)
+	t.cost += cost
 	t.delay += float64(delay)
 	t.longest = max(t.longest, delay)
 	_ = t.delays.RecordValue(int64(delay)) // the clock stays within its range
+}
+
+func (t *tally) lose(cost float64, failed bool) {
+	if t.cost += cost; failed {
+		t.failed++
+	} else {
+		t.dropped++
+	}
+}
+
+func (t *tally) priced() int64 { return t.delivered + t.dropped + t.failed }
+
+func (t *tally) result(name string, unmet bool) FlowResult {
+	return FlowResult{
+		Name: name, Emitted: t.born, Delivered: t.delivered, Dropped: t.dropped, Failed: t.failed, OnTime: t.onTime,
+		Mean: chance.Duration(mean(t.delay, t.delivered)), P50: t.percentile(50), P99: t.percentile(99), Max: t.longest,
+		MeanCost: mean(t.cost, t.priced()), Unmet: unmet,
+	}
+}
+
+func (c *class) unmet() (unmet bool) {
+	if c.objective != nil {
+		_, unmet = c.objective.Penalty()
+	}
+	return unmet
+}
+
+func (c *class) appendParts(parts []PartResult) []PartResult {
+	if c.Name != "" {
+		parts = append(parts, PartResult{FlowResult: c.tallies[0][1].result(c.flow.Name, c.unmet()), Class: c.Name})
+	}
+	for kind, tenant := range c.Tenants {
+		parts = append(parts, PartResult{c.tallies[kind][len(c.tallies[kind])-1].result(c.flow.Name, false), c.Name, tenant.Name})
+	}
+	return parts
 }
 
 func (t *tally) percentile(p float64) time.Duration {
@@ -89,14 +126,11 @@ func (s *simulation) result() Result {
 	var cost float64
 	var messages int64
 	for _, f := range s.flows {
-		t := &f.tally
-		result.Flows = append(result.Flows, FlowResult{
-			Name: f.Name, Emitted: t.born, Delivered: t.delivered, Dropped: t.dropped, OnTime: t.onTime,
-			Mean: chance.Duration(mean(t.delay, t.delivered)), P50: t.percentile(50), P99: t.percentile(99), Max: t.longest,
-			MeanCost: mean(t.cost, t.delivered+t.dropped),
-		})
-		cost += t.cost
-		messages += t.delivered + t.dropped
+		result.Flows = append(result.Flows, f.tally.result(f.Name, slices.ContainsFunc(f.classes, (*class).unmet)))
+		for _, c := range f.classes {
+			result.Parts = c.appendParts(result.Parts)
+		}
+		cost, messages = cost+f.tally.cost, messages+f.tally.priced()
 	}
 	result.MeanCost = mean(cost, messages)
 	for i, load := range s.model.loads() {
@@ -112,12 +146,12 @@ func (s *server) result(load float64) ServerResult {
 		Name: s.Name, Load: load, PeakLoad: s.peakLoad, Overloaded: load >= full,
 		Utilization: mean(s.work/workers, int64(s.sim.now)),
 	}
-	if fluid, ok := s.scheduler.(*fluid); ok {
+	if fluid, _ := s.scheduler.(*fluid); isFluid(s.sim.config.Policy) {
 		result.Shares = map[string]float64{}
 		total := s.totalShare()
 		for _, tenancy := range s.tenancies {
 			result.Shares[tenancy.flow.Name] = tenancy.view.Share
-			if fluid.static && tenancy.work*tenancy.flow.Arrivals.rate() >= full*workers*tenancy.view.Share/total {
+			if fluid != nil && fluid.static && tenancy.work*tenancy.flow.Arrivals.rate() >= full*workers*tenancy.view.Share/total {
 				result.Overloaded = true
 			}
 		}

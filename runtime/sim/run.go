@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/actord/actord/burst"
@@ -25,7 +26,8 @@ const (
 type Config struct {
 	// Policy runs on every server; the default is [policies.Lookahead]. Under
 	// [policies.Sharing], [policies.SMBS] and [StaticSharing] a server is fluid:
-	// it serves all flows at once, each at the speed of its share.
+	// it serves all flows at once, each at the speed of its share. One that has a rate, or
+	// a flow with classes, tenants, drops or failures, takes turns by whole messages, as live servers do.
 	Policy   policies.Policy
 	Feedback feedback.Mode
 	Seed     uint64
@@ -106,8 +108,13 @@ func newSimulation(model Model, config Config) *simulation {
 	for i := range model.Flows {
 		s.flows = append(s.flows, newFlow(s, &model.Flows[i], servers))
 	}
+	for _, flow := range slices.Backward(s.flows) { // a publisher's feedback has its subscribers'
+		for _, c := range flow.classes {
+			c.startReports()
+		}
+	}
 	for _, flow := range s.flows {
-		flow.start()
+		flow.awaitBirth()
 	}
 	return s
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/actord/actord/policies"
 )
@@ -39,9 +40,15 @@ func isFluid(p policies.Policy) bool {
 	return p == policies.Sharing() || p == StaticSharing() || p == policies.SMBS()
 }
 
+// picksMessagesOn reports whether the flow needs the server to choose whole messages, which a fluid one does not.
+func (f Flow) picksMessagesOn(server string) bool {
+	picks := len(f.Classes)+len(f.Tenants) > 0 || f.Patience > 0 || f.DropExpired
+	return slices.ContainsFunc(f.Stages, func(s Stage) bool { return s.Server == server && (picks || s.Fails > 0) })
+}
+
 func newServer(s *simulation, spec Server) *server {
 	server := &server{Server: spec, sim: s}
-	if isFluid(s.config.Policy) {
+	if isFluid(s.config.Policy) && spec.Rate == 0 && !slices.ContainsFunc(s.model.Flows, func(f Flow) bool { return f.picksMessagesOn(spec.Name) }) {
 		server.scheduler = newFluid(server)
 	} else {
 		server.scheduler = newPool(server)
@@ -59,7 +66,7 @@ func (s *server) join(st *stage) *tenancy {
 	}
 	tenancy := s.tenancies[len(s.tenancies)-1]
 	tenancy.stages = append(tenancy.stages, st)
-	tenancy.work += st.visits * st.Service.Seconds()
+	tenancy.work += st.visits * st.attempts() * st.Service.Seconds()
 	return tenancy
 }
 

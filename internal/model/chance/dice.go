@@ -49,3 +49,17 @@ func Duration(ns float64) time.Duration {
 	}
 	return time.Duration(ns + 0.5)
 }
+
+// Choose draws what a message is, such as its "class", from among some that each have a part.
+// It also returns where in that part the draw fell, from 0 up to 1.
+func Choose[T any](id uint64, what string, among []T, part func(*T) float64) (int, float64) {
+	d, total := Dice(id^salt(what)), 0.0
+	for i := range among {
+		total += part(&among[i])
+	}
+	i, left := 0, d.uniform()*total
+	for ; i < len(among)-1 && left >= part(&among[i]); i++ {
+		left -= part(&among[i])
+	}
+	return i, min(left/part(&among[i]), math.Nextafter(1, 0))
+}

@@ -61,3 +61,17 @@ func (s *Stage) Outputs(d *Dice) int {
 	}
 	return whole
 }
+
+// Fails draws whether an attempt, counted from 0, fails. The dice are those that Service gave.
+func Fails(d Dice, attempt int, chance float64) bool {
+	d ^= Dice(salt("attempt") + uint64(attempt))
+	return chance > 0 && d.uniform() < chance
+}
+
+// Backoff draws the pause after an attempt, as a live stage does. With no limit it does not grow.
+func Backoff(d Dice, attempt int, first, limit time.Duration) time.Duration {
+	if d ^= Dice(salt("backoff") + uint64(attempt)); limit == 0 {
+		return first
+	}
+	return Duration(min(float64(first)*math.Exp2(float64(attempt)), float64(limit)) * (1 + d.uniform()) / 2)
+}

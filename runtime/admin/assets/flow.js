@@ -1,5 +1,6 @@
 // One flow's panel: its graph, its charts and its slowest messages.
 import { CostChart, DelayChart, RateChart } from "./charts.js";
+import { classes } from "./classes.js";
 import { empty, flowColour, html, show, swatch } from "./dom.js";
 import { checkpoint, checkpointTroubles, partitions } from "./durable.js";
 import { count, nodeLabel } from "./format.js";
@@ -38,7 +39,7 @@ export class FlowPanel {
     const errors = flow.total.error ? [flow.total.error] : failing.map((stage) => `${stage.name}: ${stage.last_error}`);
     const stall = flow.total.stalled ? [`Stalled: ${flow.total.stalled}`] : [];
     show(this.errors, [...errors, ...stall, ...checkpointTroubles(flow.total), ...(flow.total.losses ?? [])].map((text) => html("p", { class: "trouble" }, text)));
-    show(this.durability, checkpoint(flow.total), partitions(flow.total));
+    show(this.durability, classes(flow), checkpoint(flow.total), partitions(flow.total));
     show(this.graph, graph(flow.recent.stages, flow.span, this.graph.clientWidth, flow.gone));
     const { owner } = flow.total;
     const owned = Boolean(flow.cost) && (!owner || owner === flow.node);

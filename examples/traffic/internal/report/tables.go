@@ -94,6 +94,11 @@ func (r Result) writeFlows(b *bytes.Buffer) {
 	for _, run := range r.Runs {
 		fmt.Fprintf(b, row, "all", run.Policy, "", "", "", "", "", cost(run.Report.MeanCost))
 	}
+	for _, run := range r.Runs {
+		if f, _ := run.Report.Flow("alerts"); f.Objective.Fraction > 0 {
+			fmt.Fprintf(b, "Alerts under %s: %v\n", run.Policy, f.Objective)
+		}
+	}
 }
 
 func cost(c float64) string { return fmt.Sprintf("%.4f", c) }
