@@ -11,20 +11,21 @@ import (
 
 // This file turns feedback into what a stage needs to know of each class.
 
-// ofClass returns a report as it is for the messages of one class.
-func ofClass(r feedback.Report, class int) feedback.Report {
-	if class == 0 {
+// ofClass returns a report as it is for the messages of one class, which are a part of all.
+func ofClass(r feedback.Report, class int, part float64) feedback.Report {
+	if class == 0 && part == 1 {
 		return r
 	}
 	paths := slices.Clone(r.Paths)
 	for i := range paths {
 		p := &paths[i]
-		if class <= len(p.Classes) {
+		if class > 0 && class <= len(p.Classes) {
 			p.Cost = p.Classes[class-1]
 		}
 		p.Stages = slices.Clone(p.Stages)
 		for j := range p.Stages {
 			p.Stages[j].Wait = 0 // it is measured over all classes, and mostly the least urgent's
+			p.Stages[j].Rate *= part
 		}
 	}
 	return feedback.Report{Paths: paths}

@@ -104,7 +104,7 @@ func (q *queue) tellStage(report feedback.Report) {
 	}
 	reaches := make([]outlook.Reach, 1+len(s.job.core.Graph.ClassCosts(s.Stage.Stage.Stage)))
 	for class := range reaches {
-		reaches[class] = outlook.ReachOf(ofClass(report, class), max(spacing, turn))
+		reaches[class] = outlook.ReachOf(ofClass(report, class, 1), max(spacing, turn))
 		if len(report.Paths) >= maxPaths { // the most patient may have been left out
 			reaches[class].Expires = message.Never
 		}
@@ -117,8 +117,8 @@ func (q *queue) tellStage(report feedback.Report) {
 	}
 	previous := append(q.profiles, make([]*policies.Profile, max(s.Lines, 1)-len(q.profiles))...)
 	q.profiles = make([]*policies.Profile, len(previous))
-	for class := range previous {
-		q.profiles[class] = policies.NewProfile(config.Policy, config.Feedback, ofClass(report, class), s.job.plan.Servers, previous[class])
+	for class, part := range s.Mix() {
+		q.profiles[class] = policies.NewProfile(config.Policy, config.Feedback, ofClass(report, class, part), s.job.plan.Servers, previous[class])
 	}
 	s.SetOutlook(q.profiles, reaches)
 }

@@ -130,3 +130,22 @@ func TestAClassHasAnObjectiveOfItsOwn(t *testing.T) {
 		}
 	})
 }
+
+func TestGoldLosesNothingWhileItsPenaltyIsBeingFound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const ms = time.Millisecond
+		f := flow.New("api", qos.Deadline(100*ms, 1), flow.CallerContext(), flow.DropExpired())
+		service := flow.NewService(f, "calls", func(in flow.Stream[int]) flow.Stream[int] {
+			return backend(steady(10*ms), flow.Server("db"), flow.Unordered())(flow.Classes(in, tierOf, map[string]qos.Func{"gold": qos.SLO(0.99, 50*ms)}))
+		})
+		job := deployFlow(t, startNode(t, runtime.WithServer("db", 4)), f)
+		all, began := &callers{perSecond: 600, patience: 100 * ms, length: 30 * time.Second}, time.Now()
+		all.run(1, func(ctx context.Context, i int) error {
+			_, err := service.Call(ctx, i)
+			if err != nil && tierOf(i) == "gold" {
+				t.Errorf("after %v: %v, at %+v", time.Since(began), err, classRow(job.Report(), "gold").Objective)
+			}
+			return err
+		})
+	})
+}

@@ -24,6 +24,7 @@ type line struct {
 	bytes   int64
 	trains  int     // under way, and not set aside
 	usual   float64 // service of a message, in nanoseconds
+	arrived float64 // lately
 	full    bool
 	expiry
 }
@@ -98,7 +99,30 @@ func (p *pool) sort(from *lane, n int, stamp message.Stamp) bool {
 func (l *line) add(tenant string, s *message.Slot) {
 	l.waiting.Push(tenant, s)
 	l.bytes += s.Size
+	l.arrived++
 	l.pool.counts.In++
+}
+
+// Mix returns the part of the stage's recent arrivals that each line had. It is called once a round.
+func (s *Stage) Mix() []float64 {
+	const memory = 0.9
+	parts, whole := make([]float64, max(s.Lines, 1)), 0.0
+	if s.Lines > 1 {
+		s.engine.lock()
+		defer s.engine.mu.Unlock()
+	}
+	for i := range parts {
+		for j := 0; s.Lines > 1 && j < len(s.pools); j++ {
+			l := &s.pools[j].sorter.lines[i]
+			parts[i], l.arrived = parts[i]+l.arrived, memory*l.arrived
+		}
+		parts[i] += 0.01 // so that none is taken for unmeasured
+		whole += parts[i]
+	}
+	for i := range parts {
+		parts[i] /= whole
+	}
+	return parts
 }
 
 // overflow drops what a line that never holds its senders back has no room for.

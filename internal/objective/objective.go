@@ -58,10 +58,12 @@ type Controller struct {
 
 	// debt and crowding are the messages that were missed, or close, beyond what is aimed for.
 	debt, crowding float64
-	evidence       int64
-	settled        bool // it has had a close call
-	oldest         time.Duration
-	changedAt      time.Duration
+	// budget is the misses that it has been allowed and not used. A fall may cost a round of them, so it must be able to pay for that.
+	budget, perRound float64
+	evidence         int64
+	settled          bool // it has had a close call
+	oldest           time.Duration
+	changedAt        time.Duration
 
 	unmet                 bool
 	cappedAt, lastMissing time.Duration
@@ -107,6 +109,8 @@ func (c *Controller) Observe(r Round) {
 	aim := c.allowed / 2 * float64(r.Finished)
 	c.debt = max(c.debt+float64(r.Missed)-aim, -max(aim, 100*c.allowed))
 	c.crowding = min(max(c.crowding+float64(r.Close)-aim, 0), max(2, 100*c.allowed))
+	c.perRound += (float64(r.Finished) - c.perRound) / 8
+	c.budget = min(max(c.budget+aim-float64(r.Missed), 0), 1+1.5*c.perRound)
 	overdue := r.Oldest > c.within
 	missing := overdue || c.debt > 0 && r.Missed > 0
 	// A backlog that is being worked off is late at any penalty.
@@ -152,7 +156,7 @@ func (c *Controller) lower(now time.Duration) {
 	if c.settled {
 		pause = max(calmFall, 4*c.within)
 	}
-	if c.evidence >= leastEvidence && now-c.changedAt >= pause {
+	if c.evidence >= leastEvidence && c.budget >= max(c.perRound, 1) && now-c.changedAt >= pause {
 		c.penalty, c.changedAt, c.evidence = max(c.penalty/2, lowest), now, 0
 	}
 }
