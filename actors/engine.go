@@ -2,6 +2,7 @@ package actors
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"maps"
 	"runtime"
@@ -140,3 +141,8 @@ func (b *Breather) Rested() { b.rhythm.Rested(b.engine.clock.Now()) }
 
 // Breathe takes a breath, if one is due.
 func (b *Breather) Breathe() { b.engine.core.Breathe(&b.rhythm) }
+
+// Answer reads a key's state, if it is on this node.
+func (e *Engine) Answer(ctx context.Context, q engine.Question) engine.Answer {
+	return e.core.Answer(ctx, q)
+}

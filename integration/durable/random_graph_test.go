@@ -33,7 +33,7 @@ type step struct {
 }
 
 var (
-	inner    = []string{"map", "split", "merge", "tumbling", "sliding", "session", "join", "leftjoin", "classes", "retry"}
+	inner    = []string{"map", "split", "merge", "tumbling", "sliding", "session", "join", "leftjoin", "classes", "retry", "lookup", "broadcast", "sliced", "joinall"}
 	terminal = []string{"process", "timers", "batch"} // the times of their outputs depend on scheduling
 )
 
@@ -53,7 +53,7 @@ func drawBlueprint(t *rapid.T) (b blueprint) {
 	streams, joins := len(b.Inputs), 0
 	for range rapid.IntRange(1, 6).Draw(t, "steps") {
 		s := step{rapid.SampledFrom(slices.Concat(inner, terminal)).Draw(t, "kind"), random.IntN(streams), random.IntN(streams), 1 + random.Int64N(8)}
-		if s.Kind == "join" {
+		if s.Kind == "join" || s.Kind == "joinall" {
 			if joins++; joins > 2 { // each multiplies the values
 				continue
 			}
@@ -152,6 +152,15 @@ func (b *builder) addInner(s step, name string, first, next flow.Stream[event]) 
 		return flow.Join(left, right, name, size/4, func(l, r event) event {
 			return event{l.Key, max(l.Second, r.Second), l.Amount ^ r.Amount}
 		}, opts...)
+	case "joinall":
+		few := flow.KeyBy(flow.Filter(next, name+".few", func(e event) bool { return e.Amount%8 == 0 }), event.key)
+		return flow.JoinAll(left, few, name, func(l, r event) event { return event{l.Key, max(l.Second, r.Second), l.Amount ^ r.Amount} }, opts...)
+	case "lookup": // only a row's time is used, since rows of one time may come in any order
+		return flow.Lookup(left, right, name, nil, func(v, row event, _ bool) event { return event{v.Key, v.Second, v.Amount + max(row.Second, 0)} }, opts...)
+	case "broadcast":
+		return flow.Broadcast(left, next, name, func(v, row event) event { return event{v.Key, v.Second, v.Amount + max(row.Second, 0)} }, opts...)
+	case "sliced":
+		s.Kind, opts = "sliding", append(opts, flow.Combine(func(a, b int64) int64 { return a + b }))
 	case "leftjoin":
 		return flow.LeftJoin(left, right, name, size, size/2, func(l event, rights []event) event {
 			for _, r := range rights {

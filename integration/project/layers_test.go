@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"runtime/flow", "runtime/sim", "internal/cluster"},
 	{"runtime/connect/internal/remote"},
 	{"runtime", "runtime/connect/file", "runtime/connect/kafka", "runtime/connect/nats", "runtime/connect/sql"},
-	{"runtime/admin", "internal/scenario", "runtime/etcd", "runtime/s3"},
+	{"runtime/admin", "internal/scenario", "runtime/etcd", "runtime/s3", "runtime/flowtest"},
 	{"runtime/daemon"},
 }
 

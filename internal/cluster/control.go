@@ -18,6 +18,7 @@ type control struct {
 	Report     *report
 	Edges      *edgeNews
 	Durable    *durableNews
+	Query      *query
 }
 
 // A post replaces what its sender last said on a topic.

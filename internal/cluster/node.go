@@ -53,6 +53,7 @@ type Node struct {
 	gone        []Gone
 	farServers  map[string][]stats.Server // of the nodes that have run parts of its jobs
 	meter       meter
+	queries     queries
 	closed      bool
 }
 
@@ -191,6 +192,8 @@ func (n *Node) handle(from *peer, m stamped) {
 		if j := n.owned(m.Report.Job); j != nil {
 			j.hear(from, m.Report, m.stamp)
 		}
+	case m.Query != nil:
+		n.hearQuery(from, m.Query)
 	case m.Edges != nil:
 		if g := n.guests[m.Edges.Job]; g != nil {
 			g.hear(m.Edges)

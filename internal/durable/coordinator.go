@@ -17,8 +17,8 @@ import (
 // Bounds on the time between checkpoints. The shortest is what a knee may make it.
 const defaultInterval, shortestInterval = time.Second, 50 * time.Millisecond
 
-// intervalOf returns the least time from one of a flow's checkpoints to the next.
-func intervalOf(g *graph.Graph) time.Duration {
+// Interval returns the least time from one of a flow's checkpoints to the next.
+func Interval(g *graph.Graph) time.Duration {
 	interval := defaultInterval
 	for _, s := range g.Stages {
 		if knee, ok := s.Cost.Knee(); ok && s.Kind == graph.Sink {
@@ -45,7 +45,7 @@ type Coordinator struct {
 // NewCoordinator is given a store that it may write, and how to tell so many shares an order. That must not block.
 func NewCoordinator(g *graph.Graph, store *checkpoint.Store, shares int, tell func(Order)) *Coordinator {
 	c := &Coordinator{
-		store: store, interval: intervalOf(g), tell: tell, cleaner: cleaner{horizon: store.Horizon},
+		store: store, interval: Interval(g), tell: tell, cleaner: cleaner{horizon: store.Horizon},
 		heard: make(chan struct{}, 1), shares: make([]News, shares), held: true,
 	}
 	describe(&c.status, store.Manifest)

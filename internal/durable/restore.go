@@ -169,9 +169,10 @@ func (s *Share) progress(ctx context.Context, m *checkpoint.Manifest, config Con
 
 // loader puts one stored table's records in a stage's books.
 type loader struct {
-	stage  *stage
-	book   int
-	decode state.Decoder // nil if their type has not changed
+	stage      *stage
+	book       int
+	decode     state.Decoder // nil if their type has not changed
+	everywhere bool
 }
 
 // tableLoaders are those of one stored table: one for each shard of its stage that is on this node, and none if it is forgotten.
@@ -180,13 +181,19 @@ type tableLoaders []*loader
 func (loaders tableLoaders) load(raw *state.Raw, origin state.Origin) error {
 	for _, l := range loaders {
 		r := l.stage.replicaOf(raw.Group)
-		if r == nil {
-			continue
-		}
 		if l.decode != nil {
 			origin = state.Origin{}
 		}
-		if err := r.Books[l.book].Load(raw, origin, l.decode); err != nil {
+		var err error
+		if r != nil {
+			err = r.Books[l.book].Load(raw, origin, l.decode)
+		}
+		for i := 0; l.everywhere && err == nil && i < len(l.stage.replicas); i++ {
+			if other := l.stage.replicas[i]; other != r {
+				err = other.Books[l.book].Load(raw, state.Origin{}, l.decode)
+			}
+		}
+		if err != nil {
 			return fmt.Errorf("the state of stage %q cannot be restored: %w", l.stage.Name, err)
 		}
 	}

@@ -180,7 +180,7 @@ func (s *Share) locked(do func()) {
 func (s *Share) Stats() (status stats.Checkpoint) {
 	var overdue bool
 	s.locked(func() {
-		overdue = !s.waitsFrom.IsZero() && time.Since(s.waitsFrom) > max(intervalOf(s.flow), defaultInterval)
+		overdue = !s.waitsFrom.IsZero() && time.Since(s.waitsFrom) > max(Interval(s.flow), defaultInterval)
 	})
 	for i := 0; overdue && i < len(s.cores) && status.WaitingFor == ""; i++ {
 		status.WaitingFor = s.cores[i].HeldUpAt()

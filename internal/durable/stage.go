@@ -41,6 +41,8 @@ type replica struct {
 const recordsAtOnce = 32
 
 func (r *replica) Cut() {
+	r.Lock()
+	defer r.Unlock()
 	r.tally, r.stored = state.Tally{}, r.stored[:0]
 	if r.Watermark != nil {
 		r.watermark = *r.Watermark
@@ -56,6 +58,8 @@ func (r *replica) Cut() {
 }
 
 func (r *replica) Save() bool {
+	r.Lock()
+	defer r.Unlock()
 	for _, book := range r.Books[len(r.stored):] {
 		done, err := book.Write(recordsAtOnce)
 		if err != nil {
@@ -122,5 +126,5 @@ func (s *stage) replicaOf(group int) *replica {
 }
 
 func (s *stage) overlaps(held checkpoint.Held) bool {
-	return s.Groups.Shards <= 1 || s.Groups.Overlap(s.Shard, plan.Groups{Replicas: held.Replicas, Shards: held.Shards}, held.Shard)
+	return s.Groups.Shards <= 1 || s.Broadcasts || s.Groups.Overlap(s.Shard, plan.Groups{Replicas: held.Replicas, Shards: held.Shards}, held.Shard)
 }

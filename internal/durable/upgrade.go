@@ -80,7 +80,7 @@ func (s *stage) match(stored checkpoint.Stage, loaders map[uint32]tableLoaders) 
 		if err != nil {
 			return err
 		}
-		found[i] = &loader{s, book, decode}
+		found[i] = &loader{s, book, decode, s.replicas[0].Books[book].Layout().Everywhere}
 	}
 	for i, table := range stored.Tables {
 		l := found[i]

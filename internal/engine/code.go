@@ -29,6 +29,14 @@ func Convert[T, U any](feed Feed[T], port int, convert func(T) (U, bool)) Feed[U
 	return Feed[U]{edge}
 }
 
+// Copies returns a feed of several values for each, which put is to give to its second argument.
+func Copies[T, U any](feed Feed[T], put func(T, func(U))) Feed[U] {
+	return Feed[U]{feed.through(func(next any, _ *graph.Mark) func(T) {
+		putCopy := next.(func(U))
+		return func(v T) { put(v, putCopy) }
+	})}
+}
+
 // Marked returns a feed whose values mark is shown. That runs as part of the upper stage's emit. The caller says what it sets.
 func (f Feed[T]) Marked(mark func(T, *graph.Mark)) Feed[T] {
 	return Feed[T]{f.through(func(put any, m *graph.Mark) func(T) {

@@ -49,10 +49,21 @@ func (h Handler[T, U]) stop(r *Replica) {
 func (h Handler[T, U]) bind(t *Train, puts []any) {
 	input := message.NewCargo[T]()
 	only, _ := t.only.(*laneOf[U])
+	var results, late []any
+	for i, put := range puts {
+		if t.pool.Outputs[i].Port == graph.LatePort {
+			late = append(late, put)
+		} else {
+			results = append(results, put)
+		}
+	}
 	if _, silent := h.express.(absorbing[T, U]); !silent && only == nil && len(puts) > 0 {
 		h.express = nil
 	}
-	t.Input, t.runner = input, &runner[T, U]{h, input, fanOut[U](puts), only}
+	r := &runner[T, U]{Handler: h, input: input, emit: fanOut[U](results), only: only}
+	if t.Input, t.runner = input, r; late != nil {
+		r.late = fanOut[T](late)
+	}
 }
 
 // typedRunner is the part of running a train that touches values.
@@ -69,6 +80,7 @@ type runner[T, U any] struct {
 	Handler[T, U]
 	input *message.Cargo[T]
 	emit  func(U)
+	late  func(T) // nil unless they are read
 	only  *laneOf[U]
 }
 
@@ -95,7 +107,10 @@ func (r *runner[T, U]) run(t *Train) error {
 			}
 		}
 		if err := r.Value(t, m.Value, r.emit); err != nil {
-			return err
+			if r.late == nil || err != message.Late { //nolint:errorlint // only our own handlers return it, never wrapped
+				return err
+			}
+			r.late(m.Value)
 		}
 		if !plain {
 			t.end(&m.Header, nil)

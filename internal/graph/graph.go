@@ -123,6 +123,8 @@ type Settings struct {
 	InTime     bool          // a batch leaves before its values would be late
 	Timeout    time.Duration
 	StateTTL   time.Duration
+	EventTTL   time.Duration
+	Queryable  bool
 	IdleAfter  time.Duration
 	Cost       qos.Func
 	Server     string
@@ -169,6 +171,8 @@ type Stage struct {
 	Answers bool
 	// Batched says that each message is still the whole batch whose births its label has.
 	Batched bool
+	// Broadcasts says that it keeps some state of which each replica needs all.
+	Broadcasts bool
 	// Topic names the stream that a sink publishes, or that a source subscribes to.
 	Topic string
 
@@ -203,6 +207,9 @@ type Edge struct {
 	// SetsClass and SetsTenant say which that is.
 	SetsClass, SetsTenant bool
 }
+
+// LatePort is the port of the values that a stage which keeps time has found late. They are of its input's type.
+const LatePort = -1
 
 // Mark is the class and the tenant that an edge gives to a value.
 type Mark struct {

@@ -21,6 +21,9 @@ func (g Groups) Place(hash uint64) (shard, replica int) {
 // GroupOf returns the group of a key.
 func GroupOf(hash uint64) int { return int(hash >> (64 - groupBits)) }
 
+// HashIn returns a hash that is of a group.
+func HashIn(group int) uint64 { return uint64(group) << (64 - groupBits) }
+
 // FirstGroup returns a group that a shard has.
 func (g Groups) FirstGroup(shard int) int { return (shard<<groupBits + g.Replicas - 1) / g.Replicas }
 

@@ -26,6 +26,8 @@ type Book[K comparable, V any] struct {
 	Fits func(Note) bool
 	// Group, if it is not nil, gives a record another group than that of its key.
 	Group func(*Record[K, V]) int
+	// Everywhere has every replica restore all its records. Only the one that has a record's group is told its origin.
+	Everywhere bool
 
 	keys     codec.Keys[K]
 	key      codec.Codec[K]
@@ -50,6 +52,7 @@ type Origin struct {
 type Layout struct {
 	Name       string
 	Key, Value reflect.Type
+	Everywhere bool
 }
 
 // Decoder reads a value that was stored as another type into a pointer to the present one.
@@ -77,7 +80,7 @@ type AnyBook interface {
 
 // Layout implements AnyBook.
 func (b *Book[K, V]) Layout() Layout {
-	return Layout{b.Name, reflect.TypeFor[K](), reflect.TypeFor[V]()}
+	return Layout{b.Name, reflect.TypeFor[K](), reflect.TypeFor[V](), b.Everywhere}
 }
 
 // Open implements AnyBook.

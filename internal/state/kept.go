@@ -2,6 +2,7 @@ package state
 
 import (
 	"reflect"
+	"sync"
 	"time"
 
 	"github.com/actord/actord/internal/codec"
@@ -19,6 +20,29 @@ type Kept struct {
 	Dispensable bool
 	// Loaded, if it is not nil, follows the last record that is restored.
 	Loaded func(now time.Duration)
+	// Reader is nil unless the state can be queried. Whoever then uses any of it holds Guard.
+	Reader *Reader
+	Guard  *sync.Mutex
+}
+
+// Reader returns the encoded state of an encoded key.
+type Reader struct {
+	Key, Value reflect.Type
+	Read       func(key []byte) (value []byte, found bool, err error)
+}
+
+// Lock takes the Guard, if there is one.
+func (k *Kept) Lock() {
+	if k.Guard != nil {
+		k.Guard.Lock()
+	}
+}
+
+// Unlock undoes Lock.
+func (k *Kept) Unlock() {
+	if k.Guard != nil {
+		k.Guard.Unlock()
+	}
 }
 
 // Types returns those of all that is saved. There is at least one.
@@ -56,6 +80,8 @@ type Move struct {
 // Save returns all of it, for Load.
 func (k *Kept) Save(now time.Duration) (_ []byte, err error) {
 	defer message.Recover(&err)
+	k.Lock()
+	defer k.Unlock()
 	saved := moving{Books: make([][]byte, len(k.Books))}
 	if k.Watermark != nil {
 		saved.Watermark = *k.Watermark

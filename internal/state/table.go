@@ -118,6 +118,17 @@ func (t *Table[K, V]) IDOf(key K) ID {
 	return id
 }
 
+// Look is Find for an entry that is only to be read. It moves nothing, so values that others hold stay valid.
+func (t *Table[K, V]) Look(key K) *Entry[K, V] {
+	hash := t.hash(key)
+	for id, skip := t.index.match(hash, 0), 1; id != 0; id, skip = t.index.match(hash, skip), skip+1 {
+		if e := t.Peek(id); t.keys.Same(e.Key, key) {
+			return e
+		}
+	}
+	return nil
+}
+
 // Add adds a key that Find did not find, with the zero value.
 func (t *Table[K, V]) Add(key K) (ID, *V) {
 	hash := t.hash(key)

@@ -47,6 +47,16 @@ func (m *makers) add(ticket *message.Ticket) {
 	}
 }
 
+// share adds another's inputs, which that still holds too.
+func (m *makers) share(other makers) {
+	for _, ticket := range other.tickets {
+		m.add(hold(ticket))
+	}
+	if other.class > 0 && (m.class == 0 || other.class < m.class) {
+		m.class = other.class
+	}
+}
+
 func (m makers) tracked() bool { return len(m.tickets) > 0 }
 
 func (m makers) letGo(err error) {

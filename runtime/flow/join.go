@@ -29,6 +29,18 @@ func Join[K comparable, L, R, U any](left Keyed[K, L], right Keyed[K, R], name s
 	if within < 0 {
 		out.problem("joins within %v; that may not be negative", within)
 	}
+	return lateBySide[L, R](out)
+}
+
+// lateBySide parts the late values of a stage that reads both sides.
+func lateBySide[L, R, U any](out Stream[U]) Stream[U] {
+	if out.late != nil {
+		both := out.late[0].(engine.Feed[side[L, R]])
+		out.late = []any{
+			engine.Convert(both, graph.LatePort, func(v side[L, R]) (L, bool) { return v.Left, !v.IsRight }),
+			engine.Convert(both, graph.LatePort, func(v side[L, R]) (R, bool) { return v.Right, v.IsRight }),
+		}
+	}
 	return out
 }
 

@@ -28,7 +28,7 @@ func LeftJoin[K comparable, L, R, U any](left Keyed[K, L], right Keyed[K, R], na
 	if before < 0 || after < 0 {
 		out.problem("joins from %v before to %v after; neither may be negative", before, after)
 	}
-	return out
+	return lateBySide[L, R](out)
 }
 
 type leftJoin[K comparable, L, R, U any] struct {

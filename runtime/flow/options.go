@@ -14,6 +14,7 @@ import (
 // Option configures a stage. One that has a bad value, or that does not apply
 // to its stage, is an error at deploy.
 type Option struct {
+	merge    any    // of Combine
 	name     string // as the user wrote it
 	needs    traits
 	meantFor string // the stages that have those traits, in words

@@ -190,7 +190,7 @@ func addSource[T any](f *Flow, spec stageSpec, endsItself bool, run func(context
 	}
 	stage.EndsItself = endsItself
 	stage.Code = engine.Produce(run)
-	out := Stream[T]{origin{flow: f, timing: arrivalTime, idleAfter: stage.IdleAfter}, []engine.Feed[T]{engine.Output[T](stage)}}
+	out := Stream[T]{origin: origin{flow: f, timing: arrivalTime, idleAfter: stage.IdleAfter}, feeds: []engine.Feed[T]{engine.Output[T](stage)}}
 	for _, opt := range spec.options {
 		if opt.needs == queued && opt.check() == "" {
 			out.queueing = append(out.queueing, opt)

@@ -11,7 +11,7 @@ import (
 const defaultCapacity = 1024
 
 // traits say which options a stage takes, besides those that all take.
-type traits uint16
+type traits uint32
 
 const (
 	queued      traits = 1 << iota // has a queue, or is a source, which feeds some
@@ -30,6 +30,8 @@ const (
 	keeping                        // has state of a type that its user chose
 	gathering                      // is a Batch
 	listing                        // is a log
+	expiring                       // can forget a key by event time
+	windowing                      // is a Window
 
 	anyOperator = queued | served | fallible
 	// perMessage is an operator that is a user's function of each message.
@@ -137,7 +139,7 @@ func addCode[T, U any](in Stream[T], keys keying[T], spec stageSpec, open func(*
 	if in.calls == batchedCalls && spec.traits&(splitting|stateful) != 0 {
 		out.calls = mixedCalls
 	}
-	return Stream[U]{out, []engine.Feed[U]{engine.Output[U](stage)}}
+	return Stream[U]{origin: out, feeds: []engine.Feed[U]{engine.Output[U](stage)}}
 }
 
 // checkInputsDropAlike keeps one source's OnFull from dropping the messages of

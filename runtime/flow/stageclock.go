@@ -32,13 +32,20 @@ type absorber[T any] interface {
 	Absorb(h *message.Header, v T) bool
 }
 
+// follower is a timeKeeper that has more to do at the end of each train.
+type follower[U any] interface {
+	Follow(t *engine.Train, emit func(U)) error
+}
+
 // addTimeKeeper adds a keyed stage that goes by event time or by arrival, as its
 // input does. An output's time may be up to lag before the watermark that releases it.
 func addTimeKeeper[T, U any](in Stream[T], keys keying[T], spec stageSpec, lag time.Duration,
 	newKeeper func(*stageClock) timeKeeper[T, U]) Stream[U] {
-	return timeStage(in, addOperator(in, keys, spec, func(*graph.Stage) engine.Handler[T, U] {
+	out := timeStage(in, addOperator(in, keys, spec, func(stage *graph.Stage) engine.Handler[T, U] {
 		clock := newStageClock(in.origin)
+		clock.stage = stage
 		keeper := newKeeper(clock)
+		follower, _ := keeper.(follower[U])
 		handler := engine.Handler[T, U]{
 			Value: keeper.Value,
 			Advance: func(t *engine.Train, emit func(U)) error {
@@ -50,7 +57,9 @@ func addTimeKeeper[T, U any](in Stream[T], keys keying[T], spec stageSpec, lag t
 					}
 					due, holding = keeper.Next()
 				}
-				clock.passOn(t, due, holding, lag)
+				if clock.passOn(t, due, holding, lag); follower != nil {
+					return follower.Follow(t, emit)
+				}
 				return nil
 			},
 			State: clock.keep(keeper.State()),
@@ -60,6 +69,10 @@ func addTimeKeeper[T, U any](in Stream[T], keys keying[T], spec stageSpec, lag t
 		}
 		return handler
 	}))
+	if out.flow != nil {
+		out.late = []any{engine.Feed[T]{Edge: graph.Edge{From: out.stage(), Port: graph.LatePort}}}
+	}
+	return out
 }
 
 // timeStage finishes adding a stage that goes by the time of in, and returns out.
@@ -79,6 +92,7 @@ func timeStage[T, U any](in Stream[T], out Stream[U]) Stream[U] {
 
 // stageClock tells one replica the time, in Unix nanoseconds, whichever kind it goes by.
 type stageClock struct {
+	stage          *graph.Stage // nil in a ProcessTimed
 	event, durable bool
 	// watermark is how far time has come. It never goes back.
 	watermark int64

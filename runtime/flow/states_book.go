@@ -33,7 +33,6 @@ type lastUse struct {
 func keepStates[K comparable, S, P any](s *states[K, S], durable bool, part func(*S) *P, timers keyTimers) *state.Kept {
 	b := &statesBook[K, S, P]{states: s, part: part, timers: timers}
 	b.Book = state.Book[K, P]{Name: "states", Durable: durable, All: b.all, Restore: b.restore}
-	b.Fits = func(n state.Note) bool { return timers != nil || n.Flags&state.HasAt == 0 }
 	s.Journal = b.Journal(b.describe)
 	return &state.Kept{Kind: "a Process", Books: []state.AnyBook{&b.Book}, Loaded: b.loaded}
 }
@@ -69,8 +68,8 @@ func (b *statesBook[K, S, P]) restore(r *state.Record[K, P], origin state.Origin
 		usedAt = message.Never
 	}
 	timed, expires := r.Flags&state.HasAt != 0, b.states.ttl > 0
-	if !timed && expires != (usedAt != message.Never) { // the TTL has come or gone
-		origin = state.Origin{}
+	if timed && b.timers == nil || !timed && expires != (usedAt != message.Never) { // a TTL has come or gone
+		timed, origin = false, state.Origin{}
 	}
 	id, object := b.states.Restore(r.Key, r.Encoded, origin)
 	if object != nil {

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"reflect"
 	"time"
 
 	"github.com/actord/actord/internal/engine"
@@ -12,6 +13,8 @@ import (
 type Stream[T any] struct {
 	origin
 	feeds []engine.Feed[T]
+	// late has a feed for each input, of the values that came too late, if a stage that keeps time has just made the stream.
+	late []any
 }
 
 // origin is what a stage needs to know of its input besides its type.
@@ -71,6 +74,26 @@ func Merge[T any](ins ...Stream[T]) Stream[T] {
 		}
 	}
 	return merged
+}
+
+// Late returns the values that a window, a join or a lookup found late, given the stream that it returned. They
+// then count as done, and not as dropped. T is the type of its input, or of either of its two:
+//
+//	late := flow.Late[Click](counts)
+//
+// It is only wiring, and adds no stage. The stream is in arrival time.
+func Late[T, U any](of Stream[U]) Stream[T] {
+	late := Stream[T]{origin: of.origin}
+	late.timing, late.inSequence, late.partitioned = arrivalTime, false, false
+	for _, feed := range of.late {
+		if typed, ok := feed.(engine.Feed[T]); ok {
+			late.feeds = append(late.feeds, typed)
+		}
+	}
+	if late.feeds == nil && len(of.feeds) > 0 {
+		of.problem("has no late values of type %v; give flow.Late the stream that a window, join or lookup returned, and the type of its input", reflect.TypeFor[T]())
+	}
+	return late
 }
 
 // join adds another input, and reports whether it belongs to the same flow.

@@ -55,15 +55,20 @@ func ProcessTimed[K comparable, T, S, U any](in Keyed[K, T], name string,
 	onValue func(context.Context, *Slot[K, S], T, func(U)) error,
 	onTimer func(context.Context, *Slot[K, S], func(U)) error, opts ...Option) Stream[U] {
 	spec := stageSpec{name, graph.Operator, perMessage&^reorderable | stateful | keeping, opts, onValue == nil || onTimer == nil}
-	return timeStage(in.stream, addOperator(in.stream, in.keying(), spec, func(stage *graph.Stage) engine.Handler[T, U] {
+	out := timeStage(in.stream, addOperator(in.stream, in.keying(), spec, func(stage *graph.Stage) engine.Handler[T, U] {
 		states := newStates[K](stage.StateTTL, in.stream.durable(), stateIn[K, S])
 		p := &timedProcess[K, T, S, U]{
 			slots: slots[K, S]{states: states, clock: newStageClock(in.stream.origin), deferred: map[state.ID]int64{}},
 			key:   in.key, onValue: onValue, onTimer: onTimer, passed: message.BeforeTime,
 			inSequence: in.stream.inSequence, partitioned: in.stream.partitioned,
 		}
-		return engine.Handler[T, U]{Value: p.value, Advance: p.advance, State: p.state()}
+		p.guard = newGuard[U](stage)
+		return guarding(p.guard, states.Table, stateIn, engine.Handler[T, U]{Value: p.value, Advance: p.advance, State: p.state()})
 	}))
+	if out.flow != nil {
+		checkStateOptions(in.stream.origin, out)
+	}
+	return out
 }
 
 // timedProcess is one replica of a ProcessTimed stage.
@@ -72,6 +77,7 @@ type timedProcess[K comparable, T, S, U any] struct {
 	key                     func(T) K
 	onValue                 func(context.Context, *Slot[K, S], T, func(U)) error
 	onTimer                 func(context.Context, *Slot[K, S], func(U)) error
+	guard                   *guard[U]
 	inSequence, partitioned bool
 	passed                  int64          // the watermark that the stages below have been given
 	retrying                bool           // the current message has been to onValue before
@@ -113,7 +119,7 @@ func (p *timedProcess[K, T, S, U]) value(t *engine.Train, v T, emit func(U)) err
 	id, slot := p.slot(p.key(v), t.Now)
 	slot.now = at
 	defer p.settle(t, id, slot)
-	err := p.onValue(ctx, slot, v, emit)
+	err := p.onValue(ctx, slot, v, p.guard.holdBack(emit))
 	p.retrying = err != nil && !t.GivesUp(err)
 	return err
 }
@@ -184,7 +190,8 @@ func (p *timedProcess[K, T, S, U]) fire(t *engine.Train, id state.ID, final bool
 		}
 	}()
 	defer message.Recover(&err)
-	return p.onTimer(ctx, slot, emit)
+	defer p.guard.release(emit)
+	return p.onTimer(ctx, slot, p.guard.holdBack(emit))
 }
 
 // instant returns a time that a user gave, as the stage counts it.

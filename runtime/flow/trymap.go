@@ -54,5 +54,5 @@ func TryMap[T, U any](in Stream[T], name string, fn func(context.Context, T) (U,
 		}
 		return *v.Failure, true
 	})
-	return Stream[U]{both.origin, []engine.Feed[U]{results}}, Stream[Failure[T]]{both.origin, []engine.Feed[Failure[T]]{failures}}
+	return Stream[U]{origin: both.origin, feeds: []engine.Feed[U]{results}}, Stream[Failure[T]]{origin: both.origin, feeds: []engine.Feed[Failure[T]]{failures}}
 }

@@ -1,7 +1,7 @@
 package flow
 
 import (
-	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/actord/actord/internal/engine"
@@ -10,47 +10,6 @@ import (
 	"github.com/actord/actord/internal/state"
 	"github.com/actord/actord/internal/state/window"
 )
-
-// maxOverlap is the most sliding windows that a value may fall in.
-const maxOverlap = 100_000
-
-// Windows is a way to cut time into windows: [Tumbling], [Sliding] or [Session].
-type Windows struct {
-	size, step, gap time.Duration
-	problem         string
-}
-
-// Tumbling returns windows that follow one another, each of the given size. They
-// are counted from the start of 1970 in UTC.
-func Tumbling(size time.Duration) Windows {
-	if size <= 0 {
-		return Windows{problem: fmt.Sprintf("Tumbling(%v): the size must be above 0", size)}
-	}
-	return Windows{size: size, step: size}
-}
-
-// Sliding returns windows of the given size, one beginning at each multiple of
-// step. A value is folded into each that it falls in, so it costs size/step
-// calls; the limit is 100,000.
-func Sliding(size, step time.Duration) Windows {
-	switch {
-	case step <= 0 || step > size:
-		return Windows{problem: fmt.Sprintf("Sliding(%v, %v): the step must be above 0, and no more than the size", size, step)}
-	case (size-1)/step >= maxOverlap:
-		return Windows{problem: fmt.Sprintf("Sliding(%v, %v): a value would fall in more than %d windows", size, step, maxOverlap)}
-	}
-	return Windows{size: size, step: step}
-}
-
-// Session returns windows that, for each key, last from a value until gap has
-// passed with no other. A session keeps its values, and folds them in time order
-// when it closes. One more than 1,048,576 in a session is a failure.
-func Session(gap time.Duration) Windows {
-	if gap <= 0 {
-		return Windows{problem: fmt.Sprintf("Session(%v): the gap must be above 0", gap)}
-	}
-	return Windows{gap: gap}
-}
 
 // Pane is the result of one window for one key. The window includes Start and
 // not End. Both are in UTC.
@@ -70,26 +29,52 @@ type Pane[K comparable, A any] struct {
 // its windows or, for a session, the value itself.
 func Window[K comparable, T, A any](in Keyed[K, T], name string, w Windows,
 	fold func(acc A, v T) A, opts ...Option) Stream[Pane[K, A]] {
-	spec := stageSpec{name, graph.Operator, anyOperator | replicable | keeping, opts, fold == nil}
-	out := addTimeKeeper(in.stream, in.keying(), spec, 0, func(clock *stageClock) timeKeeper[T, Pane[K, A]] {
+	return addWindow(in, name, w, fold, opts, func(clock *stageClock, merge func(A, A) A) timeKeeper[T, Pane[K, A]] {
 		if w.gap > 0 {
 			return newSessionWindows(clock, w.gap, in.key, fold)
 		}
-		panes := window.NewPanes[K, A](clock.durable, func(m *makers) bool { return m.orNone().tracked() },
-			func(carry *message.Ticket) *makers { return &makers{tickets: []*message.Ticket{hold(carry)}} })
-		return &gridWindows[K, T, A]{clock: clock, grid: window.Grid{Size: w.size, Step: w.step}, key: in.key, fold: fold, panes: panes}
+		g := newGridWindows(clock, w, in.key, fold)
+		if merge != nil && w.step < w.size {
+			return newSlicedWindows(g, merge)
+		}
+		return g
 	})
+}
+
+// addWindow gives newKeeper the function of the stage's Combine, or nil.
+func addWindow[K comparable, T, A, U any](in Keyed[K, T], name string, w Windows, fold func(A, T) A, opts []Option,
+	newKeeper func(*stageClock, func(A, A) A) timeKeeper[T, U]) Stream[U] {
+	var merge func(A, A) A
+	spec := stageSpec{name, graph.Operator, anyOperator | replicable | keeping | windowing, opts, fold == nil}
+	out := addTimeKeeper(in.stream, in.keying(), spec, 0, func(clock *stageClock) timeKeeper[T, U] { return newKeeper(clock, merge) })
+	for _, opt := range opts {
+		if fits, ok := opt.merge.(func(A, A) A); ok {
+			merge = fits
+		} else if opt.merge != nil {
+			out.problem("has %s, but its results are of type %v", opt.name, reflect.TypeFor[A]())
+		}
+	}
 	if w.problem != "" {
 		out.problem("has bad windows: %s", w.problem)
-	} else if w == (Windows{}) {
+	} else if w.Offset(0) == (Windows{}) {
 		out.problem("has zero Windows; use flow.Tumbling, flow.Sliding or flow.Session")
 	}
 	return out
 }
 
+func newPanes[K comparable, A any](durable bool) *window.Panes[K, A, *makers] {
+	return window.NewPanes[K, A](durable, func(m *makers) bool { return m.orNone().tracked() },
+		func(carry *message.Ticket) *makers { return &makers{tickets: []*message.Ticket{hold(carry)}} })
+}
+
+func newGridWindows[K comparable, T, A any](clock *stageClock, w Windows, key func(T) K, fold func(A, T) A) *gridWindows[K, T, A] {
+	return &gridWindows[K, T, A]{clock: clock, kind: "a Window of " + w.describe(), grid: w.grid(), key: key, fold: fold, panes: newPanes[K, A](clock.durable)}
+}
+
 // gridWindows is one replica of a tumbling or sliding window.
 type gridWindows[K comparable, T, A any] struct {
 	clock *stageClock
+	kind  string
 	grid  window.Grid
 	key   func(T) K
 	fold  func(A, T) A
@@ -177,10 +162,15 @@ func (g *gridWindows[K, T, A]) openPane(span window.Span, key K, v T, ticket *me
 
 func (g *gridWindows[K, T, A]) Next() (int64, bool) { return g.panes.Next() }
 
-func (g *gridWindows[K, T, A]) Release(t *engine.Train, emit func(Pane[K, A])) error {
+func (g *gridWindows[K, T, A]) pop() window.Pane[K, A, *makers] {
 	pane := g.panes.Pop()
-	span := pane.Span
 	g.latest, g.open = window.Span{}, nil
+	return pane
+}
+
+func (g *gridWindows[K, T, A]) Release(t *engine.Train, emit func(Pane[K, A])) error {
+	pane := g.pop()
+	span := pane.Span
 	if g.clock.durable && g.clock.event { // or a later run, with more input, could emit a part of it again
 		defer func() { g.clock.watermark = max(g.clock.watermark, span.End) }()
 	}
@@ -190,9 +180,5 @@ func (g *gridWindows[K, T, A]) Release(t *engine.Train, emit func(Pane[K, A])) e
 }
 
 func (g *gridWindows[K, T, A]) State() *state.Kept {
-	kind := fmt.Sprintf("a Window of Sliding(%v, %v)", g.grid.Size, g.grid.Step)
-	if g.grid.Size == g.grid.Step {
-		kind = fmt.Sprintf("a Window of Tumbling(%v)", g.grid.Size)
-	}
-	return &state.Kept{Kind: kind, Books: []state.AnyBook{&g.panes.Book}, Loaded: func(time.Duration) { g.panes.Restored() }}
+	return &state.Kept{Kind: g.kind, Books: []state.AnyBook{&g.panes.Book}, Loaded: func(time.Duration) { g.panes.Restored() }}
 }

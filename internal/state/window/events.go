@@ -72,14 +72,21 @@ func noteOf(number, at int64, ticket *message.Ticket) state.Note {
 
 // replay adds the events that have been restored, in the order in which they first came.
 func (e *events[K, V]) replay(add func(K, Event[V])) {
-	slices.SortFunc(e.restored, func(a, b restored[K, V]) int { return cmp.Compare(a.number, b.number) })
-	for _, r := range e.restored {
-		if e.numbered, e.origin = r.number-1, r.origin; r.event.Ticket != nil {
+	replay(e.restored, func(r restored[K, V]) {
+		e.numbered, e.origin = r.number-1, r.origin
+		add(r.key, r.event)
+	})
+	e.restored, e.origin = nil, state.Origin{}
+}
+
+func replay[K comparable, V any](all []restored[K, V], add func(restored[K, V])) {
+	slices.SortFunc(all, func(a, b restored[K, V]) int { return cmp.Compare(a.number, b.number) })
+	for _, r := range all {
+		if r.event.Ticket != nil {
 			r.event.Ticket.RetainParked()
 		}
-		add(r.key, r.event)
+		add(r)
 	}
-	e.restored, e.origin = nil, state.Origin{}
 }
 
 // Len returns the number of events.

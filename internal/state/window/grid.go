@@ -3,9 +3,10 @@ package window
 import "time"
 
 // Grid is the windows of one size that begin at each multiple of a step, which
-// is no larger than the size.
+// is no larger than the size, or else those of a calendar. All are moved by an offset.
 type Grid struct {
-	Size, Step time.Duration
+	Size, Step, Offset time.Duration
+	Calendar           Calendar
 
 	covering []Span // the last answer
 	holds    Span   // the times for which it is right
@@ -21,10 +22,18 @@ func (g *Grid) Covering(at int64) []Span {
 }
 
 func (g *Grid) cover(at int64) {
-	into := time.Duration(at) % g.Step
-	if into < 0 {
-		into += g.Step
+	if g.Calendar.Zone != nil {
+		g.holds = g.Calendar.span(at, g.Offset)
+		g.covering = append(g.covering[:0], g.holds)
+		return
 	}
+	remainder := func(d time.Duration) time.Duration {
+		if d %= g.Step; d < 0 {
+			d += g.Step
+		}
+		return d
+	}
+	into := remainder(remainder(time.Duration(at)) - remainder(g.Offset))
 	g.covering, g.holds = g.covering[:0], Span{Shift(at, -into), Shift(at, g.Step-into)}
 	for ; ; into += g.Step {
 		end := Shift(at, g.Size-into)
