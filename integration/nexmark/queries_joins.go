@@ -67,7 +67,9 @@ func q6(q *query) {
 	bySeller := flow.KeyBy(highestPrices(q), func(c flow.Change[lot, int64]) int64 { return c.Key.Seller })
 	latest := flow.Aggregate(bySeller, "last ten", func(last [10]sale, c flow.Change[lot, int64]) [10]sale {
 		s := sale{c.Key.Expires, c.Key.ID, c.New}
-		i, has := slices.BinarySearchFunc(last[:], s, func(a, b sale) int { return cmp.Or(cmp.Compare(b.Expires, a.Expires), cmp.Compare(b.Auction, a.Auction)) })
+		i, has := slices.BinarySearchFunc(last[:], s, func(a, b sale) int {
+			return cmp.Or(cmp.Compare(b.Expires, a.Expires), cmp.Compare(b.Auction, a.Auction))
+		})
 		if i < len(last) {
 			if !has {
 				copy(last[i+1:], last[i:])

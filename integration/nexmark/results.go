@@ -85,11 +85,11 @@ func (o *options) show(out io.Writer, results []comparison) (err error) {
 			bars.Bars = append(bars.Bars, chart.Bar{Name: c.Query, Value: math.Round(*c.Ratio*10) / 10})
 		}
 	}
-	file, failed := os.Create(o.chart)
-	if failed != nil {
-		return errors.Join(err, failed)
+	drawn, failed := chart.SVG(1, bars)
+	if failed == nil {
+		failed = os.WriteFile(o.chart, drawn, 0o666)
 	}
-	return errors.Join(err, chart.WriteSVG(file, bars), file.Close())
+	return errors.Join(err, failed)
 }
 
 func tabulate(results []comparison) string {

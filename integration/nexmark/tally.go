@@ -36,7 +36,9 @@ func (r row) texts(columns ...string) row {
 	return r
 }
 
-func (b Bid) row() row { return numbers(b.Auction, b.Bidder, b.Price, b.At).texts(b.Channel, b.URL, b.Extra) }
+func (b Bid) row() row {
+	return numbers(b.Auction, b.Bidder, b.Price, b.At).texts(b.Channel, b.URL, b.Extra)
+}
 
 func (a Auction) after(r row) row {
 	return r.numbers(a.At, a.Expires, a.Seller, a.Category, a.InitialBid, a.Reserve).texts(a.Item, a.Description, a.Extra)

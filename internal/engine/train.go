@@ -96,6 +96,12 @@ type schedule struct {
 
 type trainKey struct{}
 
+// TrainOf returns the train that gave a function its context, or nil.
+func TrainOf(ctx context.Context) *Train {
+	t, _ := ctx.Value(trainKey{}).(*Train)
+	return t
+}
+
 func newTrain(p *pool) *Train {
 	t := &Train{pool: p, Stage: p.Stage.Stage.Stage, Clock: p.engine.clock}
 	t.watchIndex, t.resumed = -1, make(chan struct{}, 1)

@@ -6,6 +6,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/state/window"
 	"github.com/actord/actord/internal/wake"
 	"github.com/actord/actord/runtime/flow"
 )
@@ -17,30 +19,27 @@ type Input[T any] struct {
 	log    *log[T]
 }
 
-// item is a value, or else a watermark.
+// item is a value, or else only news of the watermark.
 type item[T any] struct {
 	Value     T
+	HasValue  bool
 	Watermark time.Time
 }
 
-// distance keeps values' own times from moving the watermark.
-const distance = 150 * 365 * 24 * time.Hour
-
 // NewInput adds a source to a flow. If at is nil it is in arrival time. Otherwise each value has
-// the event time that at gives it, up to the year 2100, and only [Input.Watermark] moves the watermark.
+// the event time that at gives it, and only [Input.Watermark] moves the watermark.
 func NewInput[T any](f *flow.Flow, name string, at func(T) time.Time) *Input[T] {
-	l := &log[T]{changed: make(chan struct{})}
+	l := &log[T]{changed: make(chan struct{}), watermark: time.Date(1678, 1, 1, 0, 0, 0, 0, time.UTC)}
 	items := flow.FromLog(f, name, func(flow.Site) flow.Log[item[T], int] { return l })
 	if at != nil {
-		items = flow.EventTime(items, func(i item[T]) time.Time {
-			if i.Watermark.IsZero() {
-				return at(i.Value)
-			}
-			return i.Watermark.Add(distance)
-		}, distance)
+		items = flow.EventTime(items, func(i item[T]) time.Time { return i.Watermark }, 0)
 	}
-	return &Input[T]{flow.FlatMap(items, name+".values", func(_ context.Context, i item[T], emit func(T)) error {
-		if i.Watermark.IsZero() {
+	return &Input[T]{flow.FlatMap(items, name+".values", func(ctx context.Context, i item[T], emit func(T)) error {
+		if i.HasValue && at != nil {
+			instant, _ := window.Instant(at(i.Value))
+			engine.TrainOf(ctx).Current.Time = instant
+		}
+		if i.HasValue {
 			emit(i.Value)
 		}
 		return nil
@@ -51,24 +50,25 @@ func NewInput[T any](f *flow.Flow, name string, at func(T) time.Time) *Input[T] 
 func (in *Input[T]) Send(values ...T) {
 	in.log.change(func() {
 		for _, v := range values {
-			in.log.items = append(in.log.items, item[T]{Value: v})
+			in.log.items = append(in.log.items, item[T]{v, true, in.log.watermark})
 		}
 	})
 }
 
 // Watermark says that no value from before t is still to come.
 func (in *Input[T]) Watermark(t time.Time) {
-	in.log.change(func() { in.log.items = append(in.log.items, item[T]{Watermark: t}) })
+	in.log.change(func() { in.log.items, in.log.watermark = append(in.log.items, item[T]{Watermark: t}), t })
 }
 
 // End ends the input.
 func (in *Input[T]) End() { in.log.change(func() { in.log.ended = true }) }
 
 type log[T any] struct {
-	mu      sync.Mutex
-	items   []item[T]
-	ended   bool
-	changed chan struct{}
+	mu        sync.Mutex
+	items     []item[T]
+	watermark time.Time
+	ended     bool
+	changed   chan struct{}
 }
 
 func (l *log[T]) change(do func()) {

@@ -65,7 +65,9 @@ func q8(q *query) {
 	windows := flow.Window(flow.KeyBy(activities, func(a activity) int64 { return a.Person }), "window", flow.Tumbling(10*time.Second),
 		func(all, a activity) activity { return activity{a.Person, all.Name + a.Name, all.Sells || a.Sells} })
 	keen := flow.Filter(windows, "keen", func(p flow.Pane[int64, activity]) bool { return p.Value.Name != "" && p.Value.Sells })
-	result(q, keen, func(t *Tally, p flow.Pane[int64, activity]) { t.add(1, numbers(p.Key, p.Start.UnixMilli()).texts(p.Value.Name)) })
+	result(q, keen, func(t *Tally, p flow.Pane[int64, activity]) {
+		t.add(1, numbers(p.Key, p.Start.UnixMilli()).texts(p.Value.Name))
+	})
 }
 
 func q11(q *query) {
