@@ -98,3 +98,22 @@ func TestTheEventsAreAsTheBenchmarkSays(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkQueries is for profiling actord by itself.
+func BenchmarkQueries(b *testing.B) {
+	r := run{File: filepath.Join(b.TempDir(), "events"), Events: warmEvents}
+	if err := writeEvents(r.File, 1, r.Events); err != nil {
+		b.Fatal(err)
+	}
+	events, _ := readEvents(r.File, r.Events)
+	for r.Query = range queries {
+		b.Run(nameOf(r.Query), func(b *testing.B) {
+			for b.Loop() {
+				r.Dir = b.TempDir()
+				if _, err := r.once(b.Context(), "timed", events, 200*time.Millisecond); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
