@@ -7,12 +7,20 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
+
+func newBroker(topic string) (*kfake.Cluster, error) {
+	return kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(3, topic, topic+customersTopic), kfake.SeedTopics(1, topic+rulesTopic))
+}
+
+const demoCustomers = 1000
 
 // shop makes up orders. It sends some twice, as a client that retries does, and now and then sends nonsense.
 type shop struct {
 	client *kgo.Client
+	topic  string
 	random *rand.Rand
 	run    int64 // keeps IDs apart from those of earlier runs
 	sent   int
@@ -20,12 +28,12 @@ type shop struct {
 
 func newShop(brokers []string, topic string) (*shop, error) {
 	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.DefaultProduceTopic(topic), kgo.ProducerLinger(0), kgo.RecordDeliveryTimeout(30*time.Second))
-	return &shop{client: client, random: rand.New(rand.NewPCG(1, 2)), run: time.Now().UnixNano()}, err
+	return &shop{client: client, topic: topic, random: rand.New(rand.NewPCG(1, 2)), run: time.Now().UnixNano()}, err
 }
 
 func (s *shop) order(at time.Time, cents int64) (records []*kgo.Record) {
 	s.sent++
-	o := Order{fmt.Sprintf("%x-%d", s.run, s.sent), fmt.Sprint("customer-", s.random.IntN(1000)), cents, at}
+	o := Order{fmt.Sprintf("%x-%d", s.run, s.sent), fmt.Sprint("customer-", s.random.IntN(demoCustomers)), cents, at}
 	value, _ := json.Marshal(o) // it has nothing that can fail
 	if records = append(records, kgo.KeySliceRecord([]byte(o.ID), value)); s.sent%47 == 0 {
 		records = append(records, kgo.KeySliceRecord([]byte(o.ID), value))
@@ -36,9 +44,13 @@ func (s *shop) order(at time.Time, cents int64) (records []*kgo.Record) {
 	return records
 }
 
-// sendBacklog sends n orders of the last ten minutes.
+// sendBacklog sends n orders of the last ten minutes, and their customers.
 func (s *shop) sendBacklog(ctx context.Context, n int) error {
 	var records []*kgo.Record
+	for i := 0; n > 0 && i < demoCustomers; i++ {
+		region := []string{"north", "east", "south", "west"}[i%4]
+		records = append(records, &kgo.Record{Topic: s.topic + customersTopic, Key: fmt.Append(nil, "customer-", i), Value: fmt.Appendf(nil, `{"region": %q}`, region)})
+	}
 	for i, now := 0, time.Now(); i < n; i++ {
 		records = append(records, s.order(now.Add(-10*time.Minute/time.Duration(n)*time.Duration(n-i)), 100+s.random.Int64N(20_000))...)
 	}

@@ -1,10 +1,11 @@
-// Orders keeps exact books of the orders in a Kafka topic: totals for each customer and for each
-// minute, in SQL. Beside that, an urgent flow tells of large orders at once, however far behind the books are.
+// Orders keeps exact books of the orders in a Kafka topic: totals for each customer, region and minute,
+// in SQL and over HTTP. Beside that, an urgent flow tells of large orders at once, however far behind the books are.
 //
 //	go run ./examples/orders    # made-up orders, a broker in this process, and SQLite
+//	go run ./examples/orders --http localhost:8080 --for 1m    # curl localhost:8080/totals/customer-7
 //	go run ./examples/orders --kafka localhost:9092 --postgres postgres://localhost/shop --dir state
 //
-// flows.go has both flows.
+// flows.go has both flows, and records.go what they read.
 package main
 
 import (
@@ -16,6 +17,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -24,7 +26,6 @@ import (
 	"time"
 
 	_ "github.com/jackc/pgx/v5/stdlib"
-	"github.com/twmb/franz-go/pkg/kfake"
 	"golang.org/x/sync/errgroup"
 	_ "modernc.org/sqlite"
 
@@ -35,6 +36,7 @@ import (
 
 type options struct {
 	kafka, topic, postgres, dir string
+	listener                    net.Listener // for totals, or nil
 	demo                        int
 	length                      time.Duration
 }
@@ -42,14 +44,18 @@ type options struct {
 func main() {
 	var o options
 	flag.StringVar(&o.kafka, "kafka", "", "the `addresses` of Kafka's brokers, with commas between (default: a broker in this process)")
-	flag.StringVar(&o.topic, "topic", "orders", "the `topic`, which must exist")
+	flag.StringVar(&o.topic, "topic", "orders", "the `topic` of orders; it, TOPIC.customers and TOPIC.rules must exist")
+	flag.Func("http", "serve /totals/CUSTOMER at this `address`", func(address string) (err error) {
+		o.listener, err = net.Listen("tcp", address)
+		return err
+	})
 	flag.StringVar(&o.postgres, "postgres", "", "the `URL` of a PostgreSQL database (default: SQLite, in --dir)")
 	flag.StringVar(&o.dir, "dir", "", "the `directory` for checkpoints, which --kafka needs (default: a temporary one)")
 	flag.IntVar(&o.demo, "demo", 0, "send a backlog of `N` made-up orders, and then a few a second (default: 100000 without --kafka)")
 	flag.DurationVar(&o.length, "for", 0, "how long to run (default: until Ctrl-C, or 5s without --kafka)")
 	flag.Parse()
 	if flag.NArg() > 0 || o.demo < 0 || o.length < 0 || (o.kafka == "") != (o.dir == "") || o.kafka == "" && o.postgres != "" {
-		fmt.Fprintln(os.Stderr, "usage: orders [--kafka ADDRESSES --dir DIR [--postgres URL]] [--topic NAME] [--demo N] [--for TIME]")
+		fmt.Fprintln(os.Stderr, "usage: orders [--kafka ADDRESSES --dir DIR [--postgres URL]] [--topic NAME] [--http ADDRESS] [--demo N] [--for TIME]")
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -62,7 +68,7 @@ func main() {
 
 func run(ctx context.Context, out io.Writer, o options) (err error) {
 	if o.kafka == "" {
-		broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(3, o.topic))
+		broker, err := newBroker(o.topic)
 		if err != nil {
 			return err
 		}
@@ -101,9 +107,11 @@ func openDatabase(ctx context.Context, o options) (db *sql.DB, err error) {
 
 // runFlows returns once the time is up or ctx has ended, and the flows have drained; or once one has failed.
 func runFlows(ctx context.Context, out io.Writer, o options, db *sql.DB) (runtime.Report, error) {
-	topic := kafka.Config{Brokers: strings.Split(o.kafka, ","), Topics: []string{o.topic}}
+	brokers := strings.Split(o.kafka, ",")
+	topic := func(name string) kafka.Config { return kafka.Config{Brokers: brokers, Topics: []string{name}} }
+	in := inputs{topic(o.topic), topic(o.topic + customersTopic), topic(o.topic + rulesTopic)}
 	tasks, ctx := errgroup.WithContext(ctx)
-	shop, err := newShop(topic.Brokers, o.topic)
+	shop, err := newShop(brokers, o.topic)
 	if err != nil {
 		return runtime.Report{}, err
 	}
@@ -123,7 +131,7 @@ func runFlows(ctx context.Context, out io.Writer, o options, db *sql.DB) (runtim
 	tell := func(o Order) {
 		fmt.Fprintf(out, "large order: %.2f from %q, after %v\n", float64(o.Cents)/100, o.Customer, time.Since(o.At).Round(100*time.Microsecond))
 	}
-	for _, f := range []*flow.Flow{alerts(topic, tell), books(topic, db)} {
+	for _, f := range []*flow.Flow{alerts(in, tell), books(in, db)} {
 		tasks.Go(func() error {
 			job, err := node.Deploy(ctx, f)
 			if err == nil {
@@ -134,6 +142,9 @@ func runFlows(ctx context.Context, out io.Writer, o options, db *sql.DB) (runtim
 			}
 			return err
 		})
+	}
+	if o.listener != nil {
+		tasks.Go(func() error { return serveTotals(ctx, o.listener, node) })
 	}
 	if o.demo > 0 {
 		tasks.Go(func() error { return shop.keepSelling(ctx) })
@@ -149,12 +160,12 @@ func runFlows(ctx context.Context, out io.Writer, o options, db *sql.DB) (runtim
 }
 
 func printBooks(out io.Writer, db *sql.DB) error {
-	var customers, orders, cents, minutes, unreadable int64
+	var customers, orders, cents, regions, minutes, unreadable int64
 	err := db.QueryRow(`SELECT count(*), coalesce(sum(orders), 0), coalesce(sum(cents), 0),
-		(SELECT count(*) FROM minutes), (SELECT count(*) FROM unreadable) FROM totals`).Scan(&customers, &orders, &cents, &minutes, &unreadable)
+		(SELECT count(*) FROM regions), (SELECT count(*) FROM minutes), (SELECT count(*) FROM unreadable) FROM totals`).Scan(&customers, &orders, &cents, &regions, &minutes, &unreadable)
 	if err == nil {
-		fmt.Fprintf(out, "\nthe books have %d orders of %d customers, for %.2f; %d minutes are closed; %d records were unreadable\n",
-			orders, customers, float64(cents)/100, minutes, unreadable)
+		fmt.Fprintf(out, "\nthe books have %d orders of %d customers, for %.2f in %d regions; %d minutes are closed; %d records were unreadable\n",
+			orders, customers, float64(cents)/100, regions, minutes, unreadable)
 	}
 	return err
 }

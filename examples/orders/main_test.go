@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"encoding/json"
+	"net"
+	"net/http"
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -18,15 +20,17 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// TestTheBooksAreExactOverRestartsAndAlertsDoNotWaitForThem has the database stuck until an alert has come.
+// TestTheBooksAreExactOverRestartsAndAlertsDoNotWaitForThem has the database stuck until an alert has come, and
+// a total has been served. Its orders are large only by a rule that it sends.
 func TestTheBooksAreExactOverRestartsAndAlertsDoNotWaitForThem(t *testing.T) {
-	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(3, "orders")))
+	broker := must(newBroker("orders"))
 	defer broker.Close()
 	o := options{kafka: broker.ListenAddrs()[0], topic: "orders", dir: t.TempDir()}
 	db, shop := must(openDatabase(t.Context(), o)), must(newShop(broker.ListenAddrs(), o.topic))
 	defer func() { _ = db.Close() }()
 	defer shop.client.Close()
-	if err := cmp.Or(shop.sendBacklog(t.Context(), 600), shop.client.ProduceSync(t.Context(), kgo.StringRecord("nonsense")).FirstErr()); err != nil {
+	rule := &kgo.Record{Topic: o.topic + rulesTopic, Value: []byte(`{"large_cents": 30000}`)}
+	if err := cmp.Or(shop.sendBacklog(t.Context(), 600), shop.client.ProduceSync(t.Context(), kgo.StringRecord("nonsense"), rule).FirstErr()); err != nil {
 		t.Fatal(err)
 	}
 	count := func(query string) (n int) {
@@ -35,15 +39,24 @@ func TestTheBooksAreExactOverRestartsAndAlertsDoNotWaitForThem(t *testing.T) {
 		}
 		return n
 	}
+	isBehind := func() bool {
+		return count("SELECT coalesce(sum(orders), 0) FROM totals") < shop.sent || count("SELECT coalesce(sum(cents), 0) FROM regions") < count("SELECT sum(cents) FROM totals")
+	}
+	var first Order
+	records := shop.order(time.Now().Add(-time.Second), 1)
+	if err := cmp.Or(json.Unmarshal(records[0].Value, &first), shop.client.ProduceSync(t.Context(), records...).FirstErr()); err != nil {
+		t.Fatal(err)
+	}
 	for range 2 {
 		ctx, stop := context.WithCancel(t.Context())
 		stuck, alerted, ended := must(db.BeginTx(ctx, new(sql.TxOptions))), make(announcer, 1), make(chan error, 1)
+		o.listener = must(net.Listen("tcp", "127.0.0.1:0"))
 		go func() {
 			_, err := runFlows(ctx, alerted, o, db)
 			ended <- err
 		}()
 		for waiting := true; waiting; {
-			if err := shop.client.ProduceSync(ctx, shop.order(time.Now(), largeCents)...).FirstErr(); err != nil {
+			if err := shop.client.ProduceSync(ctx, shop.order(time.Now(), 30_000)...).FirstErr(); err != nil {
 				t.Fatal(err)
 			}
 			select {
@@ -52,13 +65,20 @@ func TestTheBooksAreExactOverRestartsAndAlertsDoNotWaitForThem(t *testing.T) {
 			case <-time.After(100 * time.Millisecond):
 			}
 		}
-		for _ = stuck.Rollback(); count("SELECT coalesce(sum(orders), 0) FROM totals") < shop.sent && len(ended) == 0; {
+		for total := (sum{}); total.Orders == 0; time.Sleep(10 * time.Millisecond) {
+			answer := must(http.Get("http://" + o.listener.Addr().String() + "/totals/" + first.Customer))
+			_, _ = json.NewDecoder(answer.Body).Decode(&total), answer.Body.Close() // until the order is read, the answer is an error
+		}
+		for _ = stuck.Rollback(); isBehind() && len(ended) == 0; {
 			time.Sleep(50 * time.Millisecond)
 		}
 		stop()
 		if err := <-ended; err != nil {
 			t.Fatal(err)
 		}
+	}
+	if count("SELECT sum(cents) FROM regions WHERE region <> 'unknown'") != count("SELECT sum(cents) FROM totals") {
+		t.Error("the regions do not add up to the totals")
 	}
 	orders, inMinutes := count("SELECT sum(orders) FROM totals"), count("SELECT sum(orders) FROM minutes")
 	if orders != shop.sent || count("SELECT count(*) FROM unreadable") != 1 || count("SELECT max(orders) FROM minutes") != 60 || inMinutes < 400 {
