@@ -44,10 +44,13 @@ func (s *shop) order(at time.Time, cents int64) (records []*kgo.Record) {
 	return records
 }
 
-// sendBacklog sends n orders of the last ten minutes, and their customers.
+// sendBacklog sends n orders of the last ten minutes, and their customers, and a rule.
 func (s *shop) sendBacklog(ctx context.Context, n int) error {
-	var records []*kgo.Record
-	for i := 0; n > 0 && i < demoCustomers; i++ {
+	if n == 0 {
+		return nil
+	}
+	records := []*kgo.Record{{Topic: s.topic + rulesTopic, Value: fmt.Appendf(nil, `{"large_cents": %d}`, largeCents)}}
+	for i := range demoCustomers {
 		region := []string{"north", "east", "south", "west"}[i%4]
 		records = append(records, &kgo.Record{Topic: s.topic + customersTopic, Key: fmt.Append(nil, "customer-", i), Value: fmt.Appendf(nil, `{"region": %q}`, region)})
 	}

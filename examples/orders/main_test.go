@@ -21,7 +21,7 @@ func must[T any](v T, err error) T {
 }
 
 // TestTheBooksAreExactOverRestartsAndAlertsDoNotWaitForThem has the database stuck until an alert has come, and
-// a total has been served. Its orders are large only by a rule that it sends.
+// again until a new total has been served. Its orders are large only by a rule that it sends.
 func TestTheBooksAreExactOverRestartsAndAlertsDoNotWaitForThem(t *testing.T) {
 	broker := must(newBroker("orders"))
 	defer broker.Close()
@@ -42,10 +42,15 @@ func TestTheBooksAreExactOverRestartsAndAlertsDoNotWaitForThem(t *testing.T) {
 	isBehind := func() bool {
 		return count("SELECT coalesce(sum(orders), 0) FROM totals") < shop.sent || count("SELECT coalesce(sum(cents), 0) FROM regions") < count("SELECT sum(cents) FROM totals")
 	}
-	var first Order
-	records := shop.order(time.Now().Add(-time.Second), 1)
-	if err := cmp.Or(json.Unmarshal(records[0].Value, &first), shop.client.ProduceSync(t.Context(), records...).FirstErr()); err != nil {
-		t.Fatal(err)
+	catchUp := func(ended chan error) {
+		for isBehind() && len(ended) == 0 {
+			time.Sleep(50 * time.Millisecond)
+		}
+	}
+	served := func(customer string) (total sum) {
+		answer := must(http.Get("http://" + o.listener.Addr().String() + "/totals/" + customer))
+		_, _ = json.NewDecoder(answer.Body).Decode(&total), answer.Body.Close() // for a new customer it is an error
+		return total
 	}
 	for range 2 {
 		ctx, stop := context.WithCancel(t.Context())
@@ -62,16 +67,26 @@ func TestTheBooksAreExactOverRestartsAndAlertsDoNotWaitForThem(t *testing.T) {
 			select {
 			case <-alerted:
 				waiting = false
+			case err := <-ended:
+				t.Fatal(err)
 			case <-time.After(100 * time.Millisecond):
 			}
 		}
-		for total := (sum{}); total.Orders == 0; time.Sleep(10 * time.Millisecond) {
-			answer := must(http.Get("http://" + o.listener.Addr().String() + "/totals/" + first.Customer))
-			_, _ = json.NewDecoder(answer.Body).Decode(&total), answer.Body.Close() // until the order is read, the answer is an error
+		_ = stuck.Rollback()
+		catchUp(ended)
+
+		var last Order
+		stuck, records := must(db.BeginTx(ctx, new(sql.TxOptions))), shop.order(time.Now(), 1)
+		_ = json.Unmarshal(records[0].Value, &last)
+		before := served(last.Customer)
+		if err := shop.client.ProduceSync(ctx, records...).FirstErr(); err != nil {
+			t.Fatal(err)
 		}
-		for _ = stuck.Rollback(); isBehind() && len(ended) == 0; {
-			time.Sleep(50 * time.Millisecond)
+		for served(last.Customer) != before.plus(last) {
+			time.Sleep(10 * time.Millisecond)
 		}
+		_ = stuck.Rollback()
+		catchUp(ended)
 		stop()
 		if err := <-ended; err != nil {
 			t.Fatal(err)

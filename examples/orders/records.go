@@ -23,7 +23,7 @@ type Order struct {
 
 // Customer is the JSON of a record whose key is the ID. A record with no value removes the customer.
 type Customer struct {
-	ID     string `json:"-"`
+	ID     string `json:"-" cbor:"ID"`
 	Region string `json:"region"`
 }
 

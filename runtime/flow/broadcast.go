@@ -15,7 +15,7 @@ import (
 
 // Broadcast adds a stage that sends each of settings, such as rules or a model, to all its replicas, and emits
 // fn(v, setting) for each value. It is a [Lookup] in a table whose one row is that of every key, and goes by time in
-// the same way, except that settings which are not in event time have loaded with their first.
+// the same way, except that settings which are not in event time have also loaded with their first.
 //
 // Replicas share a setting, and must not change it. Before the first, it is the zero S.
 func Broadcast[K comparable, V, S, U any](values Keyed[K, V], settings Stream[S], name string, fn func(v V, setting S) U, opts ...Option) Stream[U] {

@@ -118,6 +118,19 @@ func TestValuesWaitUntilATableWithNoTimesHasLoaded(t *testing.T) {
 	}
 }
 
+func TestSettingsThatAreSilentHaveLoaded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := flow.New("shop", qos.Linear(1))
+		sales, limits := flowtest.NewInput[Sale](f, "sales", nil), flow.FromChan(f, "limits", make(chan int), flow.IdleAfter(time.Minute))
+		out := flowtest.NewOutput(flow.Broadcast(flow.KeyBy(sales.Stream, Sale.What), limits, "check", func(_ Sale, limit int) int { return limit }), "out")
+		flowtest.Start(t, f)
+		sales.Send(Sale{})
+		takes(t, out)
+		time.Sleep(2 * time.Minute)
+		takes(t, out, 0)
+	})
+}
+
 func TestASettingReachesEveryReplicaAndOutlivesACrash(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, limits := flow.New("shop", qos.Linear(1), flow.Durable()), make(chan int)

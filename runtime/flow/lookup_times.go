@@ -24,7 +24,7 @@ func timeInputs[V, R any](values *Stream[V], rows *Stream[R], name string, loade
 	}
 	if !times.rows {
 		*rows = addStandInTime(*rows, name+".rows", untimedValues, func(t *engine.Train, l *loading) (int64, bool) {
-			if loadedByFirst && t.Input.Len() > 0 || !loadedByFirst && l.mark == message.BeforeTime && l.silence.idle(t) {
+			if loadedByFirst && t.Input.Len() > 0 || l.mark == message.BeforeTime && l.silence.idle(t) {
 				l.mark = untimedRows.UnixNano()
 			}
 			return l.mark, l.mark != message.BeforeTime // once loaded, it holds nothing back

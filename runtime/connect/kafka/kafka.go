@@ -32,6 +32,9 @@ type Config struct {
 	Start Start
 	// StopAtEnd has a source end with the records that there were when it started. It is then no member of its group.
 	StopAtEnd bool
+	// Reread has a source in a flow that is not durable begin at Start in every run, as no member of its group.
+	// That suits the rows of a [flow.Lookup] and the settings of a [flow.Broadcast], which such a flow forgets when it ends.
+	Reread bool
 	// BornAtRecordTime counts a message's delay from its record's Time.
 	BornAtRecordTime bool
 	// AllowLoss goes on from the earliest record if those at a source's position have been deleted.

@@ -57,7 +57,7 @@ type source struct {
 // Log is what [Source] gives to [flow.FromLog].
 func (c Config) Log(site flow.Site) flow.Log[Record, Position] {
 	c.Group = cmp.Or(c.Group, remote.Name(site))
-	return &source{Config: c, reads: site.Reads, durable: site.Durable, member: !site.Durable && !c.StopAtEnd, feeds: map[string]*feed{}}
+	return &source{Config: c, reads: site.Reads, durable: site.Durable, member: !site.Durable && !c.StopAtEnd && !c.Reread, feeds: map[string]*feed{}}
 }
 
 func nameOf(topic string, partition int32) string { return topic + "/" + strconv.Itoa(int(partition)) }

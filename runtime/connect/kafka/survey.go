@@ -176,7 +176,7 @@ func (s *source) chosenStarts(ctx context.Context, topic string, earliest, ends 
 			return nil, err
 		}
 	}
-	if !s.Start.group && s.durable {
+	if !s.Start.group && (s.durable || s.Reread) {
 		return starts, nil
 	}
 	committed, err := s.admin.FetchOffsets(kadm.RequireStable(ctx), s.Group)
