@@ -83,7 +83,7 @@ func books(in inputs, db *sql.DB) *flow.Flow {
 func alerts(in inputs, tell func(Order)) *flow.Flow {
 	f := flow.New("alerts", qos.Deadline(50*time.Millisecond, 100))
 	in.orders.Start, in.orders.BornAtRecordTime = kafka.At(time.Now()), true
-	in.rules.Reread = true // this flow is not durable, so it starts with no rules
+	in.rules.Reread = true                                                                            // this flow is not durable, so it starts with no rules
 	orders := flow.Map(kafka.Source(f, "orders", in.orders), "parse", parse, flow.OnError(flow.Skip)) // the books keep those
 	rules := flow.Map(kafka.Source(f, "rules", in.rules, flow.IdleAfter(time.Second)), "parse rules", parseRules, flow.OnError(flow.Skip))
 	type judged struct {
