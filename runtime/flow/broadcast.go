@@ -99,7 +99,7 @@ func (r *sharedRow[K, S]) restore(record *state.Record[uint64, []setting[S]], or
 	}
 }
 
-func (r *sharedRow[K, S]) kept() *state.Kept {
+func (r *sharedRow[K, S]) Kept() *state.Kept {
 	return &state.Kept{Books: []state.AnyBook{&r.book}, Loaded: func(time.Duration) {
 		for id := ownRecord + 1; id < len(r.keys); id++ {
 			r.journal.Remove(state.ID(id))
@@ -115,24 +115,24 @@ func (r *sharedRow[K, S]) countingAt(at int64) int {
 	return sort.Search(len(r.settings), func(i int) bool { return r.settings[i].From > at })
 }
 
-func (r *sharedRow[K, S]) change(from int64, v version[addressed[S]], _ *message.Ticket) {
+func (r *sharedRow[K, S]) Change(from int64, v version[addressed[S]], _ *message.Ticket) {
 	if i := r.countingAt(from); i == 0 || r.settings[i-1].At <= v.At {
 		r.journal.Touch(ownRecord)
 		r.settings = slices.Insert(r.settings, i, setting[S]{v.Row.Setting, v.At, from})
 	}
 }
 
-func (*sharedRow[K, S]) next() (int64, bool) { return 0, false }
-func (*sharedRow[K, S]) apply(*engine.Train) {}
+func (*sharedRow[K, S]) Next() (int64, bool) { return 0, false }
+func (*sharedRow[K, S]) Apply(*engine.Train) {}
 
-func (r *sharedRow[K, S]) find(_ K, at int64) (s addressed[S], found bool) {
+func (r *sharedRow[K, S]) Find(_ K, at int64) (s addressed[S], found bool) {
 	if i := r.countingAt(at); i > 0 {
 		return addressed[S]{Setting: r.settings[i-1].Row}, true
 	}
 	return s, false
 }
 
-func (r *sharedRow[K, S]) passed(_ *engine.Train, at int64) {
+func (r *sharedRow[K, S]) Passed(_ *engine.Train, at int64) {
 	if old := r.countingAt(at) - 1; old > 0 {
 		r.journal.Touch(ownRecord)
 		r.settings = slices.Delete(r.settings, 0, old)

@@ -45,15 +45,15 @@ type version[R any] struct {
 
 // table is the rows of one replica of a lookup.
 type table[K comparable, R any] interface {
-	// change adds one that counts from a time on.
-	change(from int64, v version[R], ticket *message.Ticket)
-	// next returns when the first change that has yet to count does, and apply has it count.
-	next() (from int64, ok bool)
-	apply(t *engine.Train)
-	find(key K, at int64) (R, bool)
-	// passed says that no value from before a time is still to be looked up.
-	passed(t *engine.Train, at int64)
-	kept() *state.Kept
+	// Change adds one that counts from a time on.
+	Change(from int64, v version[R], ticket *message.Ticket)
+	// Next returns when the first change that has yet to count does, and Apply has it count.
+	Next() (from int64, ok bool)
+	Apply(t *engine.Train)
+	Find(key K, at int64) (R, bool)
+	// Passed says that no value from before a time is still to be looked up.
+	Passed(t *engine.Train, at int64)
+	Kept() *state.Kept
 }
 
 // lookup is one replica of a Lookup or a Broadcast.
@@ -76,13 +76,13 @@ func (l *lookup[K, V, R, U]) Value(t *engine.Train, v side[V, R], emit func(U)) 
 	at, watermark := l.clock.read(t)
 	switch {
 	case v.IsRight && l.times.rows:
-		l.table.change(max(at, watermark), version[R]{v.Right, at}, t.Current.Ticket)
+		l.table.Change(max(at, watermark), version[R]{v.Right, at}, t.Current.Ticket)
 	case v.IsRight:
-		l.table.change(at, version[R]{v.Right, at}, t.Current.Ticket)
+		l.table.Change(at, version[R]{v.Right, at}, t.Current.Ticket)
 	case l.times.values && at < watermark:
 		return message.Late
 	case !l.times.rows && l.isCaughtUp():
-		row, found := l.table.find(l.key(v.Left), at)
+		row, found := l.table.Find(l.key(v.Left), at)
 		emit(l.fn(v.Left, row, found))
 	case l.waiting.Len() >= maxHeld:
 		return errTooMuchHeld
@@ -100,7 +100,7 @@ func (l *lookup[K, V, R, U]) isCaughtUp() bool {
 
 func (l *lookup[K, V, R, U]) first() (due int64, isValue, ok bool) {
 	value, hasValue := l.waiting.Next()
-	if from, hasChange := l.table.next(); hasChange && (!hasValue || from <= value) {
+	if from, hasChange := l.table.Next(); hasChange && (!hasValue || from <= value) {
 		return window.Shift(from, 1), false, true
 	}
 	if !l.times.rows {
@@ -117,7 +117,7 @@ func (l *lookup[K, V, R, U]) Next() (int64, bool) {
 func (l *lookup[K, V, R, U]) Release(t *engine.Train, emit func(U)) error {
 	due, isValue, _ := l.first()
 	if !isValue {
-		l.table.apply(t)
+		l.table.Apply(t)
 		return nil
 	}
 	key, v := l.waiting.Pop()
@@ -125,7 +125,7 @@ func (l *lookup[K, V, R, U]) Release(t *engine.Train, emit func(U)) error {
 	inputs.add(v.Ticket)
 	var result U
 	if err := guarded(func() {
-		row, found := l.table.find(key, v.At)
+		row, found := l.table.Find(key, v.At)
 		result = l.fn(v.Value, row, found)
 	}); err != nil {
 		inputs.letGo(err)
@@ -136,12 +136,12 @@ func (l *lookup[K, V, R, U]) Release(t *engine.Train, emit func(U)) error {
 }
 
 func (l *lookup[K, V, R, U]) Follow(t *engine.Train, _ func(U)) error {
-	l.table.passed(t, l.clock.firedUpTo(l.Next()))
+	l.table.Passed(t, l.clock.firedUpTo(l.Next()))
 	return nil
 }
 
 func (l *lookup[K, V, R, U]) State() *state.Kept {
-	kept := l.table.kept()
+	kept := l.table.Kept()
 	loadTable := kept.Loaded
 	kept.Kind, kept.Books, kept.Loaded = l.kind, append(kept.Books, &l.waiting.Book), func(now time.Duration) {
 		loadTable(now)

@@ -17,16 +17,16 @@ type keyedRows[K comparable, R any] struct {
 	rows    *keyedStates[K, version[R]]
 }
 
-func (r *keyedRows[K, R]) change(from int64, v version[R], ticket *message.Ticket) {
+func (r *keyedRows[K, R]) Change(from int64, v version[R], ticket *message.Ticket) {
 	if r.deletes != nil {
 		r.deletes(v.Row) // so that a panic is this row's failure
 	}
 	r.pending.Add(r.key(v.Row), window.Event[version[R]]{At: from, Value: v, Ticket: hold(ticket)})
 }
 
-func (r *keyedRows[K, R]) next() (int64, bool) { return r.pending.Next() }
+func (r *keyedRows[K, R]) Next() (int64, bool) { return r.pending.Next() }
 
-func (r *keyedRows[K, R]) apply(t *engine.Train) {
+func (r *keyedRows[K, R]) Apply(t *engine.Train) {
 	key, change := r.pending.Pop()
 	defer letGo(change.Ticket, nil)
 	if old := r.rows.Look(key); old != nil && old.Value.At > change.Value.At {
@@ -38,16 +38,16 @@ func (r *keyedRows[K, R]) apply(t *engine.Train) {
 	}
 }
 
-func (r *keyedRows[K, R]) find(key K, at int64) (row R, found bool) {
+func (r *keyedRows[K, R]) Find(key K, at int64) (row R, found bool) {
 	if id := r.rows.IDOf(key); id != 0 && !r.rows.hasExpired(id, at) {
 		return r.rows.Get(id).Value.Row, true
 	}
 	return row, false
 }
 
-func (r *keyedRows[K, R]) passed(t *engine.Train, at int64) { r.rows.expireAt(t.Now, at) }
+func (r *keyedRows[K, R]) Passed(t *engine.Train, at int64) { r.rows.expireAt(t.Now, at) }
 
-func (r *keyedRows[K, R]) kept() *state.Kept {
+func (r *keyedRows[K, R]) Kept() *state.Kept {
 	return &state.Kept{Books: append(r.rows.kept.Books, &r.pending.Book), Loaded: func(now time.Duration) {
 		r.rows.kept.Loaded(now)
 		r.pending.Restored()
