@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	goruntime "runtime"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -43,6 +44,8 @@ type member struct {
 
 func atSite(t *testing.T, seed uint64, test func(*site)) {
 	t.Helper()
+	// The race detector of Go 1.26 can crash if two cores find timers of one bubble due at once.
+	defer goruntime.GOMAXPROCS(goruntime.GOMAXPROCS(1))
 	synctest.Test(t, func(t *testing.T) {
 		s := &site{T: t, elections: true, network: fake.NewNetwork(seed), etcd: fake.NewEtcd(), bucket: new(fake.Bucket), members: map[string]*member{}}
 		defer func() {

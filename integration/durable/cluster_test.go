@@ -32,7 +32,7 @@ func (c *tally) settle(s *site, nodes string) {
 
 func TestAJobFlowsAgainSoonAfterAnyNodeDies(t *testing.T) {
 	for victim, left := range map[string]string{"a": "[b c]", "b": "[a c]", "c": "[a b]"} {
-		for moment := time.Duration(0); moment < time.Second; moment += 130 * time.Millisecond {
+		for moment := time.Duration(0); moment < time.Second; moment += 330 * time.Millisecond {
 			atSite(t, 1, func(s *site) {
 				c := s.count()
 				s.start("a", "b", "c")

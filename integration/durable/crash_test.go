@@ -6,6 +6,8 @@ import (
 	"errors"
 	"math/rand/v2"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -80,11 +82,28 @@ func TestRandomGraphsCrashedAtRandomEndAsIfTheyHadNot(outer *testing.T) {
 			t.Fatalf("values were dropped:\n%v\n%v", whole, last)
 		}
 		mustHave(t, crashed.all(), plain.all()...)
-		mustHave(t, stored(t, crashed.disk.Root, ""), stored(t, steady.disk.Root, "")...)
+		mustHave(t, withoutChance(stored(t, crashed.disk.Root, "")), withoutChance(stored(t, steady.disk.Root, ""))...)
 	})
 	if resumedMidway == 0 && !outer.Failed() {
 		outer.Error("no run went on from the middle of its input")
 	}
+}
+
+var (
+	keyOfReplica   = regexp.MustCompile(`"table":"settings","key":\d+`)
+	orderOfArrival = regexp.MustCompile(`("stage":"joinall.*)"number":\d+,|"Row":\{[^}]*\},`)
+)
+
+// withoutChance keeps one of the copies that a Broadcast's replicas each have of its settings. It leaves out the order
+// in which a JoinAll got its values, and which of a table's rows of one time came last.
+func withoutChance(records []string) (kept []string) {
+	for _, record := range records {
+		record = orderOfArrival.ReplaceAllString(record, "$1")
+		if plain := keyOfReplica.ReplaceAllString(record, `"table":"settings"`); plain == record || !slices.Contains(kept, plain) {
+			kept = append(kept, plain)
+		}
+	}
+	return kept
 }
 
 // crash runs a flow until it is drained or the power is cut, after so many values or operations of the disk.

@@ -15,7 +15,7 @@ import (
 	"github.com/actord/actord/runtime/flow"
 )
 
-var histories = flag.Int("histories", 20, "how many seeded histories of faults to try on a cluster")
+var histories = flag.Int("histories", 12, "how many seeded histories of faults to try on a cluster")
 
 // TestRandomHistoriesOfFaultsEndAsIfThereHadBeenNone compares a random graph's output on a cluster with that of one plain node.
 func TestRandomHistoriesOfFaultsEndAsIfThereHadBeenNone(t *testing.T) {

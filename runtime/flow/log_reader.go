@@ -84,20 +84,25 @@ func (r *logReader[T, P]) run(ctx context.Context, log Log[T, P]) (err error) {
 
 // follow lists partitions and reads them, until all have ended or one fails.
 func (r *logReader[T, P]) follow(ctx context.Context, log Log[T, P]) error {
-	again := time.NewTimer(0)
-	defer again.Stop()
-	for listing := true; listing || r.reading > 0; {
+	var again <-chan time.Time // nil once there is to be no further listing
+	list := func() error {
+		listed, err := log.Partitions(ctx, r.allPositions())
+		if err == nil {
+			err = r.take(ctx, log, listed)
+		}
+		if again = nil; listed.Again > 0 {
+			again = time.After(listed.Again)
+		}
+		return err
+	}
+	if err := list(); err != nil {
+		return err
+	}
+	for again != nil || r.reading > 0 {
 		select {
-		case <-again.C:
-			listed, err := log.Partitions(ctx, r.allPositions())
-			if err == nil {
-				err = r.take(ctx, log, listed)
-			}
-			if err != nil {
+		case <-again:
+			if err := list(); err != nil {
 				return err
-			}
-			if listing = listed.Again > 0; listing {
-				again.Reset(listed.Again)
 			}
 		case result := <-r.returned:
 			p := result.partition
