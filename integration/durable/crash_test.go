@@ -90,11 +90,11 @@ func TestRandomGraphsCrashedAtRandomEndAsIfTheyHadNot(outer *testing.T) {
 }
 
 var (
-	keyOfReplica   = regexp.MustCompile(`"table":"settings","key":\d+`)
+	keyOfReplica   = regexp.MustCompile(`"table":"settings","key":\d+,"value":\[(\{"At":\d+,"From":\d+\},)*`)
 	orderOfArrival = regexp.MustCompile(`("stage":"joinall.*)"number":\d+,|"Row":\{[^}]*\},`)
 )
 
-// withoutChance keeps one of the copies that a Broadcast's replicas each have of its settings. It leaves out the order
+// withoutChance keeps one copy of the latest setting, which a Broadcast's replicas each have. It leaves out the order
 // in which a JoinAll got its values, and which of a table's rows of one time came last.
 func withoutChance(records []string) (kept []string) {
 	for _, record := range records {
