@@ -73,7 +73,7 @@ func (f flink) command(ctx context.Context, r run) *exec.Cmd {
 	}
 	args := f.options
 	if args == nil {
-		args = []string{collector, "-XX:InitialRAMPercentage=25", "-XX:MaxRAMPercentage=70"}
+		args = []string{collector, "-XX:InitialRAMPercentage=15", "-XX:MaxRAMPercentage=50"}
 	}
 	args = append(args[:len(args):len(args)], "-Duser.timezone=UTC", "-Djava.io.tmpdir="+filepath.Dir(r.Dir), "-cp", f.classPath, "Nexmark", r.File, r.Dir)
 	for _, number := range []int{r.Events, r.Query, int(r.Interval.Milliseconds()), goruntime.GOMAXPROCS(0), warmEvents, urgentRate} {

@@ -2,6 +2,7 @@ import com.sun.management.OperatingSystemMXBean;
 import java.lang.management.ManagementFactory;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
 
 /** What one run has measured, from its first event to its last result. Planning and starting up are left out. */
 final class Clock {
@@ -9,6 +10,7 @@ final class Clock {
 
     final int events;
     final List<Double> delays = new ArrayList<>();
+    final AtomicInteger readersDone = new AtomicInteger();
     volatile long urgentBegan, began;
     volatile boolean over;
     private long ended, cpuBefore, cpuAfter, rows, sum, checkpoints;

@@ -62,8 +62,9 @@ public final class Connector implements DynamicTableSourceFactory, DynamicTableS
             long step = index % each, number = step * readers + index / each;
             if (step == 0) {
                 Clock.current.start();
-            } else if (lingers && step == each - 1) {
+            } else if (lingers && step == each - 1 && Clock.current.readersDone.incrementAndGet() == readers) {
                 // Flink does not close windows of processing time at the end of input. Its clock stops before the wait for them.
+                // Only the last reader waits, or it would hold up the others at a checkpoint.
                 Clock.current.stop();
                 Thread.sleep(12_000);
             }
