@@ -58,7 +58,7 @@ func (c *costCalculator) followObjectives() {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	rows := c.stage.job.core.Stats()
+	rows := c.stage.job.core.Stats(false)
 	for _, p := range c.pursuits {
 		if waiting := p.observe(c, rows); waiting {
 			c.stage.job.core.NoteWork() // a job that is starved does none, and must still have its rounds

@@ -219,7 +219,7 @@ func (j *Job) Stats(histograms bool) stats.Job {
 }
 
 func (j *Job) measure(histograms bool) stats.Job {
-	rows := j.core.Stats()
+	rows := j.core.Stats(histograms)
 	for i, s := range j.stages {
 		row := &rows[i]
 		for class, lost := range s.losses.price(s.Stage) {

@@ -64,7 +64,7 @@ func (e *Engine) survey() stats.Survey {
 
 func (j *Job) survey() stats.JobSurvey {
 	g := j.core.Graph
-	job := stats.JobSurvey{ID: j.id, Flow: g.Name, Share: g.Share, Costs: j.presentCosts()}
+	job := stats.JobSurvey{ID: j.id, Flow: g.Name, Share: g.Share, NeverHeld: g.DropExpired && !g.Sheddable, Costs: j.presentCosts()}
 	for i, counted := range j.Stats(false).Stages {
 		counted.Classes, counted.Tenants = nil, nil // a survey is of load
 		r := stats.Row{Stage: counted, Order: i, Fan: max(len(j.stages[i].Outputs), 1)}

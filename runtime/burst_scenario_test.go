@@ -201,3 +201,20 @@ func TestBurstHistoryOutlivesTheNode(t *testing.T) {
 		t.Errorf("the reason is %q", reason)
 	}
 }
+
+func TestAFlowThatDropsWhatHasExpiredIsNotHeldBackUntilAllHas(t *testing.T) {
+	simulatedAndLive(t, func(t *testing.T, run burstRunner) {
+		model, err := sim.Model{For: 40 * time.Second, Flows: []sim.Flow{{
+			Name: "calls", Cost: qos.Deadline(500*time.Millisecond, 1), DropExpired: true, Arrivals: sim.Arrivals{Every: 10 * time.Millisecond},
+			Stages: []sim.Stage{{Server: "a", Service: 30 * time.Millisecond, Distribution: sim.Constant}},
+		}}}.Resolve()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, mode := range []burst.Mode{burst.Predict, burst.React} {
+			if got := run(t, scenario.Scenario{Model: model}, mode).bursty(); got.OnTime < 1200 {
+				t.Errorf("%v: %d were on time, of the 1,333 that there is time for", mode, got.OnTime)
+			}
+		}
+	})
+}

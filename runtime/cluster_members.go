@@ -21,7 +21,7 @@ type Member struct {
 	Addr    string  `json:"addr"`
 	Self    bool    `json:"self,omitempty"`
 	Leaving bool    `json:"leaving,omitempty"`
-	Load    float64 `json:"load"` // how busy its CPU workers have lately been, from 0 to 1
+	Load    float64 `json:"load"` // how busy its busiest server has lately been, from 0 to 1
 
 	RoundTrip time.Duration `json:"round_trip_ns"`
 	// Silence is the time since frames last passed both ways. On a healthy link

@@ -111,16 +111,11 @@ func (j *Job) await(ctx context.Context) bool {
 // be deployed again.
 func (j *Job) Flow() *flow.Flow { return j.flow }
 
-func (j *Job) outcome() (sum stats.Outcome, classes []stats.Class, running bool) {
-	run := j.running.Load()
-	if run == nil {
-		return sum, nil, false
+func (j *Job) figures() (figures stats.Job, running bool) {
+	if run := j.running.Load(); run != nil {
+		return (*run).Stats(true), true
 	}
-	for _, stage := range (*run).Stats(true).Stages {
-		sum.Add(stage.Outcome)
-		classes = stats.AddClasses(classes, stage.Classes)
-	}
-	return sum, classes, true
+	return figures, false
 }
 
 func (j *Job) failed() error {

@@ -104,7 +104,7 @@ func (n *Node) Deploy(ctx context.Context, f *flow.Flow) (*Job, error) {
 	}
 	n.deployed++
 	job := &Job{flow: f, sequence: n.deployed, done: make(chan struct{})}
-	job.inspectedJob = inspect.NewJob(job.outcome, job.failed)
+	job.inspectedJob = inspect.NewJob(job.figures, job.failed, n.config.instruments().observer.Arrivals(g.Name))
 	job.called = slices.ContainsFunc(g.Stages, func(s *graph.Stage) bool { return s.Called })
 	job.running.Store(&run)
 	go job.follow(run)

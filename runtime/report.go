@@ -94,6 +94,9 @@ type StageReport struct {
 
 	MeanWait    time.Duration `json:"mean_wait_ns"`
 	MeanService time.Duration `json:"mean_service_ns"`
+	// LongestWait is how long its oldest message has been queued, and LongestCall how long its oldest call has been running.
+	LongestWait time.Duration `json:"longest_wait_ns,omitempty"`
+	LongestCall time.Duration `json:"longest_call_ns,omitempty"`
 	LastError   string        `json:"last_error,omitempty"`
 	// Awaits names the nodes, gone or silent, that it is waiting for. Waiting then includes what other nodes hold for it.
 	Awaits []string `json:"awaits,omitempty"`
@@ -104,7 +107,9 @@ type ServerReport struct {
 	Name    string `json:"name"`
 	Node    string `json:"node,omitempty"`
 	Workers int    `json:"workers"`
-	// Busy is the time that its workers have spent in functions, summed.
+	// Rate is its limit from [WithServerRate], or 0.
+	Rate float64 `json:"rate,omitempty"`
+	// Busy is the time that its workers have spent in functions, summed, with those that are still running.
 	Busy time.Duration `json:"busy_ns"`
 	// Utilization is Busy as a part of all its workers' time.
 	Utilization float64 `json:"utilization"`
@@ -143,7 +148,7 @@ func (n *Node) report(jobs []*Job) Report {
 
 func reportServer(s stats.Server) ServerReport {
 	return ServerReport{
-		Name: s.Name, Node: s.Node, Workers: s.Workers, Busy: s.Busy, Shares: s.Shares,
+		Name: s.Name, Node: s.Node, Workers: s.Workers, Rate: s.Rate, Busy: s.Busy, Shares: s.Shares,
 		Utilization: min(ratio(float64(s.Busy), float64(s.Available)), 1),
 	}
 }
@@ -182,7 +187,7 @@ func reportStage(s stats.Stage) StageReport {
 		Name: s.Name, Kind: s.Kind.String(), Node: s.Node, Server: s.Server, Inputs: s.Inputs,
 		Replicas: s.Replicas, Capacity: s.Capacity,
 		In: s.In, Done: s.Done, Failed: s.Failed, Dropped: s.AllDropped(), Waiting: s.Waiting, Out: s.Out,
-		LastError: s.LastError, Awaits: s.Awaits,
+		LongestWait: s.LongestWait, LongestCall: s.LongestCall, LastError: s.LastError, Awaits: s.Awaits,
 	}
 	if s.Served > 0 {
 		r.MeanWait, r.MeanService = s.Wait/time.Duration(s.Served), s.Service/time.Duration(s.Served)

@@ -43,7 +43,7 @@ const (
 )
 
 // cut reports whether the flow gets less than it wants.
-func (c *claim) cut() bool { return c.rate < c.demand*(1-1e-9) }
+func (c *claim) cut() bool { return c.rate < c.demand*(1-1e-9) && !c.flow.measured.NeverHeld }
 
 // allocation is the workers that have been given out on each server.
 type allocation struct {
@@ -176,7 +176,7 @@ func (a *allocation) fill(claims []*claim, wants func(*claim) float64) {
 func (a *allocation) impose(chosen func(*claim) bool) {
 	var limited []*claim
 	for _, c := range a.claims {
-		if chosen(c) {
+		if chosen(c) && !c.flow.measured.NeverHeld {
 			limited = append(limited, c)
 		} else {
 			c.flow.limit = 0

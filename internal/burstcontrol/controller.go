@@ -89,9 +89,9 @@ func (c *Controller) Step(m Measurement) (Outcome, error) {
 	c.steps++
 	c.efficiency = measureCapacity(servers, c.efficiency, cmp.Or(m.Length, c.config.Slot))
 	for _, g := range groupsOf(c.config, flows) {
-		if d := g.decide(); d != nil {
+		for _, d := range g.decide() {
 			d.At = m.End
-			out.Decisions = append(out.Decisions, *d)
+			out.Decisions = append(out.Decisions, d)
 		}
 	}
 	for _, f := range flows {

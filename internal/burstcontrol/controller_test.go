@@ -33,9 +33,10 @@ type bench struct {
 		Fatal(...any)
 	}
 	*Controller
-	servers []Server
-	now     int
-	records []Record
+	servers   []Server
+	now       int
+	records   []Record
+	announced map[string]bool // the flows that the decisions so far say are limited
 }
 
 func newBench(t testing.TB, config burst.Config, policy string) *bench {
@@ -43,7 +44,7 @@ func newBench(t testing.TB, config burst.Config, policy string) *bench {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &bench{t: t, Controller: c, servers: []Server{{"cpu", 1, policy}}}
+	return &bench{t: t, Controller: c, servers: []Server{{"cpu", 1, policy}}, announced: map[string]bool{}}
 }
 
 func (b *bench) step(flows ...Flow) Outcome {
@@ -54,6 +55,19 @@ func (b *bench) step(flows ...Flow) Outcome {
 		b.t.Fatal(err)
 	}
 	b.records = append(b.records, out.Records...)
+	for _, d := range out.Decisions {
+		for _, flow := range d.Flows {
+			if d.Action == burst.Lift && !b.announced[flow] {
+				b.t.Fatal("a limit is lifted that was never announced: ", d)
+			}
+			b.announced[flow] = d.Action == burst.Limit || d.Action != burst.Lift && b.announced[flow]
+		}
+	}
+	for _, f := range out.Flows {
+		if f.Limit > 0 != b.announced[f.Name] {
+			b.t.Fatal("the decisions do not account for ", f)
+		}
+	}
 	return out
 }
 
@@ -395,6 +409,22 @@ func TestNamesCannotActOnATerminal(t *testing.T) {
 	if got, want := list([]string{"a", "\x1b[2J", "b, c"}), `a, "\x1b[2J" and "b, c"`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
+}
+
+func TestEveryLimitAndLiftIsAnnounced(t *testing.T) {
+	rapid.Check(t, func(rt *rapid.T) {
+		b := newBench(t, burst.Config{Mode: rapid.SampledFrom([]burst.Mode{burst.React, burst.Predict}).Draw(rt, "mode")}, "fifo")
+		b.t = rt
+		for range 40 {
+			var flows []Flow
+			for _, name := range []string{"a", "b", "c"} {
+				f := light(name, rapid.SampledFrom([]int{5, 5, 30, 200}).Draw(rt, "offered"))
+				f.Late = rapid.IntRange(0, 1).Draw(rt, "late")
+				flows = append(flows, f)
+			}
+			b.step(flows...)
+		}
+	})
 }
 
 func TestLimitedRatesFitEveryServer(t *testing.T) {

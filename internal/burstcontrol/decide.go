@@ -16,8 +16,33 @@ func isLimited(f *flowModel) bool   { return f.limit > 0 }
 func isBursting(f *flowModel) bool  { return f.bursting() }
 func isUndecided(f *flowModel) bool { return f.bursting() && !f.decided }
 
-// decide sets the group's limits, and returns a decision if there is a new one.
-func (g *group) decide() *burst.Decision {
+// decide sets the group's limits, and returns the new decisions. Those name every flow whose limit begins or ends.
+func (g *group) decide() (decisions []burst.Decision) {
+	before := g.names(isLimited)
+	if d := g.choose(); d != nil {
+		decisions = append(decisions, *d)
+	}
+	unannounced := func(action burst.Action, limited bool) []string {
+		return g.names(func(f *flowModel) bool {
+			return isLimited(f) == limited && slices.Contains(before, f.name) != limited && (decisions == nil || decisions[0].Action != action)
+		})
+	}
+	lifted, added := unannounced(burst.Lift, false), unannounced(burst.Limit, true)
+	if len(added) > 0 {
+		decisions = append(decisions, burst.Decision{Action: burst.Limit, Flows: g.names(isLimited), Reason: g.limits() + ": the servers are still full"})
+	}
+	if len(lifted) > 0 {
+		decisions = append(decisions, burst.Decision{Action: burst.Lift, Flows: lifted, Reason: roomFor(lifted)})
+	}
+	return decisions
+}
+
+func roomFor(flows []string) string {
+	return "limit lifted: there is room for all that is offered by " + list(flows)
+}
+
+// choose returns a decision if there is one to be made.
+func (g *group) choose() *burst.Decision {
 	if g.config.Mode == burst.React {
 		return g.react()
 	}
@@ -35,7 +60,11 @@ func (g *group) decide() *burst.Decision {
 			a.impose((*claim).cut)
 			return g.limitDecision(v.reason)
 		}
-		v.reason += ", but the present rates fit, so a limit would not help"
+		if dropping := g.names(func(f *flowModel) bool { return f.measured.NeverHeld }); len(dropping) > 0 {
+			v.reason += ", but what has expired is dropped by " + list(dropping)
+		} else {
+			v.reason += ", but the present rates fit, so a limit would not help"
+		}
 	}
 	if !slices.ContainsFunc(g.flows, isUndecided) {
 		return nil
@@ -49,19 +78,19 @@ func (g *group) review(v verdict, limited []string) *burst.Decision {
 	a := g.allocate()
 	crowded := slices.ContainsFunc(a.claims, (*claim).cut)
 	needed := crowded || !v.holds && slices.ContainsFunc(g.flows, func(f *flowModel) bool { return f.surging })
-	roomFor := 0
+	longestRoom := 0
 	for _, f := range g.flows {
 		f.roomFor++
 		if needed || !isLimited(f) {
 			f.roomFor = 0
 		}
-		roomFor = max(roomFor, f.roomFor)
+		longestRoom = max(longestRoom, f.roomFor)
 	}
-	if roomFor >= min(liftAfter, horizonSlots(g.config)) {
+	if longestRoom >= min(liftAfter, horizonSlots(g.config)) {
 		for _, f := range g.flows {
 			f.limit, f.roomFor = 0, 0
 		}
-		return g.announce(burst.Lift, limited, "limit lifted: there is room for all that is offered by "+list(limited))
+		return g.announce(burst.Lift, limited, roomFor(limited))
 	}
 	a.impose(func(c *claim) bool { return c.cut() || isLimited(c.flow) && (c.flow.surging || !crowded) })
 	if slices.ContainsFunc(g.flows, func(f *flowModel) bool {
@@ -93,13 +122,17 @@ func (g *group) react() *burst.Decision {
 }
 
 func (g *group) limitDecision(why string) *burst.Decision {
+	return g.announce(burst.Limit, g.names(isLimited), g.limits()+": "+why+"; "+g.cause())
+}
+
+func (g *group) limits() string {
 	var limits []string
 	for _, f := range g.flows {
 		if isLimited(f) {
 			limits = append(limits, fmt.Sprintf("%s to %s", plain(f.name), perSecond(f.limit)))
 		}
 	}
-	return g.announce(burst.Limit, g.names(isLimited), "limit "+join(limits)+": "+why+"; "+g.cause())
+	return "limit " + join(limits)
 }
 
 func (g *group) announce(action burst.Action, flows []string, reason string) *burst.Decision {

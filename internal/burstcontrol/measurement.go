@@ -35,6 +35,8 @@ type Flow struct {
 	Cost qos.Func
 	// Share is the flow's weight under a sharing policy. 0 counts as 1.
 	Share float64
+	// NeverHeld is for a flow that drops what has expired. Held back, it would in the end drop everything.
+	NeverHeld bool
 	// Offered counts the messages that its sources gave, with those that a
 	// limit then dropped.
 	Offered int

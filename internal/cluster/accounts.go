@@ -64,10 +64,8 @@ func (f *figures) unwind() {
 	for i := range f.Stages {
 		s := &f.Stages[i]
 		f.Crossing[s.Name] += s.Waiting
-		s.In, s.Waiting, s.Classes = s.In-s.Waiting, 0, slices.Clone(s.Classes) // reports share them
-		for class := range s.Classes {
-			s.Classes[class].Waiting = 0
-		}
+		s.In -= s.Waiting
+		s.Vacate()
 	}
 }
 

@@ -46,7 +46,7 @@ func (n *Node) Members() (members []Member) {
 	n.state.Lock()
 	defer n.state.Unlock()
 	for _, p := range n.live() {
-		m := Member{Name: p.Name, Addr: p.Addr.String(), Self: p == n.self, Leaving: p.status.Leaving, Load: p.status.Load}
+		m := Member{Name: p.Name, Addr: p.Addr.String(), Self: p == n.self, Leaving: p.status.Leaving, Load: p.status.Busiest}
 		if p != n.self {
 			m.Link = p.health()
 		}

@@ -2,12 +2,10 @@ package cluster
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"github.com/actord/actord/internal/cluster/placement"
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/stats"
 )
 
 const (
@@ -78,23 +76,34 @@ func (n *Node) tick() {
 	}
 }
 
-// A meter is the CPU server's busy time when the load was last measured.
+// A meter is the servers' busy times when their loads were last measured.
 type meter struct {
-	at, busy time.Duration
-	told     float64
+	at      time.Duration
+	servers map[string]gauge
+	told    placement.Status
+}
+
+type gauge struct {
+	busy time.Duration
+	load float64
 }
 
 func (n *Node) measureLoad() {
-	servers := n.engine.ServerStats()
-	cpu := servers[slices.IndexFunc(servers, func(s stats.Server) bool { return s.Name == graph.CPU })]
 	m, own, now := &n.meter, &n.self.status, n.clock.Now()
-	own.Workers = cpu.Workers
-	if elapsed := now - m.at; elapsed >= tickInterval {
-		own.Load += (min(float64(cpu.Busy-m.busy)/float64(elapsed)/float64(cpu.Workers), 1) - own.Load) / 2
+	if own.Busiest = 0; m.servers == nil {
+		m.servers = map[string]gauge{}
 	}
-	m.at, m.busy = now, cpu.Busy
-	if math.Abs(own.Load-m.told) > 0.02 {
-		m.told = own.Load
+	for _, s := range n.engine.ServerStats() {
+		g := m.servers[s.Name]
+		if elapsed := now - m.at; elapsed >= tickInterval {
+			g.load += (min(float64(s.Busy-g.busy)/float64(elapsed)/float64(s.Workers), 1) - g.load) / 2
+		}
+		if m.servers[s.Name], own.Busiest = (gauge{s.Busy, g.load}), max(own.Busiest, g.load); s.Name == graph.CPU {
+			own.Workers, own.Load = s.Workers, g.load
+		}
+	}
+	if m.at = now; max(math.Abs(own.Load-m.told.Load), math.Abs(own.Busiest-m.told.Busiest)) > 0.02 {
+		m.told = *own
 		n.tellStatus()
 	}
 }

@@ -20,6 +20,7 @@ type accounts struct {
 	counts stats.Counts
 	// surprises is the part of the service that took far longer than usual.
 	surprises stats.Counts
+	services  stats.Coarse
 	losses    []Losses // by class
 	classes   []stats.Class
 	heaviest  fair.Heaviest
@@ -41,6 +42,7 @@ func (l *Losses) add(n int, age time.Duration) {
 func (a *accounts) noteServed(n int, meanWait, service time.Duration, surprise bool) {
 	a.counts.Done += int64(n)
 	a.counts.Served += int64(n)
+	a.services.Record(service/time.Duration(n), n)
 	a.counts.Wait += time.Duration(n) * meanWait
 	if a.counts.Service += service; surprise {
 		a.surprises.Served += int64(n)
@@ -144,7 +146,7 @@ func (s *Stage) TakeLosses() (losses []Losses) {
 }
 
 // Stats returns the state of the job's stages at one moment, less their outcomes.
-func (j *Job) Stats() []stats.Stage {
+func (j *Job) Stats(histograms bool) []stats.Stage {
 	rows := make([]stats.Stage, len(j.Stages))
 	for i, s := range j.Stages {
 		rows[i] = stats.Stage{Name: s.Name, Kind: s.Kind, Node: j.engine.node, Replicas: s.Replicas, Capacity: s.Capacity * s.Inboxes * max(s.Lines, 1)}
@@ -156,7 +158,9 @@ func (j *Job) Stats() []stats.Stage {
 	defer j.engine.mu.Unlock()
 	j.uncouple()
 	for i, s := range j.Stages {
-		s.count(&rows[i])
+		if s.count(&rows[i]); histograms {
+			rows[i].Services = stats.Coarse{}.Plus(s.services, 1)
+		}
 	}
 	return rows
 }
@@ -170,6 +174,9 @@ func (s *Stage) count(row *stats.Stage) {
 	row.Classes, row.Tenants = slices.Clone(s.classes), s.heaviest.Top()
 	for _, p := range s.pools {
 		row.Waiting += int64(p.inbox.waiting())
+		if row.Hottest = max(row.Hottest, p.served); p.inbox.waiting() > 0 {
+			row.LongestWait = max(row.LongestWait, s.engine.now-p.inbox.firstQueued())
+		}
 		for i := 0; p.ByClass() && i < p.Lines; i++ {
 			row.Classes[i].Waiting += int64(p.sorter.lines[i].waiting.Len())
 		}
@@ -178,6 +185,9 @@ func (s *Stage) count(row *stats.Stage) {
 				handled := t.Position()
 				row.Done += int64(handled)
 				row.Waiting += int64(t.length() - handled)
+			}
+			if t.state == running {
+				row.LongestCall = max(row.LongestCall, t.service+s.engine.now-t.since)
 			}
 		}
 	}

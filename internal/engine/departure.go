@@ -59,10 +59,8 @@ func (p *pool) depart(l *line, position int) *Train {
 	}
 	t.Progress = p.reach()
 
-	if in.buffer.Len() > 0 {
-		_, _, t.QueuedBy = in.buffer.Times(0)
-	} else if in.waiting() > 0 {
-		t.QueuedBy = p.sorter.shelf.Oldest().Queued
+	if in.waiting() > 0 {
+		t.QueuedBy = in.firstQueued()
 	} else {
 		t.QueuedBy, in.lastQueued = now, now
 	}

@@ -27,6 +27,15 @@ func (in *inbox) waiting() int {
 	return in.buffer.Len()
 }
 
+// firstQueued is for an inbox in which something is waiting.
+func (in *inbox) firstQueued() time.Duration {
+	if s := in.pool.sorter; s != nil {
+		return s.shelf.Oldest().Queued
+	}
+	_, _, queued := in.buffer.Times(0)
+	return queued
+}
+
 // next returns what removed will be once all that is waiting has left.
 func (in *inbox) next() int64 {
 	if s := in.pool.sorter; s != nil {

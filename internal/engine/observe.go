@@ -35,8 +35,8 @@ type Sampler interface {
 	// to be traced goes alone.
 	Limit(n int) int
 	// Sample is told of the n messages emitted next, with ctx. It returns nil, or,
-	// only if n is 1, a trace. Its calls never overlap.
-	Sample(ctx context.Context, n int, born, now time.Duration) message.Trace
+	// only if n is 1, a trace. Its calls never overlap. If stamped, the source gave their birth.
+	Sample(ctx context.Context, n int, born, now time.Duration, stamped bool) message.Trace
 }
 
 // Probe measures one stage. It is called by workers, concurrently, with no lock held.

@@ -29,6 +29,7 @@ type pool struct {
 	aside   int       // how many of those are set aside
 	spare   []*Train
 	stalled int // trains whose output waits for room
+	served  int64
 	pace    watch.Pace
 	blocks  bool // its handler waits instead of computing, so gets a spare worker at once
 

@@ -38,8 +38,23 @@ type Server struct {
 	resting   []*worker
 	holders   []*Train // see holdWorker
 
-	busy, available time.Duration // the latter as of configuredAt
-	configuredAt    time.Duration
+	busy         stopwatch
+	available    time.Duration // as of configuredAt
+	configuredAt time.Duration
+}
+
+// stopwatch adds up the time of calls, with those that are still running. Its sum may wrap round in between.
+type stopwatch struct{ running, endsLessBeginnings time.Duration }
+
+func (w *stopwatch) begin(now time.Duration) {
+	w.running, w.endsLessBeginnings = w.running+1, w.endsLessBeginnings-now
+}
+func (w *stopwatch) end(now time.Duration) {
+	w.running, w.endsLessBeginnings = w.running-1, w.endsLessBeginnings+now
+}
+
+func (w *stopwatch) read(now time.Duration) time.Duration {
+	return w.endsLessBeginnings + w.running*now
 }
 
 // share is a flow on a server. In a cluster several jobs may be parts of it.
@@ -205,8 +220,11 @@ func (s *Server) Stats() stats.Server {
 	s.engine.lock()
 	defer s.engine.mu.Unlock()
 	row := stats.Server{
-		Name: s.name, Node: s.engine.node, Workers: s.workers, Busy: s.busy, Available: s.availableBy(s.engine.elapsed()),
+		Name: s.name, Node: s.engine.node, Workers: s.workers, Busy: s.busy.read(s.engine.elapsed()), Available: s.availableBy(s.engine.elapsed()),
 		Shares: make(map[string]float64, len(s.flows)),
+	}
+	if s.turns != nil {
+		row.Rate = 1 / s.turns.interval.Seconds()
 	}
 	for name, f := range s.flows {
 		row.Shares[name] = f.Share

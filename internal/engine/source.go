@@ -146,7 +146,7 @@ func (s *Source) admit(ctx context.Context, birth Birth, n int, show func()) (*m
 	}
 	var trace message.Trace
 	if s.sampler != nil {
-		trace = s.sampler.Sample(ctx, n, born, now)
+		trace = s.sampler.Sample(ctx, n, born, now, !birth.At.IsZero())
 	}
 	if shed {
 		if trace != nil {

@@ -129,6 +129,9 @@ func (t *Train) start(slot *slot) {
 	p, e := t.pool, t.pool.engine
 	t.state, t.slot, t.picked, t.since, t.pickedAt = running, slot, nil, e.now, e.now
 	t.yieldAt.Store(int64(e.now))
+	if slot != nil {
+		p.server.busy.begin(e.now)
+	}
 	if !t.paused {
 		t.Now = e.now
 	}
@@ -149,7 +152,7 @@ func (t *Train) start(slot *slot) {
 func (t *Train) detach() {
 	if slot, s := t.slot, t.pool.server; slot != nil {
 		t.slot = nil
-		s.busy += s.engine.now - t.pickedAt
+		s.busy.end(s.engine.now)
 		s.release(slot)
 		s.wake()
 	}
@@ -175,8 +178,10 @@ func (t *Train) stop() *slot {
 	slot := t.slot
 	if slot != nil {
 		t.slot = nil
-		p.server.busy += elapsed
+		p.server.busy.end(e.now)
 		p.server.release(slot)
+	} else {
+		p.counts.Blocked += e.now - t.since
 	}
 	p.server.seeking++
 	return slot
@@ -230,6 +235,7 @@ func (t *Train) account() {
 		t.dropUnhandled()
 	}
 	if t.Input.Return(); handled > 0 {
+		p.served += int64(handled)
 		if p.noteServed(handled, t.wait, t.service, p.pace.Observe(handled, t.service)); t.line != nil {
 			t.line.charge(t, handled)
 		}

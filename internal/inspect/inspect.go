@@ -15,22 +15,23 @@ var ErrShutDown = errors.New("the node has been shut down")
 
 // Job is the hidden side of a runtime.Job.
 type Job struct {
-	outcome func() (stats.Outcome, []stats.Class, bool)
-	failure func() error
+	figures  func() (stats.Job, bool)
+	failure  func() error
+	arrivals *stats.Arrivals
 }
 
-// NewJob takes what [Outcome] and [Failure] are to call.
-func NewJob(outcome func() (stats.Outcome, []stats.Class, bool), failure func() error) *Job {
-	return &Job{outcome, failure}
+// NewJob takes what [Figures] and [Failure] are to call, and what [Arrivals] returns.
+func NewJob(figures func() (stats.Job, bool), failure func() error, arrivals *stats.Arrivals) *Job {
+	return &Job{figures, failure, arrivals}
 }
 
 func (j *Job) inspected() *Job { return j }
 
-// Outcome returns what a job's messages have come to so far, with the histogram
-// of their delays, in all and by class. It is false once the job has ended.
-func Outcome(job interface{ inspected() *Job }) (stats.Outcome, []stats.Class, bool) {
-	return job.inspected().outcome()
-}
+// Figures returns a job's figures so far, with their histograms. It is false once the job has ended.
+func Figures(job interface{ inspected() *Job }) (stats.Job, bool) { return job.inspected().figures() }
+
+// Arrivals returns those of a job's flow.
+func Arrivals(job interface{ inspected() *Job }) *stats.Arrivals { return job.inspected().arrivals }
 
 // Failure returns why a job failed: nil while it runs, and if it was drained or cancelled.
 func Failure(job interface{ inspected() *Job }) error { return job.inspected().failure() }

@@ -70,13 +70,16 @@ func (t *CostTable) extend(delay time.Duration, cost float64) {
 	t.Delays, t.Costs = append(t.Delays, delay), append(t.Costs, cost)
 }
 
-// Curve joins the samples with straight lines, and carries the last one on.
+// Cost joins the samples with straight lines, and carries the last one on.
+func (t CostTable) Cost(d time.Duration) float64 {
+	i, _ := slices.BinarySearch(t.Delays, d)
+	i = min(max(i, 1), len(t.Delays)-1)
+	return t.Costs[i-1] + (t.Costs[i]-t.Costs[i-1])*float64(d-t.Delays[i-1])/float64(t.Delays[i]-t.Delays[i-1])
+}
+
+// Curve returns Cost as a cost function.
 func (t CostTable) Curve() qos.Func {
-	curve := qos.Custom(func(d time.Duration) float64 {
-		i, _ := slices.BinarySearch(t.Delays, d)
-		i = min(max(i, 1), len(t.Delays)-1)
-		return t.Costs[i-1] + (t.Costs[i]-t.Costs[i-1])*float64(d-t.Delays[i-1])/float64(t.Delays[i]-t.Delays[i-1])
-	})
+	curve := qos.Custom(t.Cost)
 	if curve.Validate() != nil {
 		return qos.Linear(0)
 	}

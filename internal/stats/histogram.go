@@ -39,8 +39,9 @@ func (h Histogram) spanning(first, last int) Histogram {
 	return wider
 }
 
-func (h *Histogram) record(delay time.Duration, count int64) {
-	bucket := bucketOf(delay)
+func (h *Histogram) record(delay time.Duration, count int64) { h.count(bucketOf(delay), count) }
+
+func (h *Histogram) count(bucket int, count int64) {
 	if bucket < h.First || bucket >= h.First+len(h.Counts) {
 		const margin = 32 // so that it is seldom copied
 		*h = h.spanning(max(bucket-margin, 0), bucket+margin)
@@ -82,4 +83,29 @@ func (h Histogram) Quantile(fraction float64) time.Duration {
 		}
 	}
 	return 0
+}
+
+// coarseBits leave eight buckets to a doubling, which keeps a time to 6%.
+const coarseBits = precisionBits - 3
+
+// Coarse is a histogram that is small enough for every stage to have one.
+type Coarse struct{ Buckets Histogram }
+
+// Record counts a time so often.
+func (c *Coarse) Record(d time.Duration, count int) {
+	c.Buckets.count(bucketOf(max(d, 0))>>coarseBits, int64(count))
+}
+
+// Plus is that of [Histogram].
+func (c Coarse) Plus(other Coarse, times int64) Coarse {
+	return Coarse{c.Buckets.Plus(other.Buckets, times)}
+}
+
+// All is that of [Histogram].
+func (c Coarse) All(yield func(time.Duration, int64) bool) {
+	for i, count := range c.Buckets.Counts {
+		if count > 0 && !yield(middleOf((c.Buckets.First+i)<<coarseBits+1<<(coarseBits-1)), count) {
+			return
+		}
+	}
 }

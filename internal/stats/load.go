@@ -109,7 +109,7 @@ func withNeighbours(own, foreign []burstcontrol.Flow) (flows []burstcontrol.Flow
 // Load returns what a job has done, and what its sources on each node offered.
 // Base gives what each row was before, or nil, and the factor for its change.
 func (j JobSurvey) Load(base func(row int) (*Row, float64)) (f burstcontrol.Flow, offered map[string]int) {
-	f, offered = burstcontrol.Flow{Name: j.Flow, Share: j.Share, Cost: j.Costs.Tightest()}, map[string]int{}
+	f, offered = burstcontrol.Flow{Name: j.Flow, Share: j.Share, NeverHeld: j.NeverHeld, Cost: j.Costs.Tightest()}, map[string]int{}
 	change := func(row int, count func(*Row) int64) int64 {
 		was, scale := base(row)
 		if was == nil { // it has just moved, or its node has just been heard from

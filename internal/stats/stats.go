@@ -22,6 +22,10 @@ type Counts struct {
 	// Service and Wait are totals over Served messages.
 	Served        int64
 	Service, Wait time.Duration
+	// Blocked is the part of Service that took no worker, since a spare had been given it.
+	Blocked time.Duration
+	// Hottest is the part of Served that went to the busiest replica, if each has its own queue.
+	Hottest int64
 }
 
 // AllDropped sums the drops over their reasons.
@@ -45,6 +49,8 @@ func (c *Counts) Add(other Counts) {
 	c.Served += other.Served
 	c.Service += other.Service
 	c.Wait += other.Wait
+	c.Blocked += other.Blocked
+	c.Hottest += other.Hottest
 }
 
 // Stage is the state of one stage on one node. It is plain data.
@@ -59,10 +65,13 @@ type Stage struct {
 	Counts
 	// Waiting counts the messages queued or being handled. It is measured, not
 	// derived, so In = Done + Failed + Dropped + Waiting is a check.
-	Waiting   int64
-	Stalled   bool // it is a source that is waiting for room
-	Outcome   Outcome
-	LastError string
+	Waiting int64
+	// LongestWait is how long the oldest of those has been queued, and LongestCall how long the oldest call has been running.
+	LongestWait, LongestCall time.Duration
+	Services                 Coarse // empty unless histograms were asked for
+	Stalled                  bool   // it is a source that is waiting for room
+	Outcome                  Outcome
+	LastError                string
 	// Classes splits the figures by class. It has at least one, at a stage that has been measured.
 	Classes []Class
 	// Tenants are the heaviest, at a stage where messages are given tenants.
@@ -81,8 +90,19 @@ func (s *Stage) Merge(other Stage) {
 	s.Replicas += other.Replicas
 	s.Capacity += other.Capacity
 	s.Waiting += other.Waiting
+	s.LongestWait, s.LongestCall = max(s.LongestWait, other.LongestWait), max(s.LongestCall, other.LongestCall)
+	s.Services = s.Services.Plus(other.Services, 1)
 	s.Stalled = s.Stalled || other.Stalled
 	s.LastError = cmp.Or(other.LastError, s.LastError)
+}
+
+// Vacate is for a stage that no longer runs.
+func (s *Stage) Vacate() {
+	s.Waiting, s.LongestWait, s.LongestCall, s.Stalled = 0, 0, 0, false
+	s.Classes = slices.Clone(s.Classes) // reports share them
+	for class := range s.Classes {
+		s.Classes[class].Waiting = 0
+	}
 }
 
 // Job is the state of one job on one node. It is plain data.
@@ -103,6 +123,7 @@ type Server struct {
 	Name    string
 	Node    string
 	Workers int
+	Rate    float64 // its limit on calls a second, or 0
 	// Busy is the time that its workers have spent in functions, and Available all that they have had.
 	Busy, Available time.Duration
 	Shares          map[string]float64 // by flow

@@ -22,10 +22,11 @@ type Survey struct {
 
 // A JobSurvey is the counters of a job's stages, each after those that feed it.
 type JobSurvey struct {
-	ID, Flow string
-	Share    float64
-	Rows     []Row
-	Costs    Costs `cbor:"-"`
+	ID, Flow  string
+	Share     float64
+	NeverHeld bool
+	Rows      []Row
+	Costs     Costs `cbor:"-"`
 }
 
 // A Row is a stage on a node. An edge between nodes is a row between the two stages that it joins.

@@ -25,9 +25,10 @@ type accounts struct {
 }
 
 type flowAccount struct {
-	lastUse int
-	ended   stageTotals // of its jobs that have ended
-	probes  map[string]*probe
+	lastUse  int
+	ended    stageTotals // of its jobs that have ended
+	probes   map[string]*probe
+	arrivals stats.Arrivals
 }
 
 // stageTotals are by the name of the stage.
@@ -39,13 +40,14 @@ func (t stageTotals) add(job stats.Job, running bool) {
 			continue
 		}
 		if !running {
-			s.Waiting, s.Capacity, s.Classes = 0, 0, slices.Clone(s.Classes)
+			s.Vacate()
+			s.Capacity = 0
 			for i := range s.Classes {
-				s.Classes[i].Waiting, s.Classes[i].Objective, s.Classes[i].Outcome.Delays = 0, stats.Objective{}, stats.Histogram{}
+				s.Classes[i].Objective, s.Classes[i].Outcome.Delays = stats.Objective{}, stats.Histogram{}
 			}
 		}
 		total := t[s.Name]
-		total.Kind, s.Outcome.Delays = s.Kind, stats.Histogram{}
+		total.Kind, s.Outcome.Delays, s.Services = s.Kind, stats.Histogram{}, stats.Coarse{}
 		total.Merge(s)
 		t[s.Name] = total
 	}
@@ -64,6 +66,13 @@ func (a *accounts) flow(name string) *flowAccount {
 	a.uses++
 	f.lastUse = a.uses
 	return f
+}
+
+// Arrivals returns those of a flow, which are noted while the node is watched.
+func (o *Observer) Arrivals(flow string) *stats.Arrivals {
+	o.accounts.mu.Lock()
+	defer o.accounts.mu.Unlock()
+	return &o.accounts.flow(flow).arrivals
 }
 
 func (a *accounts) start(id string, measure func(bool) stats.Job) {
@@ -168,6 +177,8 @@ func (p *Points) addStage(flow, stage string, s stats.Stage) {
 	add(stageWaitTime, s.Wait.Seconds())
 	add(stageServiceTime, s.Service.Seconds())
 	add(queueLength, float64(s.Waiting))
+	add(queueLongestWait, s.LongestWait.Seconds())
+	add(stageLongestCall, s.LongestCall.Seconds())
 	add(queueCapacity, float64(s.Capacity))
 	if s.Kind == graph.Sink {
 		add(flowDelivered, float64(s.Outcome.Values))

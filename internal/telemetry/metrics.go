@@ -66,6 +66,8 @@ var (
 	stageWaitTime    = define(counterKind, "stage.wait_time", "s", byStage, "Sum of the waits of the messages served.")
 	stageServiceTime = define(counterKind, "stage.service_time", "s", byStage, "Sum of the service times of the messages served.")
 	queueLength      = define(gaugeKind, "queue.length", messages, byStage, "Messages queued for the stage, or being handled.")
+	queueLongestWait = define(gaugeKind, "queue.longest_wait", "s", byStage, "How long the oldest message has been queued.")
+	stageLongestCall = define(gaugeKind, "stage.longest_call", "s", byStage, "How long the oldest call has been running.")
 	queueCapacity    = define(gaugeKind, "queue.capacity", messages, byStage, "Messages that the stage's queues can hold.")
 	sourceHeldBack   = define(counterKind, "source.held_back", "{wait}", byStage, "Times that the source waited for room.")
 )

@@ -10,6 +10,7 @@ import (
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
+	"github.com/actord/actord/internal/stats"
 )
 
 // How many of one source's messages are followed each second.
@@ -24,6 +25,7 @@ type sampler struct {
 	flow     string
 	source   *graph.Stage
 	clock    message.Clock
+	arrivals *stats.Arrivals
 
 	spans, waterfalls pacer
 	untraced          atomic.Int64 // how many messages come before the next pick
@@ -32,7 +34,7 @@ type sampler struct {
 // Sampler implements engine.Observer.
 func (o *Observer) Sampler(flow *graph.Graph, source *graph.Stage, clock message.Clock) engine.Sampler {
 	s := &sampler{
-		observer: o, flow: flow.Name, source: source, clock: clock,
+		observer: o, flow: flow.Name, source: source, clock: clock, arrivals: o.Arrivals(flow.Name),
 		spans: budgetPacer(defaultTracesPerSecond), waterfalls: budgetPacer(waterfallsPerSecond),
 	}
 	if o.config.Ratio != nil {
@@ -50,7 +52,7 @@ func (s *sampler) Limit(n int) int {
 	return max(min(n, int(s.untraced.Load())), 1)
 }
 
-func (s *sampler) Sample(ctx context.Context, n int, born, now time.Duration) message.Trace {
+func (s *sampler) Sample(ctx context.Context, n int, born, now time.Duration, stamped bool) message.Trace {
 	tracing, watched := s.observer.tracer != nil, s.observer.watched.Load()
 	if !tracing && !watched {
 		return nil
@@ -65,6 +67,7 @@ func (s *sampler) Sample(ctx context.Context, n int, born, now time.Duration) me
 		untraced = s.spans.gap
 	}
 	if watched {
+		s.arrivals.Note(n, stats.Lateness{Born: born, Emitted: now, Stamped: stamped})
 		waterfall = s.waterfalls.pick(now, n) > 0
 		untraced = min(untraced, s.waterfalls.gap)
 	}

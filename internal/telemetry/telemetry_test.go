@@ -51,7 +51,7 @@ func pass(from message.Trace, stage *graph.Stage, begun, ended time.Duration) me
 
 // leaving returns a message as it leaves node a, 10 ms old.
 func leaving(ctx context.Context, a *Observer) []byte {
-	first := a.Sampler(orders, newStage("in", graph.Source), message.StartClock()).Sample(ctx, 1, 0, 1*ms)
+	first := a.Sampler(orders, newStage("in", graph.Source), message.StartClock()).Sample(ctx, 1, 0, 1*ms, false)
 	parsed := pass(first, newStage("parse", graph.Operator), 3*ms, 6*ms)
 	_, outlet := parsed.Enter(ctx, newStage("", graph.Outlet), message.Header{Queued: 6 * ms}, 10*ms)
 	defer outlet.Leave(11*ms, nil)

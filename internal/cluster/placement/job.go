@@ -20,6 +20,7 @@ type Status struct {
 	Leaving bool
 	Workers int
 	Load    float64 // the busy fraction of its CPU workers
+	Busiest float64 // that of the server which has most
 	// Owns has its term for each flow that it has been elected to own.
 	Owns map[string]int64
 }
