@@ -1,13 +1,10 @@
 package scenario
 
 import (
-	"cmp"
-	"math"
 	"strings"
-	"time"
 
 	"github.com/actord/actord/burst"
-	"github.com/actord/actord/qos"
+	"github.com/actord/actord/policies"
 	"github.com/actord/actord/runtime/sim"
 )
 
@@ -16,13 +13,16 @@ const sourceName = "source"
 
 func (d *decoder) scenario(root *node) Scenario {
 	v := d.at("", root.line, root)
-	v.allow("flows", "messages", "for", "slice", "servers", "burst")
+	v.allow("flows", "messages", "for", "slice", "servers", "burst", "policy")
 	s := Scenario{Model: sim.Model{
 		Messages: v.get("messages").count(),
 		For:      v.get("for").positiveDuration(),
 		Slice:    v.get("slice").positiveDuration(),
 	}}
 	s.Servers, s.Nodes = decodeServers(v.get("servers"))
+	if policy := v.get("policy"); policy.given() {
+		s.Policy, _ = policies.ByName(policies.Names()[policy.choice(policies.Names()...)])
+	}
 	s.Burst = decodeBurst(v.get("burst"))
 	for _, flow := range v.need("flows").list() {
 		s.Flows = append(s.Flows, decodeFlow(flow))
@@ -138,18 +138,31 @@ func decodeStages(values []value) []sim.Stage {
 	stages := make([]sim.Stage, len(values))
 	index := map[string]int{sourceName: sim.Source}
 	for i, v := range values {
-		v.allow("server", "service", "distribution", "selectivity", "link", "name", "after", "fails", "retries", "backoff", "max_backoff")
+		v.allow("server", "service", "distribution", "selectivity", "link", "name", "after", "fails", "retries", "backoff", "max_backoff",
+			"parallel", "in_order", "keyed", "hot_key", "takes", "cost")
 		stages[i] = sim.Stage{
-			Name:         v.get("name").name(),
-			Server:       v.need("server").name(),
-			Service:      v.need("service").positiveDuration(),
-			Distribution: sim.Distribution(v.get("distribution").choice("exponential", "constant", "erlang", "hyperexponential")),
-			Selectivity:  v.get("selectivity").above(0, 1),
-			Link:         v.get("link").duration(),
-			Fails:        v.get("fails").atLeast(0, 0),
-			Retries:      v.get("retries").smallCount(),
-			Backoff:      v.get("backoff").duration(),
-			MaxBackoff:   v.get("max_backoff").positiveDuration(),
+			Name:        v.get("name").name(),
+			Server:      v.need("server").name(),
+			Service:     v.need("service").positiveDuration(),
+			Selectivity: v.get("selectivity").above(0, 1),
+			Link:        v.get("link").duration(),
+			Fails:       v.get("fails").atLeast(0, 0),
+			Retries:     v.get("retries").smallCount(),
+			Backoff:     v.get("backoff").duration(),
+			MaxBackoff:  v.get("max_backoff").positiveDuration(),
+			Parallel:    v.get("parallel").smallCount(),
+			InOrder:     v.get("in_order").flag(),
+			Keyed:       v.get("keyed").flag(),
+			HotKey:      v.get("hot_key").atLeast(0, 0),
+			Takes:       v.get("takes").above(0, 1),
+			Cost:        decodeCost(v.get("cost")),
+		}
+		if shape := v.get("distribution"); shape.given() && shape.kind == mapping {
+			for at, count := range shape.byTime() {
+				stages[i].Measured = append(stages[i].Measured, sim.Measurement{Service: at, Count: count.count()})
+			}
+		} else {
+			stages[i].Distribution = sim.Distribution(shape.choice("exponential", "constant", "erlang", "hyperexponential"))
 		}
 		index[stages[i].Name] = i
 	}
@@ -180,38 +193,4 @@ func decodeAfter(v value, index map[string]int) []int {
 		after[i] = above
 	}
 	return after
-}
-
-func decodeCost(v value) qos.Func {
-	if !v.is(mapping, "a mapping such as {kind: deadline, at: 20ms}") {
-		return qos.Func{}
-	}
-	// The curves of package qos take seconds, and the file's take units.
-	perSecond := 1 / cmp.Or(v.get("unit").positiveDuration(), time.Second).Seconds()
-	var cost qos.Func
-	switch kinds := []string{"linear", "convex", "concave", "sigmoid", "deadline", "slo"}; kinds[v.need("kind").choice(kinds...)] {
-	case "linear":
-		v.allow("kind", "slope", "offset", "unit")
-		cost = qos.Linear(v.get("slope").atLeast(0, 1) * perSecond)
-		if offset := v.get("offset").number(0); offset != 0 {
-			cost = qos.Sum(cost, qos.Constant(offset))
-		}
-	case "convex":
-		v.allow("kind", "scale", "power", "unit")
-		power := v.get("power").atLeast(1, 2)
-		cost = qos.Convex(v.get("scale").atLeast(0, 1)*math.Pow(perSecond, power), power)
-	case "concave":
-		v.allow("kind", "base", "slope", "offset", "unit")
-		cost = qos.Concave(v.get("base").above(1, math.E), v.get("slope").atLeast(0, 1)*perSecond, v.get("offset").above(0, 1))
-	case "sigmoid":
-		v.allow("kind", "height", "midpoint", "width")
-		cost = qos.Sigmoid(v.get("height").atLeast(0, 1), v.need("midpoint").duration(), v.need("width").positiveDuration())
-	case "deadline":
-		v.allow("kind", "at", "penalty")
-		cost = qos.Deadline(v.need("at").duration(), v.get("penalty").atLeast(0, 1))
-	case "slo":
-		v.allow("kind", "fraction", "within")
-		cost = qos.SLO(v.need("fraction").above(0, 1), v.need("within").positiveDuration())
-	}
-	return cost
 }

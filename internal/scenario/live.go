@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/model/chance"
+	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/flow"
 	"github.com/actord/actord/runtime/sim"
@@ -130,26 +131,36 @@ func (l Live) flow(index int, pacer *pacer, published map[string]flow.Published[
 			inputs = append(inputs, streams[above])
 		}
 		in := flow.Merge(inputs...)
+		if draws := drawsOf(stage); stage.Takes < 1 {
+			in = flow.Filter(in, unique("part for "+stage.Name), func(m message) bool { return draws.Takes(m.ID, stage.Takes) }, l.placement(stage)...)
+		}
 		if stage.Link > 0 {
 			in = flow.Map(in, unique("link to "+stage.Name), travel(stage.Link), append(l.placement(stage), flow.Server(linkServer(index, i)))...)
 		}
 		options := append(l.placement(stage), flow.Server(ServerName(stage.Server)))
-		if spec.Unordered {
+		if spec.Unordered && !stage.Keyed {
 			options = append(options, flow.Unordered())
+		}
+		if stage.Parallel > 0 {
+			options = append(options, flow.Parallel(stage.Parallel))
+		}
+		var priced []flow.Option
+		if stage.Cost != (qos.Func{}) {
+			priced = append(priced, flow.Cost(stage.Cost))
 		}
 		if stage.Fails > 0 {
 			options = append(options, retrying(stage)...)
 		}
 		switch {
 		case feeds[i]:
-			streams[i] = flow.FlatMap(in, stage.Name, l.operator(stage, false), options...)
+			streams[i] = l.addOperator(in, stage, false, options)
 		case publishes:
-			delivered = append(delivered, flow.FlatMap(in, stage.Name, l.operator(stage, true), options...))
-		case stage.Selectivity != 1: // a sink delivers all that it gets
-			out := flow.FlatMap(in, stage.Name, l.operator(stage, true), options...)
-			flow.Sink(out, unique("after "+stage.Name), func(context.Context, message) error { return nil }, l.placement(stage)...)
+			delivered = append(delivered, l.addOperator(in, stage, true, options))
+		case stage.Selectivity != 1 || stage.Keyed: // a sink delivers all that it gets, and has no keys
+			out := l.addOperator(in, stage, true, options)
+			flow.Sink(out, unique("after "+stage.Name), func(context.Context, message) error { return nil }, append(priced, l.placement(stage)...)...)
 		default:
-			flow.Sink(in, stage.Name, l.sink(stage), options...)
+			flow.Sink(in, stage.Name, l.sink(stage), append(options, priced...)...)
 		}
 	}
 	if publishes {
@@ -166,7 +177,18 @@ func (l Live) placement(stage sim.Stage) []flow.Option {
 }
 
 func drawsOf(s sim.Stage) chance.Stage {
-	return chance.NewStage(s.Name, s.Service, int(s.Distribution), s.Selectivity)
+	return chance.Measured(chance.NewStage(s.Name, s.Service, int(s.Distribution), s.Selectivity), s.Measured)
+}
+
+func (l Live) addOperator(in flow.Stream[message], stage sim.Stage, last bool, options []flow.Option) flow.Stream[message] {
+	serve := l.operator(stage, last)
+	if !stage.Keyed {
+		return flow.FlatMap(in, stage.Name, serve, options...)
+	}
+	byKey := flow.KeyBy(in, func(m message) uint64 { return chance.Key(m.ID, stage.HotKey) })
+	return flow.Process(byKey, stage.Name, func(ctx context.Context, _ uint64, _ *struct{}, m message, emit func(message)) error {
+		return serve(ctx, m, emit)
+	}, options...)
 }
 
 func (l Live) operator(stage sim.Stage, last bool) func(context.Context, message, func(message)) error {

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/actord/actord/burst"
+	"github.com/actord/actord/policies"
 	"github.com/actord/actord/runtime/sim"
 )
 
@@ -15,6 +16,8 @@ type Scenario struct {
 	sim.Model
 	// Burst has only the time scales of burst control.
 	Burst burst.Config
+	// Policy is the one that a plan goes by, or nil.
+	Policy policies.Policy
 	// Nodes has the node of each server that names one.
 	Nodes map[string]string
 }

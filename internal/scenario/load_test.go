@@ -67,13 +67,13 @@ func TestEveryKey(t *testing.T) {
 				Bursts: []sim.Burst{{For: 5 * time.Second, Factor: 10}},
 			},
 			Stages: []sim.Stage{
-				{Name: "left", Server: "db", Service: ms / 4, Distribution: sim.Erlang, Selectivity: 0.5, Link: 3 * ms, After: []int{sim.Source}},
-				{Name: "right", Server: "app", Service: 2 * ms, Selectivity: 1, After: []int{sim.Source}},
-				{Name: "end", Server: "app", Service: ms, Selectivity: 1, After: []int{0, 1}},
+				{Name: "left", Server: "db", Service: ms / 4, Distribution: sim.Erlang, Selectivity: 0.5, Link: 3 * ms, Takes: 1, After: []int{sim.Source}},
+				{Name: "right", Server: "app", Service: 2 * ms, Selectivity: 1, Takes: 1, After: []int{sim.Source}},
+				{Name: "end", Server: "app", Service: ms, Selectivity: 1, Takes: 1, After: []int{0, 1}},
 			},
 		}},
 	}
-	want := Scenario{model, burst.Config{Period: time.Minute, Slot: time.Second, Horizon: 20 * time.Second}, map[string]string{"db": "east"}}
+	want := Scenario{model, burst.Config{Period: time.Minute, Slot: time.Second, Horizon: 20 * time.Second}, nil, map[string]string{"db": "east"}}
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(everyKey)
 	if err != nil {
 		t.Fatal(err)

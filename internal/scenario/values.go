@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 	"strconv"
@@ -108,6 +109,24 @@ func (v value) list() []value {
 		items[i] = v.d.at(fmt.Sprintf("%s[%d]", v.path, i), item.line, item)
 	}
 	return items
+}
+
+// byTime yields the entries of a mapping whose keys are times.
+func (v value) byTime() iter.Seq2[time.Duration, value] {
+	return func(yield func(time.Duration, value) bool) {
+		const what = "a mapping from times to numbers, such as {0s: 1, 5ms: 20}"
+		if !v.is(mapping, what) {
+			return
+		} else if len(v.fields) == 0 {
+			v.fail("expected %s, found an empty one", what)
+		}
+		for _, f := range v.fields {
+			path := v.path + "." + f.key
+			if !yield(v.d.at(path, f.line, &node{kind: scalar, text: f.key}).duration(), v.d.at(path, f.line, f.value)) {
+				return
+			}
+		}
+	}
 }
 
 func (v value) name() string {

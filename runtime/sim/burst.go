@@ -109,7 +109,7 @@ func (g *gate) pass(id uint64) bool {
 		c, from := f.whose(id)
 		for _, st := range c.stages {
 			if len(st.next) == 0 {
-				c.lose(from, 0, false)
+				c.lose(from, c.pricing, 0, false)
 			}
 		}
 	} else if s.hold(f.classes[0].first[0]) {
@@ -139,7 +139,7 @@ func (g *gate) release() {
 func (g *gate) measure() burstcontrol.Flow {
 	f, before := g.flow, g.seen
 	g.seen = f.rows()
-	job := stats.JobSurvey{Flow: f.Name, Share: f.tenancies[0].view.Share, Rows: g.seen, Costs: stats.Costs{"": f.Cost}}
+	job := stats.JobSurvey{Flow: f.Name, Share: f.tenancies[0].view.Share, NeverHeld: f.DropExpired && !f.Sheddable, Rows: g.seen, Costs: stats.Costs{"": f.Cost}}
 	load, _ := job.Load(func(row int) (*stats.Row, float64) { return &before[row], 1 })
 	load.BornAgo, load.Held = map[int]int{0: load.Offered}, g.held.size > 0
 	return load

@@ -3,10 +3,7 @@ package sim
 import (
 	"time"
 
-	"github.com/actord/actord/internal/model/chance"
-	"github.com/actord/actord/internal/objective"
 	"github.com/actord/actord/policies"
-	"github.com/actord/actord/qos"
 )
 
 // A class has its own queue at each of its flow's stages.
@@ -15,27 +12,18 @@ type class struct {
 	flow   *flow
 	stages []*stage
 	first  []*stage // those that the source feeds
-	knee   time.Duration
 	// tallies has, for each kind of tenant, those that its messages count in, from the flow's to the narrowest.
 	tallies [][]*tally
 
 	reporter reporter
-	priced   qos.Func // by which it is scheduled
-
-	objective *objective.Controller // nil unless it has one
-	round     objective.Round
-	timer     timer
-	present   int // messages in queues, in service and on links
+	pricing  *pricing
+	pursued  []*pricing // its own and its stages', if they have objectives
+	present  int        // messages in queues, in service and on links
 }
 
 func newClass(f *flow, spec Class, servers map[string]*server) *class {
-	c := &class{Class: spec, flow: f, priced: spec.Cost, objective: objective.New(spec.Cost), knee: chance.EndOfTime}
-	if knee, ok := spec.Cost.Knee(); ok {
-		c.knee = knee
-	}
-	if c.timer.fire = c.followObjective; c.objective != nil {
-		c.priced = c.objective.Cost()
-	}
+	c := &class{Class: spec, flow: f}
+	c.pricing = newPricing(c, spec.Cost, nil)
 	shared := []*tally{&f.tally}
 	if len(f.Classes) > 0 {
 		shared = append(shared, new(newTally()))
@@ -47,7 +35,10 @@ func newClass(f *flow, spec Class, servers map[string]*server) *class {
 		c.tallies = [][]*tally{shared}
 	}
 	for i, visits := range f.visits() {
-		st := newStage(c, &f.Stages[i], servers[f.Stages[i].Server], visits*spec.Part)
+		st := newStage(c, &f.Stages[i], servers[f.Stages[i].Server], &f.replicas[i], visits*spec.Part)
+		if t := f.sinks[i]; t != nil && spec.Cost == f.Cost {
+			st.pricing = newPricing(c, st.Cost, t)
+		}
 		for _, above := range st.After {
 			if above == Source {
 				c.first = append(c.first, st)
@@ -66,19 +57,22 @@ func newClass(f *flow, spec Class, servers map[string]*server) *class {
 }
 
 // deliver ends a message that has left a last stage, and gives it to the flow's subscribers.
-func (c *class) deliver(m *message) {
+func (c *class) deliver(m *message, p *pricing) {
 	f := c.flow
 	delay := f.sim.now - m.Born
 	if c.Patience > 0 && delay >= c.Patience {
-		c.lose(m.caller, delay, false)
+		c.lose(m.caller, p, delay, false)
 		return
 	}
-	cost := c.Cost.Cost(delay)
+	cost := p.cost.Cost(delay)
 	for _, t := range c.tallies[m.kind] {
-		t.deliver(delay, cost, delay <= c.knee)
+		t.deliver(delay, cost, delay <= p.knee)
 	}
-	if c.objective != nil {
-		c.noteEnd(delay > c.knee, delay > c.objective.CloseAfter())
+	if p.tally != nil {
+		p.tally.deliver(delay, cost, delay <= p.knee)
+	}
+	if p.objective != nil {
+		p.noteEnd(delay > p.knee, delay > p.objective.CloseAfter())
 	}
 	if len(f.subscribers) > 0 {
 		id := m.dice.Next()
@@ -89,48 +83,24 @@ func (c *class) deliver(m *message) {
 	}
 }
 
-func (c *class) lose(from caller, age time.Duration, failed bool) {
+func (c *class) lose(from caller, p *pricing, age time.Duration, failed bool) {
 	for _, t := range c.tallies[from.kind] {
-		t.lose(c.Cost.DropCost(age), failed)
+		t.lose(p.cost.DropCost(age), failed)
 	}
-	c.noteEnd(true, true)
-}
-
-func (c *class) noteEnd(missed, closely bool) {
-	if c.round.Finished++; missed {
-		c.round.Missed++
-	}
-	if closely {
-		c.round.Close++
+	if p.noteEnd(true, true); p.tally != nil {
+		p.tally.lose(p.cost.DropCost(age), failed)
 	}
 }
 
 // enter counts a message in. An objective has its rounds while there are any.
 func (c *class) enter() {
-	if c.present++; c.objective != nil && c.timer.slot == 0 {
-		c.flow.sim.calendar.set(&c.timer, c.flow.sim.now+reportInterval)
+	c.present++
+	for _, p := range c.pursued {
+		p.awaitRound()
 	}
 }
 
 func (c *class) leave() {
 	c.present--
 	c.flow.sim.backlog--
-}
-
-func (c *class) followObjective() {
-	s := c.flow.sim
-	for _, st := range c.stages {
-		if st.Len() > 0 {
-			c.round.Oldest = max(c.round.Oldest, s.now-st.At(0).Born)
-		}
-	}
-	c.round.Now = s.now
-	c.objective.Observe(c.round)
-	if c.round = (objective.Round{}); c.objective.Cost() != c.priced {
-		c.priced = c.objective.Cost()
-		s.reportUpFrom(c)
-	}
-	if c.present > 0 {
-		s.calendar.set(&c.timer, s.now+reportInterval)
-	}
 }

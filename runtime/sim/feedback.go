@@ -80,14 +80,14 @@ func (c *class) report(measure bool) {
 			branches = append(branches, next.gauge.report)
 		}
 		if len(branches) == 0 {
-			branches = f.appendSubscribers(append(branches, feedback.AtSink(fmt.Sprint(f.Name, "\x00", c.Name, "\x00", st.Name), c.priced)))
+			branches = f.appendSubscribers(append(branches, feedback.AtSink(fmt.Sprint(f.Name, "\x00", c.Name, "\x00", st.Name), st.pricing.priced)))
 		}
 		if measure {
 			st.gauge.estimate = st.estimate(elapsed)
 		}
 		st.gauge.report = feedback.Join(branches...).Through(st.gauge.estimate)
 		if p, picks := st.server.scheduler.(*pool); picks {
-			report, spacing := st.gauge.report, st.Service/time.Duration(p.Workers)
+			report, spacing := st.gauge.report, st.Service/time.Duration(min(p.Workers, st.replicas.count))
 			if st.reach = outlook.ReachOf(report, max(spacing, p.turn)); p.turn > spacing {
 				report = outlook.AtRate(report, p.turn)
 			}
@@ -111,7 +111,7 @@ func (f *flow) appendSubscribers(reports []feedback.Report) []feedback.Report {
 // in a model, so they are given exactly.
 func (st *stage) estimate(elapsed time.Duration) feedback.Stage {
 	estimate := feedback.Stage{
-		Server: st.Server, Workers: st.server.Workers, Service: st.Service, Link: st.Link,
+		Server: st.Server, Workers: min(st.server.Workers, st.replicas.count), Service: st.Service, Link: st.Link,
 		Rate: st.flow.Arrivals.rate() * st.visits,
 	}
 	if elapsed == 0 {

@@ -5,12 +5,15 @@ import (
 
 	"github.com/actord/actord/internal/model/chance"
 	"github.com/actord/actord/policies"
+	"github.com/actord/actord/qos"
 )
 
 type flow struct {
 	*Flow
 	sim         *simulation
-	classes     []*class // one, if it has none
+	classes     []*class   // one, if it has none
+	replicas    []replicas // by stage
+	sinks       []*tally   // by stage; nil unless it has a cost of its own
 	tenancies   []*tenancy
 	subscribers []*flow
 
@@ -25,6 +28,12 @@ type flow struct {
 func newFlow(s *simulation, spec *Flow, servers map[string]*server) *flow {
 	f := &flow{Flow: spec, sim: s, births: chance.NewBirths(spec.Name, spec.Arrivals, s.config.Seed), factor: -1, tally: newTally()}
 	f.timer.fire = f.born
+	f.replicas, f.sinks = make([]replicas, len(spec.Stages)), make([]*tally, len(spec.Stages))
+	for i, st := range spec.Stages {
+		if f.replicas[i].count = st.replicasOn(servers[st.Server].Server); st.Cost != (qos.Func{}) {
+			f.sinks[i] = new(newTally())
+		}
+	}
 	classes, whole := spec.Classes, 0.0
 	if len(classes) == 0 {
 		classes = []Class{{Part: 1, Cost: spec.Cost, Tenants: spec.Tenants, Patience: spec.Patience}}

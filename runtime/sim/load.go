@@ -49,6 +49,7 @@ func (f Flow) visits() []float64 {
 				visits[i] += visits[above] * f.Stages[above].yield()
 			}
 		}
+		visits[i] *= stage.Takes
 	}
 	return visits
 }
@@ -83,6 +84,31 @@ func (m Model) loads() []float64 {
 	for i, server := range m.Servers {
 		if server.Rate > 0 {
 			loads[i] = max(loads[i], calls[i]/server.Rate)
+		}
+	}
+	return loads
+}
+
+// A StageLoad is the work offered to a stage.
+type StageLoad struct {
+	Flow, Stage, Server string
+	// Rate is of its calls, a second, and Load their work as a fraction of what its replicas can do. If it is keyed, that is of the busiest.
+	Rate, Load float64
+}
+
+// StageLoads returns that of each stage, in the resolved model's order. It fails as Resolve does.
+func (m Model) StageLoads() ([]StageLoad, error) {
+	m, err := m.Resolve()
+	return m.stageLoads(), err
+}
+
+func (m Model) stageLoads() (loads []StageLoad) {
+	index := m.serverIndex()
+	for _, flow := range m.Flows {
+		for i, visits := range flow.visits() {
+			s := flow.Stages[i]
+			rate, part := flow.Arrivals.rate()*visits*s.attempts(), s.HotKey+(1-s.HotKey)/float64(s.replicasOn(m.Servers[index[s.Server]]))
+			loads = append(loads, StageLoad{flow.Name, s.Name, s.Server, rate, rate * s.Service.Seconds() * part})
 		}
 	}
 	return loads

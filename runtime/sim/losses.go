@@ -37,7 +37,10 @@ func (st *stage) fail(m message) {
 func (st *stage) lose(m *message, failed bool) {
 	st.lost++
 	st.class.leave()
-	st.class.lose(m.caller, st.flow.sim.now-m.Born, failed)
+	st.class.lose(m.caller, st.pricing, st.flow.sim.now-m.Born, failed)
+	if st.freeKey(m); st.order.kept {
+		st.passInOrder(m.number, nil)
+	}
 }
 
 func (st *stage) slack(m *message) time.Duration {
@@ -61,7 +64,7 @@ func (st *stage) dropUnwanted() (dropped bool) {
 		}
 		slack, patience := st.slack(&head), st.class.Patience
 		st.overloaded = st.flow.DropExpired && (slack < 0 || st.overloaded)
-		expired := st.overloaded && (slack < 0 || st.reach.CrowdsOut(behind-st.server.Workers, slack))
+		expired := st.overloaded && (slack < 0 || st.reach.CrowdsOut(behind-min(st.replicas.count, st.server.Workers), slack))
 		if !expired && (patience == 0 || st.flow.sim.now-head.Born < patience) {
 			break
 		}

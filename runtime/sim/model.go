@@ -107,6 +107,8 @@ type Stage struct {
 	// Service is the mean time that a message takes on one worker.
 	Service      time.Duration
 	Distribution Distribution
+	// Measured, if set, takes the place of Distribution. Its times are scaled to have the mean Service.
+	Measured []Measurement
 	// Selectivity is the mean number of messages out for each one in. The default is 1.
 	Selectivity float64
 	// Link is the time that a message takes to get here from the stage before.
@@ -114,12 +116,30 @@ type Stage struct {
 	// After holds the indexes of the stages that feed this one, or Source.
 	// The default is the stage listed before, which makes a chain.
 	After []int
+	// Takes is the part that it gets of what those pass on. The default is 1.
+	Takes float64
+	// Cost, at a last stage, takes the place of the flow's.
+	Cost qos.Func
+
+	// Parallel is the most messages that it serves at once. Zero is as many as its server has workers.
+	Parallel int
+	// InOrder keeps its replicas from overtaking each other, as a live stage does that is not unordered.
+	InOrder bool
+	// Keyed gives each replica a queue of its own. HotKey is the part of the messages that have one key, and the others are dealt at random.
+	Keyed  bool
+	HotKey float64
 
 	// Fails is the chance that an attempt fails. It is then made again up to Retries times, after Backoff.
 	Fails   float64
 	Retries int
 	// Backoff doubles up to MaxBackoff, with jitter, if that is set.
 	Backoff, MaxBackoff time.Duration
+}
+
+// A Measurement is a service time, and how often it was seen.
+type Measurement struct {
+	Service time.Duration
+	Count   int64
 }
 
 // A Distribution is the shape of a stage's service times.

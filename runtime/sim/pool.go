@@ -43,7 +43,7 @@ func (p *pool) enqueued(st *stage) {
 }
 
 func (p *pool) offer(st *stage) {
-	if !st.offered && st.Len() > 0 && st.backingOff == 0 {
+	if !st.offered && st.Len() > 0 && st.backingOff == 0 && st.mayStart() {
 		st.offered = true
 		p.ready++
 		p.picker.Add(&st.view, p.sim.now)
@@ -55,6 +55,15 @@ func (p *pool) withdraw(st *stage) {
 		p.picker.Remove(&st.view)
 		st.offered = false
 		p.ready--
+	}
+}
+
+// review follows a change in how many replicas are free.
+func (p *pool) review(r *replicas) {
+	for _, st := range r.stages {
+		if p.offer(st); !st.mayStart() {
+			p.withdraw(st)
+		}
 	}
 }
 
@@ -73,15 +82,20 @@ func (p *pool) decide() {
 		st.offered = false
 		p.ready--
 		if (st.flow.DropExpired || st.class.Patience > 0) && st.dropUnwanted() {
+			p.withdraw(st) // a drop may have let in the next of its key
 			if position = 0; st.Len() == 0 {
 				p.picker.Charge(view, 0, s.now)
 				continue
 			}
 		}
 		w := p.takeWorker()
-		w.stage, st.class.round.Contested = st, st.class.round.Contested || p.ready > 0
+		for _, pursued := range st.class.pursued {
+			pursued.round.Contested = pursued.round.Contested || p.ready > 0
+		}
+		w.stage = st
 		st.take(position, &w.message)
-		p.offer(st)
+		st.replicas.running++
+		p.review(st.replicas)
 
 		w.turn = time.Duration(w.message.remaining)
 		if p.turn > 0 {
@@ -107,6 +121,7 @@ func (p *pool) takeWorker() *worker {
 
 func (p *pool) endTurn(w *worker) {
 	st := w.stage
+	st.replicas.running--
 	p.picker.Charge(&st.view, w.turn, p.sim.now)
 	if w.message.remaining -= float64(w.turn); w.message.remaining <= 0 {
 		if p.turn == 0 && st.turns.Tenants() > 1 { // tenants share time, unless it is turns that are scarce
@@ -116,6 +131,7 @@ func (p *pool) endTurn(w *worker) {
 	} else {
 		p.putBack(st, &w.message)
 	}
+	p.review(st.replicas)
 	p.busy--
 	p.idle = append(p.idle, w)
 	p.wake()

@@ -16,6 +16,8 @@ type message struct {
 	dice      chance.Dice
 	caller
 	failures int16
+	replica  uint16 // at a keyed stage
+	number   uint32 // at one that keeps order
 }
 
 // A caller is one of a class's tenants.

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/actord/actord/internal/model/chance"
+	"github.com/actord/actord/qos"
 )
 
 const (
@@ -136,6 +137,12 @@ func (c *checker) flow(path string, flow *Flow) {
 		}
 		c.stage(path, stage, len(flow.Stages))
 	}
+	for i := 0; i < len(flow.Stages) && c.err == nil; i++ {
+		if cost, path := flow.Stages[i].Cost, fmt.Sprintf("%s.stages[%d].cost", path, i); cost != (qos.Func{}) {
+			c.require(flow.isLast(i), path, "only a last stage can have a cost")
+			c.require(cost.Validate() == nil, path, "%v", cost.Validate())
+		}
+	}
 	if c.err == nil {
 		c.sortStages(path, flow)
 	}
@@ -178,6 +185,10 @@ func (c *checker) stage(path string, stage *Stage, stages int) {
 	stage.Selectivity = cmp.Or(stage.Selectivity, 1)
 	c.require(stage.Selectivity > 0 && !math.IsInf(stage.Selectivity, 0), path+".selectivity", "must be a number above zero")
 	c.retries(path, stage)
+	c.replicas(path, stage)
+	c.measured(path, stage)
+	stage.Takes = cmp.Or(stage.Takes, 1)
+	c.require(stage.Takes > 0 && stage.Takes <= 1, path+".takes", "must be above 0, and at most 1")
 	for i, above := range stage.After {
 		c.require(above >= Source && above < stages, path+".after", "there is no stage %d", above)
 		c.require(!slices.Contains(stage.After[:i], above), path+".after", "lists a stage twice")
@@ -185,6 +196,24 @@ func (c *checker) stage(path string, stage *Stage, stages int) {
 			return
 		}
 	}
+}
+
+func (c *checker) replicas(path string, stage *Stage) {
+	c.require(stage.Parallel >= 0 && stage.Parallel <= maxWorkers, path+".parallel", "must be from 1 to %d", maxWorkers)
+	c.require(stage.HotKey >= 0 && stage.HotKey <= 1, path+".hot_key", "must be from 0 to 1")
+	c.require(stage.HotKey == 0 || stage.Keyed, path+".hot_key", "is for a stage that is keyed")
+}
+
+func (c *checker) measured(path string, stage *Stage) {
+	stage.Measured = slices.Clone(stage.Measured)
+	for _, m := range stage.Measured {
+		c.duration(path+".distribution", m.Service, 1)
+		c.require(m.Count > 0, path+".distribution", "each count must be above zero")
+	}
+}
+
+func (f Flow) isLast(stage int) bool {
+	return !slices.ContainsFunc(f.Stages, func(s Stage) bool { return slices.Contains(s.After, stage) })
 }
 
 // sortStages puts each stage after those that feed it, or reports a cycle.
@@ -232,6 +261,10 @@ func (c *checker) span(m Model) {
 	if m.For == 0 {
 		path, seconds = "messages", float64(m.Messages)/rate
 	}
-	seconds *= max(1, slices.Max(m.loads()))
+	load := max(1, slices.Max(m.loads()))
+	for _, stage := range m.stageLoads() {
+		load = max(load, stage.Load)
+	}
+	seconds *= load
 	c.require(seconds <= maxSpan.Seconds(), path, "the run would last %.3g simulated years; the limit is 50", seconds/(365*24*3600))
 }

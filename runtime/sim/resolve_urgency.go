@@ -73,7 +73,7 @@ func (c *checker) subscription(path string, flow *Flow, earlier []Flow) {
 	}
 	publisher, delivered := earlier[i], 0.0
 	for j, visits := range publisher.visits() {
-		if !slices.ContainsFunc(publisher.Stages, func(s Stage) bool { return slices.Contains(s.After, j) }) {
+		if publisher.isLast(j) {
 			delivered += visits * publisher.Stages[j].yield()
 		}
 	}

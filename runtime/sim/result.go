@@ -10,6 +10,9 @@ import (
 	"github.com/actord/actord/internal/model/chance"
 )
 
+// full allows for a load of exactly 1 being computed as just less.
+const full = 1 - 1e-9
+
 // A Result is what one run measured.
 type Result struct {
 	Flows   []FlowResult   // in the model's order
@@ -20,14 +23,14 @@ type Result struct {
 	Elapsed time.Duration
 	// Decisions are those of burst control. The run starts at the Unix epoch.
 	Decisions []burst.Decision
-	// Parts are the flows' classes and tenants, in the model's order.
+	// Parts are the flows' classes and tenants, and the stages that have costs, in the model's order.
 	Parts []PartResult
 }
 
-// A PartResult holds the figures of one class, or of one [Tenant] of a class. Its Name is the flow's.
+// A PartResult holds the figures of one class, of one [Tenant] of a class, or of one stage. Its Name is the flow's.
 type PartResult struct {
 	FlowResult
-	Class, Tenant string
+	Class, Tenant, Stage string
 }
 
 // A FlowResult holds one flow's figures. Each sink's deliveries count.
@@ -55,7 +58,7 @@ type ServerResult struct {
 	// Utilization is the fraction of its workers' time that was used.
 	Utilization float64
 	// Overloaded says that some queue grows without bound, so that delays and
-	// costs depend on the length of the run: the load is 1 or more or, under
+	// costs depend on the length of the run: its load or that of one of its stages is 1 or more or, under
 	// [StaticSharing], a flow needs all of its share or more.
 	Overloaded bool
 	// Shares holds each flow's share, by name, under the sharing policies.
@@ -100,19 +103,14 @@ func (t *tally) result(name string, unmet bool) FlowResult {
 	}
 }
 
-func (c *class) unmet() (unmet bool) {
-	if c.objective != nil {
-		_, unmet = c.objective.Penalty()
-	}
-	return unmet
-}
+func (c *class) unmet() bool { return slices.ContainsFunc(c.pursued, (*pricing).unmet) }
 
 func (c *class) appendParts(parts []PartResult) []PartResult {
 	if c.Name != "" {
 		parts = append(parts, PartResult{FlowResult: c.tallies[0][1].result(c.flow.Name, c.unmet()), Class: c.Name})
 	}
 	for kind, tenant := range c.Tenants {
-		parts = append(parts, PartResult{c.tallies[kind][len(c.tallies[kind])-1].result(c.flow.Name, false), c.Name, tenant.Name})
+		parts = append(parts, PartResult{FlowResult: c.tallies[kind][len(c.tallies[kind])-1].result(c.flow.Name, false), Class: c.Name, Tenant: tenant.Name})
 	}
 	return parts
 }
@@ -130,17 +128,27 @@ func (s *simulation) result() Result {
 		for _, c := range f.classes {
 			result.Parts = c.appendParts(result.Parts)
 		}
+		for i, t := range f.sinks {
+			if t != nil {
+				unmet := slices.ContainsFunc(f.classes, func(c *class) bool { return c.stages[i].pricing.unmet() })
+				result.Parts = append(result.Parts, PartResult{FlowResult: t.result(f.Name, unmet), Stage: f.Stages[i].Name})
+			}
+		}
 		cost, messages = cost+f.tally.cost, messages+f.tally.priced()
 	}
 	result.MeanCost = mean(cost, messages)
 	for i, load := range s.model.loads() {
 		result.Servers = append(result.Servers, s.servers[i].result(load))
 	}
+	index := s.model.serverIndex()
+	for _, stage := range s.model.stageLoads() {
+		server := &result.Servers[index[stage.Server]]
+		server.Overloaded = server.Overloaded || stage.Load >= full
+	}
 	return result
 }
 
 func (s *server) result(load float64) ServerResult {
-	const full = 1 - 1e-9 // a load of exactly 1 may be computed as just less
 	workers := float64(s.Workers)
 	result := ServerResult{
 		Name: s.Name, Load: load, PeakLoad: s.peakLoad, Overloaded: load >= full,

@@ -27,7 +27,7 @@ type Config struct {
 	// Policy runs on every server; the default is [policies.Lookahead]. Under
 	// [policies.Sharing], [policies.SMBS] and [StaticSharing] a server is fluid:
 	// it serves all flows at once, each at the speed of its share. One that has a rate, or
-	// a flow with classes, tenants, drops or failures, takes turns by whole messages, as live servers do.
+	// a flow with classes, tenants, drops, failures or limits on its replicas, takes turns by whole messages, as live servers do.
 	Policy   policies.Policy
 	Feedback feedback.Mode
 	Seed     uint64

@@ -41,14 +41,16 @@ func isFluid(p policies.Policy) bool {
 }
 
 // picksMessagesOn reports whether the flow needs the server to choose whole messages, which a fluid one does not.
-func (f Flow) picksMessagesOn(server string) bool {
+func (f Flow) picksMessagesOn(server Server) bool {
 	picks := len(f.Classes)+len(f.Tenants) > 0 || f.Patience > 0 || f.DropExpired
-	return slices.ContainsFunc(f.Stages, func(s Stage) bool { return s.Server == server && (picks || s.Fails > 0) })
+	return slices.ContainsFunc(f.Stages, func(s Stage) bool {
+		return s.Server == server.Name && (picks || s.Fails > 0 || s.Keyed || s.InOrder || s.replicasOn(server) < server.Workers)
+	})
 }
 
 func newServer(s *simulation, spec Server) *server {
 	server := &server{Server: spec, sim: s}
-	if isFluid(s.config.Policy) && spec.Rate == 0 && !slices.ContainsFunc(s.model.Flows, func(f Flow) bool { return f.picksMessagesOn(spec.Name) }) {
+	if isFluid(s.config.Policy) && spec.Rate == 0 && !slices.ContainsFunc(s.model.Flows, func(f Flow) bool { return f.picksMessagesOn(spec) }) {
 		server.scheduler = newFluid(server)
 	} else {
 		server.scheduler = newPool(server)

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/actord/actord/internal/model/chance"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/policies/smbs"
 )
@@ -41,7 +42,6 @@ func (m Model) Problem() (smbs.Problem, smbs.Shares, error) {
 }
 
 func (m Model) problem() (smbs.Problem, smbs.Shares) {
-	shapes := [...]float64{Exponential: 1, Constant: math.Inf(1), Erlang: 4, Hyperexponential: 0.25}
 	problem, shares := smbs.Problem{Workers: map[string]int{}}, smbs.Shares{}
 	for _, server := range m.Servers {
 		problem.Workers[server.Name] = server.Workers
@@ -54,7 +54,9 @@ func (m Model) problem() (smbs.Problem, smbs.Shares) {
 		}
 		stages := make([]smbs.Stage, len(flow.Stages))
 		for i, s := range flow.Stages {
-			stages[i] = smbs.Stage{Server: s.Server, Service: s.Service, Shape: shapes[s.Distribution], Selectivity: s.Selectivity, Link: s.Link}
+			// The model has no edge that takes a part, so such a stage does that part of the work for each message.
+			service := max(chance.Duration(float64(s.Service)*s.Takes), 1)
+			stages[i] = smbs.Stage{Server: s.Server, Service: service, Shape: s.shape(), Selectivity: s.Selectivity * s.Takes, Link: s.Link}
 			for _, above := range s.After {
 				if above == Source {
 					source.Next = append(source.Next, i)
@@ -70,6 +72,19 @@ func (m Model) problem() (smbs.Problem, smbs.Shares) {
 		problem.Flows = append(problem.Flows, smbs.Flow{Name: flow.Name, Cost: flow.Cost, Sources: []smbs.Source{source}, Stages: stages})
 	}
 	return problem, shares
+}
+
+// shape is the squared mean of the service times, over their variance.
+func (s Stage) shape() float64 {
+	if len(s.Measured) == 0 {
+		return [...]float64{Exponential: 1, Constant: math.Inf(1), Erlang: 4, Hyperexponential: 0.25}[s.Distribution]
+	}
+	var count, sum, squares float64
+	for _, m := range s.Measured {
+		n, x := float64(m.Count), m.Service.Seconds()
+		count, sum, squares = count+n, sum+n*x, squares+n*x*x
+	}
+	return 1 / max(squares*count/(sum*sum)-1, 0)
 }
 
 func checkShares(model Model, shares smbs.Shares) error {

@@ -20,6 +20,11 @@ type stage struct {
 	draws   chance.Stage
 	visits  float64 // messages here for each one born
 
+	pricing  *pricing
+	replicas *replicas
+	order    sequence
+	keys     []keyQueue // nil unless it is keyed
+
 	queue   queue
 	turns   fair.Queue[message] // behind the queue, which then has only what has been begun, if the class has tenants
 	view    policies.Queue
@@ -37,10 +42,15 @@ type stage struct {
 	gauge         gauge
 }
 
-func newStage(c *class, spec *Stage, server *server, visits float64) *stage {
+func newStage(c *class, spec *Stage, server *server, r *replicas, visits float64) *stage {
 	f := c.flow
-	st := &stage{Stage: spec, flow: f, class: c, server: server, visits: visits}
-	st.draws = chance.NewStage(spec.Name, spec.Service, int(spec.Distribution), spec.Selectivity)
+	st := &stage{Stage: spec, flow: f, class: c, server: server, visits: visits, pricing: c.pricing, replicas: r}
+	st.draws = chance.Measured(chance.NewStage(spec.Name, spec.Service, int(spec.Distribution), spec.Selectivity), spec.Measured)
+	if r.stages = append(r.stages, st); spec.Keyed {
+		st.keys = make([]keyQueue, r.count)
+	} else if spec.InOrder && !f.Unordered && len(c.Tenants) == 0 {
+		st.order = sequence{kept: true, early: map[uint32]*message{}}
+	}
 	st.linkTimer.fire = st.leaveLink
 	st.tenancy = server.join(st)
 	st.view = policies.Queue{Flow: &st.tenancy.view, Stage: spec.Name, Messages: st, Unordered: f.Unordered && len(c.Tenants) == 0}
@@ -71,7 +81,7 @@ func (st *stage) take(position int, into *message) {
 // send starts a message on its way to the stage.
 func (st *stage) send(m policies.Message, id uint64, from caller) {
 	s := st.flow.sim
-	if !s.hold(st) {
+	if !st.draws.Takes(id, st.Takes) || !s.hold(st) {
 		return
 	}
 	if st.class.enter(); st.Link == 0 {
@@ -97,9 +107,12 @@ func (st *stage) leaveLink() {
 func (st *stage) enqueue(times policies.Message, id uint64, from caller) {
 	service, dice := st.draws.Service(id)
 	m := message{Message: times, queued: st.flow.sim.now, service: service, remaining: float64(service), dice: dice, caller: from}
-	if len(st.class.Tenants) > 0 {
+	m.number, st.order.given = st.order.given, st.order.given+1
+	switch {
+	case st.waitsForItsKey(&m, id):
+	case len(st.class.Tenants) > 0:
 		st.turns.Push(from.name(), m)
-	} else {
+	default:
 		*st.queue.push() = m
 	}
 	st.totals.Arrived++
@@ -114,14 +127,22 @@ func (st *stage) finish(m *message) {
 		st.fail(*m)
 		return
 	}
-	c.leave()
 	st.totals.Served++
 	st.totals.Service += m.service
 	st.totals.Wait += now - m.queued - m.service
 	c.stir()
+	if st.freeKey(m); st.order.kept {
+		st.passInOrder(m.number, m)
+	} else {
+		st.pass(m)
+	}
+}
+
+func (st *stage) pass(m *message) {
+	st.class.leave()
 	for range st.draws.Outputs(&m.dice) {
 		if len(st.next) == 0 {
-			c.deliver(m)
+			st.class.deliver(m, st.pricing)
 			continue
 		}
 		st.emitted++

@@ -2,6 +2,7 @@ package chance
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
@@ -22,11 +23,47 @@ type Stage struct {
 	mean         float64 // nanoseconds of service
 	distribution int
 	selectivity  float64
+	times, below []float64 // if measured: each time, and the part of all that are it or come before it
 }
 
 // NewStage takes the fields of a resolved sim.Stage.
 func NewStage(name string, service time.Duration, distribution int, selectivity float64) Stage {
-	return Stage{salt(name), float64(service), distribution, selectivity}
+	return Stage{salt: salt(name), mean: float64(service), distribution: distribution, selectivity: selectivity}
+}
+
+// Measurement is a sim.Measurement.
+type Measurement = struct {
+	Service time.Duration
+	Count   int64
+}
+
+// Measured returns a stage that draws from these times, scaled to its mean, if there are any.
+func Measured[M ~Measurement](s Stage, measured []M) Stage {
+	var count, work float64
+	for _, given := range measured {
+		m := Measurement(given)
+		count, work = count+float64(m.Count), work+float64(m.Count)*float64(m.Service)
+		s.times, s.below = append(s.times, float64(m.Service)), append(s.below, count)
+	}
+	for i := range s.times {
+		s.times[i], s.below[i] = s.times[i]*s.mean*count/work, s.below[i]/count
+	}
+	return s
+}
+
+// Takes draws whether a stage that gets a part of the messages gets this one.
+func (s *Stage) Takes(id uint64, part float64) bool {
+	d := Dice(id ^ s.salt ^ 0x5bd1e995)
+	return part >= 1 || d.uniform() < part
+}
+
+// Key draws a message's key, given the part that have the hot one, which is 0.
+func Key(id uint64, hot float64) uint64 {
+	const keys = 1 << 16
+	if d := Dice(id ^ salt("key")); d.uniform() >= hot {
+		return d.Next() % keys
+	}
+	return 0
 }
 
 // Service returns how long the message of this id takes, and the dice for its outputs.
@@ -37,6 +74,10 @@ func (s *Stage) Service(id uint64) (time.Duration, Dice) {
 }
 
 func (s *Stage) nanoseconds(d *Dice) float64 {
+	if s.times != nil {
+		i, _ := slices.BinarySearch(s.below, d.uniform())
+		return s.times[i]
+	}
 	mean := s.mean
 	switch s.distribution {
 	case constant:
