@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"sync"
 
 	"github.com/actord/actord/runtime"
 )
@@ -43,18 +44,20 @@ type picture struct {
 }
 
 type handler struct {
-	node     *runtime.Node
-	monitor  *runtime.Monitor
-	recorder *recorder
-	checks   []func() error
-	pictures []picture
-	routes   map[string]http.HandlerFunc
+	node      *runtime.Node
+	monitor   *runtime.Monitor
+	recorder  *recorder
+	checks    []func() error
+	pictures  []picture
+	routes    map[string]http.HandlerFunc
+	capturing sync.Mutex
 }
 
 // New returns a handler for these paths:
 //
 //	/            the dashboard
 //	/api/status  a [Status], as JSON
+//	/api/capture the flows as a scenario file, measured for ?for=10s
 //	/metrics     metrics, in Prometheus's format
 //	/healthz     200 while the process answers
 //	/readyz      200, or 503 with the reason, such as a failed or stalled job
@@ -74,6 +77,7 @@ func New(ctx context.Context, node *runtime.Node, opts ...Option) http.Handler {
 	h.routes = map[string]http.HandlerFunc{
 		"":               serveIndex,
 		"api/status":     func(w http.ResponseWriter, _ *http.Request) { serveJSON(w, h.status(h.recorder.window())) },
+		"api/capture":    h.serveCapture,
 		"view/dashboard": func(w http.ResponseWriter, _ *http.Request) { serveJSON(w, h.view()) },
 		"metrics":        h.monitor.Metrics().ServeHTTP,
 		"healthz":        func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") },

@@ -39,7 +39,7 @@ func openBrowser(t *testing.T) context.Context {
 	} {
 		options = append(options, chromedp.Flag(name, true))
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
 	t.Cleanup(cancel)
@@ -49,6 +49,60 @@ func openBrowser(t *testing.T) context.Context {
 		t.Fatal(err)
 	}
 	return ctx
+}
+
+type page struct {
+	t       *testing.T
+	browser context.Context
+	// checkConsole fails the test if the page has complained so far.
+	checkConsole func()
+}
+
+func openPage(t *testing.T, browser context.Context, url string) page {
+	listening, stopListening := context.WithCancel(browser)
+	var listener sync.WaitGroup
+	var complaints []string
+	messages := chromedp.Console(listening)
+	listener.Go(func() {
+		for message, err := range messages {
+			if err == nil {
+				complaints = append(complaints, message.String())
+			}
+		}
+	})
+	p := page{t, browser, func() {
+		stopListening()
+		if listener.Wait(); len(complaints) > 0 {
+			t.Errorf("the page's console:\n%s", strings.Join(complaints, "\n"))
+		}
+	}}
+	p.do(chromedp.EmulateViewport(1280, 900), chromedp.Navigate(url))
+	return p
+}
+
+func (p page) do(actions ...chromedp.Action[chromedp.Void]) {
+	p.t.Helper()
+	if err := chromedp.Do(p.browser, actions...); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+// await takes JavaScript, which has text and all for a selector, and row for the cells of a flow in the table.
+func (p page) await(condition string) {
+	p.t.Helper()
+	const helpers = `const all = (s) => [...document.querySelectorAll(s)], text = (s) => all(s)[0]?.textContent ?? "",
+		row = (flow) => all("#overview tr[data-key='" + flow + "'] td").filter((td) => td.checkVisibility()).map((td) => td.textContent);`
+	for began := time.Now(); time.Since(began) < time.Minute; {
+		holds, err := chromedp.Run(p.browser, chromedp.Evaluate[bool](`{`+helpers+`Boolean((`+condition+`))}`))
+		if err != nil {
+			p.t.Fatalf("awaiting %s: %v", condition, err)
+		} else if holds {
+			return
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	shown, _ := chromedp.Run(p.browser, chromedp.Evaluate[string](`document.body.innerText`))
+	p.t.Fatalf("it never held that %s, on this page:\n%s", condition, shown)
 }
 
 func TestDashboardInABrowser(t *testing.T) {
@@ -83,35 +137,10 @@ func TestDashboardInABrowser(t *testing.T) {
 	defer server.Close()
 	must(node.Deploy(t.Context(), ticking(flowName, stageName, func() time.Duration { return 40 * time.Millisecond })))
 
-	listening, stopListening := context.WithCancel(browser)
-	var listener sync.WaitGroup
-	var complaints []string
-	messages := chromedp.Console(listening)
-	listener.Go(func() {
-		for message, err := range messages {
-			if err == nil {
-				complaints = append(complaints, message.String())
-			}
-		}
-	})
-	if err := chromedp.Do(browser, chromedp.EmulateViewport(1280, 900), chromedp.Navigate(server.URL+"/debug/actord")); err != nil {
-		t.Fatal(err)
-	}
-	await := func(condition string) {
-		t.Helper()
-		for {
-			holds, err := chromedp.Run(browser, chromedp.Evaluate[bool](
-				`((text, all) => Boolean((`+condition+`)))((s) => document.querySelector(s)?.textContent ?? "", (s) => [...document.querySelectorAll(s)])`))
-			if err != nil {
-				t.Fatalf("awaiting %s: %v", condition, err)
-			} else if holds {
-				return
-			}
-			time.Sleep(100 * time.Millisecond)
-		}
-	}
+	page := openPage(t, browser, server.URL+"/debug/actord")
+	await := page.await
 
-	await(`text("#state") === "ready"`)
+	await(`text("#state") === "1 flow in trouble" && text("#overview td.state") === "late"`)
 	await(`text("#overview td") === "<script>" && text(".flow h2 .name") === "<script>" && text(".shares").includes("<script>")`)
 	await(`all(".stage").length === 3 && all(".edge").length === 2 && text(".stage:last-of-type title").startsWith("<img src=x")`)
 	await(`text(".verdict").includes("was spent") && text(".steps").includes("onerror") && all(".steps .work").length > 0`)
@@ -121,7 +150,7 @@ func TestDashboardInABrowser(t *testing.T) {
 	await(`performance.getEntriesByType("resource").every(({ name }) => name.startsWith(location.href))`)
 
 	await(`all(".messages button").length > 1 && (all(".messages button")[1].click(), all(".messages button")[1].ariaPressed === "true")`)
-	await(`all(".flow")[0].open = false, all("#overview button")[0].click(), all(".flow")[0].open`)
+	await(`all(".flow")[0].open = false, all("#overview td button")[0].click(), all(".flow")[0].open`)
 
 	nodeDied.Store(true)
 	await(`text("#overview .pill") === "lost a node" && text(".flow .trouble:last-child") === 'node "<i>" died'`)
@@ -132,14 +161,9 @@ func TestDashboardInABrowser(t *testing.T) {
 	await(`text("#state") === "not ready" && text("#overview .pill") === "stalled" && text("#overview td.note") === "<q> is waiting for node b"`)
 	await(`text(".lane.absent").startsWith("node b · gone since") && text(".stage.full").includes("waiting for node b") && text("#nodes .pill").startsWith("gone")`)
 
-	if err := chromedp.Do(browser, chromedp.EmulateViewport(360, 700)); err != nil {
-		t.Fatal(err)
-	}
+	page.do(chromedp.EmulateViewport(360, 700))
 	await(`innerWidth === 360 && document.documentElement.scrollWidth <= 360`)
-	stopListening()
-	if listener.Wait(); len(complaints) > 0 {
-		t.Errorf("the page's console:\n%s", strings.Join(complaints, "\n"))
-	}
+	page.checkConsole()
 
 	server.Close()
 	await(`text("#state") === "offline" && text("#overview td button") === "<script>"`)

@@ -2,10 +2,12 @@ package admin
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/actord/actord/burst"
+	"github.com/actord/actord/internal/inspect"
 	"github.com/actord/actord/runtime"
 )
 
@@ -28,11 +30,15 @@ type recorder struct {
 // A point is one second of one flow. What is unknown is left out.
 type point struct {
 	At       float64  `json:"at"` // Unix seconds
-	Rate     float64  `json:"rate"`
+	Admitted float64  `json:"admitted"`
+	Offered  *float64 `json:"offered,omitempty"`
 	P50      float64  `json:"p50,omitempty"` // seconds
 	P99      float64  `json:"p99,omitempty"`
 	Forecast *float64 `json:"forecast,omitempty"`
 	Limit    *float64 `json:"limit,omitempty"`
+
+	// While what was offered is yet to be known, these are the second's ends on the node's clock.
+	from, to time.Duration
 }
 
 func newRecorder(node *runtime.Node) *recorder {
@@ -61,19 +67,39 @@ func (r *recorder) add(now sample) {
 		if f.Ended {
 			continue
 		}
-		p := point{At: unix(now.at), Rate: ratio(float64(f.Emitted), second.Elapsed.Seconds()), P50: f.P50.Seconds(), P99: f.P99.Seconds()}
-		if b, ok := burstStatus(now.report, f.Name); ok {
-			p.Rate = b.Rate // that of the slot which the forecast was for
-			if b.HasForecast {
-				p.Forecast = &b.Forecast
-			}
-			if b.Limit > 0 {
-				p.Limit = &b.Limit
-			}
+		added, seconds := now.owned[f.Name].since(last.owned[f.Name]), second.Elapsed.Seconds()
+		p := point{At: unix(now.at), Admitted: ratio(float64(f.Emitted-added.shed), seconds), P50: f.P50.Seconds(), P99: f.P99.Seconds()}
+		b, _ := burstStatus(now.report, f.Name)
+		if b.HasForecast {
+			p.Forecast = &b.Forecast
 		}
-		points[f.Name] = latest(append(points[f.Name], p), chartedPoints)
+		if b.Limit > 0 {
+			p.Limit = &b.Limit
+		}
+		// What a source emits is what it was offered only while nothing holds it back, and it has no backlog.
+		earlier, _ := burstStatus(last.report, f.Name)
+		if added.isHeld() || max(b.Limit, earlier.Limit) > 0 && added.shed == 0 || f.Emitted > 0 && (lags(added) || lags(last.owned[f.Name])) {
+			p.from, p.to = last.report.Elapsed, now.report.Elapsed
+		} else {
+			p.Offered = new(ratio(float64(f.Emitted), seconds))
+		}
+		points[f.Name] = withOffered(slices.Concat(latest(points[f.Name], chartedPoints-1), []point{p}), added)
 	}
 	r.samples, r.points = latest(append(r.samples, now), recentSamples+1), points
+}
+
+func lags(o outcome) bool { return o.latest.Stamped && o.latest.Emitted-o.latest.Born > sampleEvery/4 }
+
+// withOffered fills in the seconds whose messages have since been emitted, if their sources say when they were born.
+func withOffered(points []point, o outcome) []point {
+	for i, p := range points {
+		if p.Offered == nil && o.job != nil && !o.farAway {
+			if rate, known := inspect.Arrivals(o.job).RateIn(p.from, p.to); known {
+				points[i].Offered = &rate
+			}
+		}
+	}
+	return points
 }
 
 func burstStatus(report runtime.Report, flow string) (burst.Status, bool) {

@@ -4,9 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/inspect"
-	"github.com/actord/actord/internal/stats"
 	"github.com/actord/actord/runtime"
 )
 
@@ -18,39 +16,25 @@ type sample struct {
 	owned  map[string]outcome // the running jobs of this node, by name
 }
 
-// An outcome is what a job's report leaves out.
-type outcome struct {
-	job     *runtime.Job
-	cost    float64
-	priced  int64
-	delays  stats.Histogram
-	classes map[string]outcome
-}
-
 func takeSample(node *runtime.Node) sample {
 	s := sample{at: time.Now(), report: node.Report(), owned: map[string]outcome{}}
+	name := nameOf(node)
 	for _, job := range node.Jobs() {
-		if o, classes, running := inspect.Outcome(job); running {
-			whole := outcome{job, o.Cost, o.Values + o.Lost, o.Delays, map[string]outcome{}}
-			for _, c := range classes {
-				whole.classes[c.Name] = outcome{job, c.Outcome.Cost, c.Outcome.Values + c.Outcome.Lost, c.Outcome.Delays, nil}
-			}
-			s.owned[graph.Of(job.Flow()).Name] = whole
+		if figures, running := inspect.Figures(job); running {
+			s.owned[figures.Name] = outcomeOf(job, figures, name)
 		}
 	}
 	return s
 }
 
-// since returns what has been added to l. A restarted job counts from nothing.
-func (l outcome) since(earlier outcome) outcome {
-	if l.job != earlier.job {
-		return l
+// nameOf returns "" outside a cluster.
+func nameOf(node *runtime.Node) string {
+	for _, m := range node.Members() {
+		if m.Self {
+			return m.Name
+		}
 	}
-	added := outcome{l.job, l.cost - earlier.cost, l.priced - earlier.priced, l.delays.Plus(earlier.delays, -1), map[string]outcome{}}
-	for name, class := range l.classes {
-		added.classes[name] = class.since(earlier.classes[name])
-	}
-	return added
+	return ""
 }
 
 // between returns a report of the time between two samples.

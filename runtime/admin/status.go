@@ -21,6 +21,8 @@ type Status struct {
 	// Recent has the same flows and servers over the last 10 seconds or so: its
 	// Elapsed. It has percentiles and costs for the running jobs that this node owns.
 	Recent runtime.Report `json:"recent"`
+	// Health has an entry for each of those flows.
+	Health []Health `json:"health"`
 
 	Members []runtime.Member    `json:"members"`
 	Slowest []runtime.Waterfall `json:"slowest"`
@@ -28,16 +30,14 @@ type Status struct {
 
 func (h *handler) status(from, to sample) Status {
 	s := Status{
-		Time: to.at, Ready: true, Report: to.report, Recent: between(from, to),
+		Node: nameOf(h.node), Health: []Health{}, Time: to.at, Ready: true, Report: to.report, Recent: between(from, to),
 		Members: append([]runtime.Member{}, h.node.Members()...), Slowest: h.monitor.Slowest(),
 	}
 	if err := h.readiness(to.report); err != nil {
 		s.Ready, s.NotReady = false, err.Error()
 	}
-	for _, m := range s.Members {
-		if m.Self {
-			s.Node = m.Name
-		}
+	for _, f := range s.Recent.Flows {
+		s.Health = append(s.Health, healthOf(f, to.owned[f.Name].since(from.owned[f.Name]), s.Node))
 	}
 	return s
 }

@@ -1,13 +1,17 @@
 package daemon
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
 	"strings"
+	"sync/atomic"
 	"time"
+
+	"github.com/actord/actord/internal/wake"
 )
 
 // An adminPort is the listener behind --admin. It is nil if that is off.
@@ -15,6 +19,7 @@ type adminPort struct {
 	listener net.Listener
 	host     string // as the user gave it
 	server   http.Server
+	watched  atomic.Pointer[time.Time] // when a dashboard last asked
 }
 
 func openAdminPort(s *settings, logger *slog.Logger) (*adminPort, error) {
@@ -46,17 +51,28 @@ func (p *adminPort) onLoopback() bool { return p.listener.Addr().(*net.TCPAddr).
 func (p *adminPort) url() string { return "http://" + p.listener.Addr().String() + "/" }
 
 func (p *adminPort) serve(handler http.Handler) {
-	p.server.Handler = handler
+	p.server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/view/dashboard" {
+			p.watched.Store(new(time.Now()))
+		}
+		handler.ServeHTTP(w, r)
+	})
 	if p.onLoopback() {
-		p.server.Handler = localNamesOnly(p.host, handler)
+		p.server.Handler = localNamesOnly(p.host, p.server.Handler)
 	}
 	go p.server.Serve(p.listener) //nolint:errcheck // it returns when close is called
 }
 
-func (p *adminPort) close() {
-	if p != nil {
-		_, _ = p.server.Close(), p.listener.Close() // nothing is left to lose
+// close first gives an open dashboard time for one more look, so that it can tell an end from a crash.
+func (p *adminPort) close(abort context.Context) {
+	const look = 1500 * time.Millisecond
+	if p == nil {
+		return
 	}
+	if at := p.watched.Load(); at != nil && time.Since(*at) < 2*look {
+		wake.Sleep(abort, look)
+	}
+	_, _ = p.server.Close(), p.listener.Close() // nothing is left to lose
 }
 
 // localNamesOnly keeps a web page from reading a loopback port by pointing a

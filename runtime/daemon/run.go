@@ -59,7 +59,7 @@ func Run(ctx context.Context, args []string, setup func(context.Context, *runtim
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
-	if len(args) == 0 || args[0] != "status" {
+	if len(args) == 0 || args[0] != "status" && args[0] != "capture" {
 		// Ctrl-C ends the readers of a pipeline too. Unless SIGPIPE is caught, the next line of log then ends us, undrained.
 		brokenPipes := make(chan os.Signal, 1)
 		signal.Notify(brokenPipes, syscall.SIGPIPE)
@@ -73,13 +73,16 @@ func (c *command) run(ctx context.Context, args []string, signals <-chan os.Sign
 	defer release()
 
 	typed, verb := c.name, "serve"
-	if len(args) > 0 && (args[0] == "serve" || args[0] == "status") {
+	if len(args) > 0 && (args[0] == "serve" || args[0] == "status" || args[0] == "capture") {
 		typed, verb, args = c.name+" "+args[0], args[0], args[1:]
 	}
 	var err error
-	if verb == "status" {
+	switch verb {
+	case "status":
 		err = c.status(stop.drain, args)
-	} else {
+	case "capture":
+		err = c.capture(stop.drain, args)
+	default:
 		err = c.serve(stop, args)
 	}
 

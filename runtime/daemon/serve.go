@@ -54,7 +54,7 @@ func (c *command) serve(stop stopping, args []string) error {
 	if err != nil {
 		return err
 	}
-	defer port.close()
+	defer port.close(stop.abort)
 	if s.node, err = runtime.Start(stop.abort, settings.nodeOptions(s.logger, opts)...); err != nil {
 		return err
 	}

@@ -226,7 +226,7 @@ func TestATakenDefaultPortIsReplaced(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer port.close()
+		defer port.close(context.Background())
 		defaults.admin, urls = port.listener.Addr().String(), append(urls, port.url())
 	}
 	if urls[0] == urls[1] || !strings.HasPrefix(urls[1], "http://127.0.0.1:") || strings.Count(log.String(), "is not free") != 1 {

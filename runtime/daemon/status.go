@@ -2,14 +2,12 @@ package daemon
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
-	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -19,29 +17,19 @@ import (
 	"github.com/actord/actord/runtime/admin"
 )
 
-const (
-	statusTimeout  = 5 * time.Second
-	maxStatusBytes = 64 << 20
-	clearScreen    = "\x1b[H\x1b[2J"
-)
+const clearScreen = "\x1b[H\x1b[2J"
 
 type statusCommand struct {
-	base        string // the admin handler's URL
+	client
 	watch, json bool
 }
 
 func (c *command) status(ctx context.Context, args []string) error {
-	s := statusCommand{base: "http://" + defaultAdmin}
+	var s statusCommand
 	f := new(flag.FlagSet)
-	define(f, &s.base, "admin", parseAdminURL, "The node's admin `address`, or the URL at which its handler is mounted. Default: "+defaultAdmin+".")
-	f.String(configFlag, "", "Take the admin address from the node's config `file`.")
 	f.BoolVar(&s.watch, "watch", false, "Show it afresh every second, until Ctrl-C.")
 	f.BoolVar(&s.json, "json", false, "Print JSON; with --watch, one line a second.")
-	p := &parser{
-		usage: c.name + " status", about: "Show a running node's flows, servers and burst decisions.", help: c.stdout,
-		groups: []group{{"Flags", []*flag.FlagSet{f}}}, shared: []string{"admin", configFlag},
-	}
-	if err := p.parse(args); err != nil {
+	if err := s.parse(c, "status", "Show a running node's flows, servers and burst decisions.", f, args); err != nil {
 		return err
 	}
 	if s.watch {
@@ -52,18 +40,6 @@ func (c *command) status(ctx context.Context, args []string) error {
 		_, err = io.WriteString(c.stdout, text)
 	}
 	return err
-}
-
-func parseAdminURL(text string) (string, error) {
-	if u, err := url.Parse(text); err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" {
-		u.RawQuery, u.Fragment = "", ""
-		return strings.TrimSuffix(u.String(), "/"), nil
-	}
-	addr, err := parseAdmin(text)
-	if err == nil && addr == "" {
-		err = errors.New("a node with no admin port has no status to show")
-	}
-	return "http://" + addr, err
 }
 
 // follow outlasts a node's restart, since that is when people watch.
@@ -106,7 +82,7 @@ func fitScreen(text string, terminal *os.File) string {
 
 // fetch returns the status as it is to be printed.
 func (s statusCommand) fetch(ctx context.Context) (string, error) {
-	body, err := s.get(ctx)
+	body, err := s.get(ctx, "/api/status", 0)
 	if err != nil {
 		return "", err
 	}
@@ -115,7 +91,7 @@ func (s statusCommand) fetch(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("%s is not an admin port: its answer is not a node's status", s.shown())
 	}
 	if !s.json {
-		return statusText(status), nil
+		return statusText(withHealth(status)), nil
 	}
 	// The node's own JSON is passed on, since a newer node may have more keys.
 	var out bytes.Buffer
@@ -127,35 +103,20 @@ func (s statusCommand) fetch(ctx context.Context) (string, error) {
 	return out.String() + "\n", err
 }
 
-func (s statusCommand) get(ctx context.Context) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.base+"/api/status", nil)
-	if err != nil {
-		return nil, err
+// withHealth is for a node of an earlier release, which says nothing of it.
+func withHealth(s admin.Status) admin.Status {
+	if len(s.Health) == len(s.Flows) {
+		return s
 	}
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return nil, fmt.Errorf("no node answers at %s (%w); start one with serve, or give its --admin address", s.shown(), failure.Err)
-	} else if err != nil {
-		return nil, err
+	s.Health = nil
+	for _, f := range s.Recent.Flows {
+		h := admin.Health{State: "running", Why: cmp.Or(f.Err, f.Stalled), Classes: make([]*float64, len(f.Classes))}
+		if h.Trouble = h.Why != ""; f.Err != "" {
+			h.State = "failed"
+		} else if f.Ended {
+			h.State = "ended"
+		}
+		s.Health = append(s.Health, h)
 	}
-	defer response.Body.Close() //nolint:errcheck // only read
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s/api/status answers %s", s.shown(), response.Status)
-	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxStatusBytes+1))
-	if len(body) > maxStatusBytes {
-		return nil, fmt.Errorf("%s answers with more than the limit of 64 MiB", s.shown())
-	}
-	return body, err
-}
-
-// shown returns the URL without any password.
-func (s statusCommand) shown() string {
-	if u, err := url.Parse(s.base); err == nil {
-		return u.Redacted()
-	}
-	return s.base
+	return s
 }

@@ -19,9 +19,15 @@ const shownDecisions = 5
 
 // statusText returns what the status command prints.
 func statusText(s admin.Status) string {
+	if len(s.Health) == 0 {
+		s.Health = healthOfOlderNode(s.Recent.Flows)
+	}
 	state := "ready"
 	if !s.Ready {
 		state = "not ready (" + s.NotReady + ")"
+	}
+	if troubled := slices.DeleteFunc(slices.Clone(s.Health), func(h admin.Health) bool { return !h.Trouble }); len(troubled) > 0 {
+		state += fmt.Sprintf(", %d of %d flows in trouble", len(troubled), len(s.Health))
 	}
 	if s.Node != "" {
 		state = "node " + s.Node + ": " + state
@@ -36,38 +42,40 @@ func statusText(s admin.Status) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n")
 }
 
+// healthOfOlderNode stands in for what a node of an earlier release does not send.
+func healthOfOlderNode(flows []runtime.FlowReport) (all []admin.Health) {
+	for _, f := range flows {
+		h := admin.Health{State: "running", Why: cmp.Or(f.Err, f.Stalled), Classes: make([]*float64, len(f.Classes))}
+		if h.Trouble = h.Why != ""; h.Trouble {
+			h.State = map[bool]string{true: "failed", false: "stalled"}[f.Ended]
+		} else if f.Ended {
+			h.State = "ended"
+		} else if f.Checkpoint != nil && f.Checkpoint.Restoring {
+			h.State = "restoring"
+		}
+		all = append(all, h)
+	}
+	return all
+}
+
 func flowTable(s admin.Status) string {
 	t := table.New("flow", "state", "in/s", "lost/s", "p50", "p99", "on time", "mean cost", "delivered in all").Labels(2)
 	for i, f := range s.Recent.Flows {
-		state, onTime, cost := "running", table.None, table.None
-		if f.Err != "" {
-			state = "failed"
-		} else if f.Ended {
-			state = "ended"
-		} else if f.Stalled != "" {
-			state = "stalled"
-		} else if f.Checkpoint != nil && f.Checkpoint.Restoring {
-			state = "restoring"
-		} else if f.Owner != "" && f.Owner != s.Node {
-			state = "owned by " + f.Owner
-		}
-		if f.Delivered > 0 {
-			onTime = table.Percent(float64(f.OnTime) / float64(f.Delivered))
-		}
+		health, cost := s.Health[i], table.None
 		if f.P50 > 0 || f.MeanCost > 0 {
 			cost = table.Number(f.MeanCost)
 		}
-		t.Add(f.Name, state, rate(f.Emitted, s.Recent), rate(f.Dropped+f.Failed, s.Recent),
-			duration(f.P50), duration(f.P99), onTime, cost, table.Count(s.Flows[i].Delivered))
+		t.Add(f.Name, health.State, rate(f.Emitted, s.Recent), rate(f.Dropped+f.Failed, s.Recent),
+			duration(f.P50), duration(f.P99), percent(health.OnTime), cost, table.Count(s.Flows[i].Delivered))
 		for j, c := range f.Classes {
 			t.Add("  "+cmp.Or(c.Name, "(no class)"), "", table.None, rate(c.Dropped+c.Failed, s.Recent), duration(c.P50), duration(c.P99),
-				table.Percent(float64(c.OnTime)/float64(max(c.Delivered, 1))), table.Number(c.MeanCost), table.Count(s.Flows[i].Classes[j].Delivered))
+				percent(health.Classes[j]), table.Number(c.MeanCost), table.Count(s.Flows[i].Classes[j].Delivered))
 		}
 	}
 	text := t.String()
-	for _, f := range s.Flows {
-		if f.Stalled != "" {
-			text += printable(fmt.Sprintf("flow %q: %s\n", f.Name, f.Stalled))
+	for i, f := range s.Flows {
+		if why := s.Health[i].Why; why != "" && !slices.Contains(f.Losses, why) {
+			text += printable(fmt.Sprintf("flow %q: %s\n", f.Name, why))
 		}
 		if f.Objective.Fraction > 0 {
 			text += fmt.Sprintf("flow %q: %v\n", f.Name, f.Objective)
@@ -88,11 +96,11 @@ func flowTable(s admin.Status) string {
 }
 
 func stageTable(recent runtime.Report) string {
-	t, rows := table.New("flow", "stage", "server", "in/s", "queued", "mean wait", "mean work").Labels(3), 0
+	t, rows := table.New("flow", "stage", "server", "in/s", "queued", "mean wait", "mean work", "longest wait", "longest call").Labels(3), 0
 	for _, f := range recent.Flows {
 		for _, s := range f.Stages {
 			if s.Server != "" && !f.Ended {
-				t.Add(f.Name, s.Name, on(s.Server, s.Node), rate(s.In, recent), table.Count(s.Waiting), duration(s.MeanWait), duration(s.MeanService))
+				t.Add(f.Name, s.Name, on(s.Server, s.Node), rate(s.In, recent), table.Count(s.Waiting), duration(s.MeanWait), duration(s.MeanService), duration(s.LongestWait), duration(s.LongestCall))
 				rows++
 			}
 		}
@@ -133,6 +141,9 @@ func partitionTable(flows []runtime.FlowReport) string {
 func serverTable(recent runtime.Report) string {
 	t := table.New("server", "shares", "workers", "busy").Labels(2)
 	for _, s := range recent.Servers {
+		if len(s.Shares) == 0 && s.Busy == 0 && len(recent.Flows) > 0 { // no stage uses it on that node
+			continue
+		}
 		var whole float64
 		for _, share := range s.Shares {
 			whole += share
@@ -234,6 +245,13 @@ func on(name, node string) string {
 
 func rate(count int64, over runtime.Report) string {
 	return table.Number(float64(count) / max(over.Elapsed, 1).Seconds())
+}
+
+func percent(fraction *float64) string {
+	if fraction == nil {
+		return table.None
+	}
+	return table.Percent(*fraction)
 }
 
 func duration(d time.Duration) string {

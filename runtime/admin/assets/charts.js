@@ -25,7 +25,10 @@ class Chart {
   constructor(title, formatX, lines, options) {
     Object.assign(this, { title, formatX, lines, options });
     this.caption = html("figcaption");
-    this.canvas = html("div", { class: "plot" });
+    this.canvas = html("div", {
+      class: "plot", tabindex: 0, role: "application", "aria-label": `${title}. The arrow keys read its values.`,
+      onkeydown: (event) => this.step(event), onfocus: () => this.pointAt(Infinity), onblur: () => this.pointAt(),
+    });
     this.root = html("figure", {}, this.caption, this.canvas);
     this.resizer = new ResizeObserver(() => this.canvas.clientWidth && this.plot?.setSize({ width: this.canvas.clientWidth, height }));
     this.resizer.observe(this.canvas);
@@ -43,11 +46,27 @@ class Chart {
       hooks: { setCursor: [() => this.label()] }, ...this.options,
     }, data, this.canvas);
     this.plot.setData(data);
-    this.label();
+    if (this.keyedX === undefined) this.label();
+    else this.pointAt(data[0].findIndex((x) => x >= this.keyedX));
+  }
+
+  step(event) {
+    const by = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity }[event.key];
+    if (!by || !this.data) return;
+    event.preventDefault();
+    this.pointAt(this.data[0].indexOf(this.keyedX) + by);
+  }
+
+  // pointAt puts the cursor at the nearest place that there is, or with none takes it away.
+  pointAt(place) {
+    const xs = this.data?.[0] ?? [];
+    this.keyedX = place === undefined ? undefined : xs[Math.min(Math.max(place, 0), xs.length - 1)];
+    this.caption.ariaLive = this.keyedX === undefined ? "off" : "polite";
+    this.plot?.setCursor({ left: this.keyedX === undefined ? -10 : this.plot.valToPos(this.keyedX, "x"), top: 10 });
   }
 
   label() {
-    const at = this.plot?.cursor.idx ?? -1;
+    const at = this.keyedX === undefined ? this.plot?.cursor.idx ?? -1 : this.data[0].indexOf(this.keyedX);
     const x = this.data[0][at];
     show(this.caption, html("h3", {}, x === undefined ? this.title : this.formatX(x)), this.lines.map((line, i) => {
       const values = this.data[i + 1];
@@ -88,13 +107,16 @@ export class CostChart extends Chart {
 }
 
 const column = (points, key) => points.map((point) => point[key] ?? null);
+// A second with no deliveries is a gap, and one that stands alone is a dot.
+const alone = (plot, series) => plot.data[series].flatMap((y, i, ys) => (y !== null && ys[i - 1] == null && ys[i + 1] == null ? [i] : []));
+const dots = { show: false, size: 4, filter: alone };
 const atLeast = (span) => ({ range: (_, first, last) => [Math.min(first, last - span), last] });
 
 export class DelayChart extends Chart {
   constructor() {
     super("Delay", timeOfDay, [
-      { label: "p50", colour: "bars", format: seconds, spanGaps: true, points: { show: (plot) => plot.data[0].length < 3 } },
-      { label: "p99", colour: "accent", format: seconds, spanGaps: true, points: { show: (plot) => plot.data[0].length < 3 } },
+      { label: "p50", colour: "bars", format: seconds, points: dots },
+      { label: "p99", colour: "accent", format: seconds, points: dots },
       { label: "deadline", colour: "bad", format: seconds, ...dashed },
     ], {
       scales: { x: atLeast(20), y: { distr: 3, range: (_, least, most) => uPlot.rangeLog(least ?? 1e-3, (most ?? 1) * 1.05, 10, true) } },
@@ -111,7 +133,8 @@ export class DelayChart extends Chart {
 export class RateChart extends Chart {
   constructor() {
     super("Messages a second", timeOfDay, [
-      { label: "offered", colour: "accent", fill: colour("wash"), format: number },
+      { label: "offered", colour: "wait", format: number },
+      { label: "admitted", colour: "accent", fill: colour("wash"), format: number },
       { label: "forecast", colour: "link", format: number, ...dashed },
       { label: "limit", colour: "bad", format: number, auto: false },
     ], { scales: { x: atLeast(20), y: fromZero }, axes: [timeAxis(), axis(number)] });
@@ -121,6 +144,6 @@ export class RateChart extends Chart {
     const past = history ?? [];
     const ahead = (forecast ?? []).filter(([at]) => at > (past.at(-1)?.at ?? 0));
     const points = [...past, ...ahead.map(([at, rate]) => ({ at, forecast: rate }))];
-    this.draw(["at", "rate", "forecast", "limit"].map((key) => column(points, key)), "No rates yet");
+    this.draw(["at", "offered", "admitted", "forecast", "limit"].map((key) => column(points, key)), "No rates yet");
   }
 }

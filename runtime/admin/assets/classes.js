@@ -1,11 +1,12 @@
 // A flow's classes, objectives and heaviest tenants.
 import { html, table } from "./dom.js";
-import { count, duration, none, number, percent } from "./format.js";
+import { count, duration, none, number } from "./format.js";
+import { onTime } from "./overview.js";
 
 const objective = (o) => html("span", { class: (o.unmet || o.achieved < o.fraction) && "late" },
-  `${o.fraction * 100}% within ${duration(o.within_ns)}: ${(Math.floor(o.achieved * 1e4) / 100)}% so far`, o.unmet && ", and it cannot be met");
+  `${Number((o.fraction * 100).toFixed(6))}% within ${duration(o.within_ns)}: ${(Math.floor(o.achieved * 1e4) / 100)}% so far`, o.unmet && ", and it cannot be met");
 
-export function classes({ recent, span }) {
+export function classes({ recent, span, health }) {
   const delay = (ns) => (ns ? duration(ns) : none);
   const lost = (c) => c.dropped + c.failed;
   return [
@@ -16,9 +17,9 @@ export function classes({ recent, span }) {
       ["Lost /s", "figure", (c) => html("span", { class: lost(c) > 0 && "late" }, number(lost(c) / span))],
       ["Queued", "figure wide", (c) => count(c.waiting)],
       ["p99", "figure", (c) => delay(c.p99_ns)],
-      ["On time", "figure", (c) => (c.delivered + lost(c) ? percent(c.on_time / (c.delivered + lost(c))) : none)],
+      ["On time", "figure", (_, i) => onTime(health.classes_on_time[i])],
       ["Objective", "note wide", (c) => (c.objective ? objective(c.objective) : none)],
     ], recent.classes)),
-    recent.tenants && html("p", { class: "checkpoint" }, html("b", {}, "Heaviest tenants"), recent.tenants.map((t) => ` · ${t.name} ${count(t.messages)}`)),
+    recent.tenants && html("p", { class: "checkpoint" }, html("b", {}, "Heaviest tenants"), recent.tenants.map((t) => ` · ${t.name || "no tenant"} (${count(t.messages)})`)),
   ];
 }

@@ -1,8 +1,10 @@
 // Fetches the node's figures once a second, and hands them to each panel.
-import { html, show } from "./dom.js";
+import { show } from "./dom.js";
 import { FlowPanel } from "./flow.js";
-import { clock, nodeLabel, uptime } from "./format.js";
-import { decisions, nodes, overview, servers } from "./summary.js";
+import { clock, nodeLabel, plural, uptime } from "./format.js";
+import { Overview } from "./overview.js";
+import { Picture } from "./picture.js";
+import { decisions, nodes, servers } from "./summary.js";
 
 const refreshMs = 1000;
 const openAtFirst = 6; // flows; the rest are drawn only when opened
@@ -10,23 +12,45 @@ const openAtFirst = 6; // flows; the rest are drawn only when opened
 const byId = (id) => document.getElementById(id);
 const panels = new Map();
 const pictures = new Map();
+const overview = new Overview(byId("overview"), (name) => panels.get(name).reveal());
 let paused = false;
-let latest;
+let drawn, heard; // the views that were last shown, and last fetched
 
-function setState(text, kind, trouble) {
-  byId("state").textContent = text;
+function setState(text, kind, banner) {
+  for (const [id, content] of [["state", text], ["banner", banner]]) {
+    if (byId(id).textContent !== content) byId(id).textContent = content; // or it would be announced again
+  }
   byId("state").className = `pill ${kind}`;
-  byId("trouble").hidden = !trouble;
-  byId("trouble").textContent = trouble ?? "";
+  byId("banner").className = kind === "bad" ? "trouble" : "notice";
+  byId("banner").hidden = !banner;
+}
+
+const isOver = ({ flows }) => flows.length > 0 && flows.every((flow) => flow.ended && !flow.error);
+
+// The state goes on being told while the figures are paused.
+function tell({ status }) {
+  const troubled = status.health.filter((flow) => flow.trouble).length;
+  const frozen = paused ? `Paused: the figures are from ${clock(drawn.status.time)}.` : "";
+  if (isOver(status)) setState("ended", "", `Every flow has ended. ${frozen}`);
+  else if (!status.ready) setState("not ready", "bad", `Not ready: ${status.not_ready}. ${frozen}`);
+  else if (troubled) setState(`${plural(troubled, "flow")} in trouble`, "bad", frozen);
+  else setState("ready", "good", frozen);
+}
+
+function tellOfSilence(error) {
+  const over = heard && isOver(heard.status);
+  const shown = drawn ? ` These figures are from ${clock(drawn.status.time)}.` : "";
+  if (over) setState("ended", "", `The run is over: every flow ended, and the node has stopped.${shown}`);
+  else setState("offline", "bad", `The node does not answer (${error.message}).${shown}`);
+  document.body.classList.toggle("stale", !over);
 }
 
 function draw(view) {
-  const { status } = view;
+  const { status } = (drawn = view);
   document.title = status.node ? `${status.node} · actord` : "actord";
-  setState(status.ready ? "ready" : "not ready", status.ready ? "good" : "bad", status.not_ready && `Not ready: ${status.not_ready}`);
   byId("about").textContent = [status.node && nodeLabel(status.node), `policy ${status.policy}`, `up ${uptime(status.elapsed_ns)}`]
     .filter(Boolean).join(" · ");
-  show(byId("overview"), overview(status, (name) => panels.get(name).reveal()));
+  overview.update(status);
   show(byId("servers"), servers(status));
   show(byId("decisions"), decisions(status));
   byId("cluster").hidden = status.members.length === 0;
@@ -49,6 +73,8 @@ function drawFlows({ status, flows }) {
       node: status.node,
       gone: status.gone ?? [],
       recent: status.recent.flows[index],
+      health: status.health[index],
+      hidden: !overview.matches(status.health[index]),
       span: status.recent.elapsed_ns / 1e9,
       slowest: status.slowest.filter((message) => message.flow === total.name),
     });
@@ -61,41 +87,27 @@ async function get(path) {
   return response;
 }
 
-// An SVG in an img element runs no scripts.
-async function drawPicture({ title, path }) {
-  if (!pictures.has(path)) {
-    pictures.set(path, html("img", { alt: title }));
-    byId("pictures").append(html("details", { class: "card picture", open: "" }, html("summary", {}, html("h2", {}, title)), pictures.get(path)));
-  }
-  const image = pictures.get(path);
-  if (!image.parentElement.open) return;
-  const previous = image.src;
-  try {
-    image.src = URL.createObjectURL(await (await get(path)).blob());
-  } catch (error) {
-    image.removeAttribute("src");
-    image.alt = `Not drawn: ${error.message}`;
-  }
-  URL.revokeObjectURL(previous);
+function drawPicture({ title, path }) {
+  if (!pictures.has(path)) pictures.set(path, new Picture(byId("pictures"), title));
+  return pictures.get(path).update(async () => (await get(path)).text());
 }
 
 async function refresh() {
-  let view;
   try {
-    view = await (await get("view/dashboard")).json();
+    heard = await (await get("view/dashboard")).json();
   } catch (error) {
-    const shown = latest ? ` These figures are from ${clock(latest.status.time)}.` : "";
-    setState("offline", "bad", `The node does not answer (${error.message}).${shown}`);
+    tellOfSilence(error);
     return;
   }
-  if (paused) return;
-  draw((latest = view));
-  await Promise.all(view.pictures.map(drawPicture));
+  document.body.classList.remove("stale");
+  if (!paused || !drawn) draw(heard);
+  tell(heard);
+  if (!paused) await Promise.all(heard.pictures.map(drawPicture));
 }
 
 async function poll() {
   try {
-    if (!paused && !(document.hidden && latest)) await refresh();
+    await refresh();
   } finally {
     setTimeout(poll, refreshMs);
   }
@@ -105,6 +117,11 @@ byId("pause").addEventListener("click", ({ target }) => {
   paused = !paused;
   target.textContent = paused ? "Resume" : "Pause";
   target.setAttribute("aria-pressed", paused);
+});
+
+byId("filter").addEventListener("input", ({ target }) => {
+  overview.filter = target.value;
+  if (drawn) draw(drawn);
 });
 
 poll();

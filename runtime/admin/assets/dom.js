@@ -3,7 +3,7 @@
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name === "style") Object.assign(node.style, value); // the content policy forbids the attribute
-    else if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else if (name.startsWith("on")) node[name] = value;
     else if (value !== undefined && value !== false) node.setAttribute(name, value);
   }
   node.append(...children.flat(Infinity).filter((child) => child || child === 0));
@@ -21,22 +21,44 @@ export const swatch = (colour) => html("i", { class: "swatch", style: { backgrou
 
 export const flowColour = (index) => `var(--flow-${index % 8})`;
 
-// columns holds [heading, class, function from a row to its cell].
+// columns holds [heading, class, function from a row to its cell]. A row may have a key, as for show.
 export function table(columns, rows) {
   return html("table", {},
     html("thead", {}, html("tr", {}, columns.map(([heading, kind]) => html("th", { class: kind, scope: "col" }, heading)))),
-    html("tbody", {}, rows.map((row, i) => html("tr", {}, columns.map(([, kind, cell]) => html("td", { class: kind }, cell(row, i)))))));
+    html("tbody", {}, rows.map((row, i) => html("tr", { "data-key": row.key }, columns.map(([, kind, cell]) => html("td", { class: kind }, cell(row, i)))))));
 }
 
-// show replaces a container's content, unless that would change nothing, or
-// take away text that the user has selected. It keeps the keyboard's place.
+const handlers = ["onclick", "onpointerenter", "onpointerleave"];
+
+// show changes a container's content in place, so that a selection, the keyboard's focus and a
+// click that has begun all outlive it. An element with a data-key is only ever changed into its own successor.
 export function show(container, ...content) {
-  const nodes = content.flat().filter(Boolean);
-  const selection = getSelection();
-  if (!selection.isCollapsed && container.contains(selection.anchorNode)) return;
-  if (nodes.length === container.childNodes.length && nodes.every((node, i) => node.isEqualNode(container.childNodes[i]))) return;
-  const controls = () => [...container.querySelectorAll("button")];
-  const focused = controls().indexOf(document.activeElement);
-  container.replaceChildren(...nodes);
-  controls()[focused]?.focus({ preventScroll: true });
+  const kindOf = (node) => `${node.nodeName} ${node.dataset?.key ?? ""}`;
+  const unclaimed = Map.groupBy([...container.childNodes].reverse(), kindOf);
+  const nodes = content.flat().filter(Boolean).map((next) => patch(unclaimed.get(kindOf(next))?.pop(), next));
+  for (const node of [...unclaimed.values()].flat()) node.remove();
+  const focused = document.activeElement;
+  let place = container.firstChild;
+  for (const node of nodes) {
+    if (node === place) place = place.nextSibling;
+    else container.insertBefore(node, place);
+  }
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true }); // moving it took the focus away
+}
+
+function patch(node, next) {
+  if (!node) return next;
+  if (node.nodeType === Node.TEXT_NODE) {
+    if (node.data !== next.data) node.data = next.data;
+    return node;
+  }
+  for (const name of node.getAttributeNames()) if (!next.hasAttribute(name)) node.removeAttribute(name);
+  for (const { name, value } of next.attributes) {
+    if (node.getAttribute(name) === value) continue;
+    if (name === "style") node.style.cssText = value;
+    else node.setAttribute(name, value);
+  }
+  for (const name of handlers) node[name] = next[name];
+  show(node, [...next.childNodes]);
+  return node;
 }

@@ -5,7 +5,7 @@ import { empty, flowColour, html, show, swatch } from "./dom.js";
 import { checkpoint, checkpointTroubles, partitions } from "./durable.js";
 import { count, nodeLabel } from "./format.js";
 import { graph } from "./graph.js";
-import { badge } from "./summary.js";
+import { badge } from "./overview.js";
 import { Waterfalls } from "./waterfall.js";
 
 export class FlowPanel {
@@ -26,21 +26,24 @@ export class FlowPanel {
   update(flow) {
     this.flow = flow;
     const { total } = flow;
+    this.root.hidden = flow.hidden;
     const totals = ["delivered", "dropped", "failed"].filter((key) => total[key] || key === "delivered");
-    show(this.heading, html("span", { class: "name" }, swatch(flowColour(flow.index)), total.name), badge(total),
+    show(this.heading, html("span", { class: "name" }, swatch(flowColour(flow.index)), total.name), badge(flow.health),
       html("small", {}, [flow.cost, ...totals.map((key) => `${count(total[key])} ${key}`)].filter(Boolean).join(" · ")));
     this.draw();
   }
 
   draw() {
-    if (!this.root.open) return;
+    if (!this.root.open || this.root.hidden) return;
     const { flow } = this;
     const failing = flow.recent.stages.filter((stage) => stage.failed && stage.last_error);
     const errors = flow.total.error ? [flow.total.error] : failing.map((stage) => `${stage.name}: ${stage.last_error}`);
     const stall = flow.total.stalled ? [`Stalled: ${flow.total.stalled}`] : [];
-    show(this.errors, [...errors, ...stall, ...checkpointTroubles(flow.total), ...(flow.total.losses ?? [])].map((text) => html("p", { class: "trouble" }, text)));
+    const { state, why } = flow.health;
+    const slow = ["stuck", "behind", "losing"].includes(state) ? [`${state[0].toUpperCase()}${state.slice(1)}: ${why}.`] : [];
+    show(this.errors, [...errors, ...stall, ...slow, ...checkpointTroubles(flow.total), ...(flow.total.losses ?? [])].map((text) => html("p", { class: "trouble" }, text)));
     show(this.durability, classes(flow), checkpoint(flow.total), partitions(flow.total));
-    show(this.graph, graph(flow.recent.stages, flow.span, this.graph.clientWidth, flow.gone));
+    show(this.graph, graph(flow.recent.stages, flow.span, this.graph.clientWidth, flow.gone, flow.health));
     const { owner } = flow.total;
     const owned = Boolean(flow.cost) && (!owner || owner === flow.node);
     this.guest.textContent = `${owner ? `The owner of this flow is ${nodeLabel(owner)}` : "Another node owns this flow"}. Its dashboard has all the stages, and the charts.`;
@@ -51,6 +54,7 @@ export class FlowPanel {
 
   reveal() {
     this.root.open = true;
+    this.root.firstChild.focus({ preventScroll: true });
     this.root.scrollIntoView({ block: "start" });
   }
 

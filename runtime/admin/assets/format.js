@@ -44,8 +44,3 @@ export const nodeLabel = (name) => (name.startsWith("node") ? name : `node ${nam
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
 
 export const absence = (node) => `${node.left ? "left at" : "gone since"} ${clock(node.since)}`;
-
-export function shorten(text, length) {
-  const letters = [...text];
-  return letters.length > length ? letters.slice(0, length - 1).join("") + "…" : text;
-}

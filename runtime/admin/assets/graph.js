@@ -1,15 +1,33 @@
 // Draws a flow with a lane for each node: from left to right, or downwards on a narrow screen.
 import { svg } from "./dom.js";
-import { absence, count, duration, nodeLabel, number, shorten } from "./format.js";
+import { absence, count, duration, nodeLabel, none, number } from "./format.js";
 
-const box = { width: 176, height: 78, pad: 10 };
+const box = { narrowest: 176, widest: 320, height: 78, pad: 10, forRate: 58 };
 const gap = { along: 34, across: 12, lanes: 6 };
 
 // The layout is worked out along the flow and across it, and only then turned into x and y.
-const directions = {
-  right: { along: box.width, across: box.height, xy: (along, across) => [along, across] },
-  down: { along: box.height, across: box.width, xy: (along, across) => [across, along] },
-};
+const rightwards = (width) => ({ width, along: width, across: box.height, xy: (along, across) => [along, across] });
+const downwards = (width) => ({ width, along: box.height, across: width, xy: (along, across) => [across, along], down: true });
+
+const ruler = document.createElement("canvas").getContext("2d");
+const titleFont = "600 13px system-ui, sans-serif";
+
+function widthOf(text, font = "11px system-ui, sans-serif") {
+  ruler.font = font;
+  return ruler.measureText(text).width;
+}
+
+// fit drops the middle of a text that is too wide, since names often differ only at their ends.
+function fit(text, room, font) {
+  const letters = [...text];
+  let fitted = text;
+  for (let kept = Math.min(letters.length - 1, 80); kept > 1 && widthOf(fitted, font) > room; kept--) {
+    fitted = `${letters.slice(0, Math.ceil(kept / 2)).join("")}…${letters.slice(-Math.floor(kept / 2)).join("")}`;
+  }
+  return fitted;
+}
+
+const replicasOf = (stage) => (stage.replicas > 1 ? ` ×${stage.replicas}` : "");
 
 // A stage on several nodes is listed once for each, after all its inputs.
 function layOut(stages, size) {
@@ -52,33 +70,38 @@ function edge(from, to, size) {
     svg("polygon", { points: `${at(a2 - 1, c2 - 3.5)} ${at(a2 + 5, c2)} ${at(a2 - 1, c2 + 3.5)}` }));
 }
 
-function vertex(stage, [x, y], span) {
-  const [left, right] = [box.pad, box.width - box.pad];
+function vertex(stage, [x, y], width, span, isWorst) {
+  const [left, right] = [box.pad, width - box.pad];
   const text = (y, kind, ...content) => svg("text", { x: kind.includes("end") ? right : left, y, class: kind }, content);
   const rate = (n) => `${number(n / (span || 1))}/s`;
   const full = stage.capacity ? Math.min(stage.waiting / stage.capacity, 1) : 0;
   const lost = stage.dropped + stage.failed;
   const reasons = Object.entries({ ...stage.dropped_by, failed: stage.failed }).filter(([, n]) => n).map(([why, n]) => `${rate(n)} ${why}`);
-  const queue = stage.kind === "source" ? [text(40, "faint", "source"), text(66, "late", shorten(reasons.join(", "), 26))] : [
+  // A mean is of what has finished, and so says nothing of what is stuck.
+  const time = (mean, longest = 0) => (longest > Math.max(2 * mean, 1e9) ? svg("tspan", { class: "late" }, `>${duration(longest)}`) : svg("tspan", {}, stage.done ? duration(mean) : none));
+  const queue = stage.kind === "source" ? [text(40, "faint", "source"), text(66, "late", fit(reasons.join(", "), right - left))] : [
     text(38, "queued", `${count(stage.waiting)} queued`),
     lost ? text(38, "end late", `${rate(lost)} lost`) : stage.capacity > 0 && text(38, "end faint", `of ${count(stage.capacity)}`),
     svg("rect", { class: "track", x: left, y: 44, width: right - left, height: 5, rx: 2.5 }),
     stage.waiting > 0 && svg("rect", { class: "fill", x: left, y: 44, width: Math.max(full * (right - left), 4), height: 5, rx: 2.5 }),
-    stage.awaits ? text(66, "late", shorten(`waiting for ${nodeLabel(stage.awaits.join(" or "))}`, 26)) : [
-      text(66, "faint", "wait ", svg("tspan", {}, duration(stage.mean_wait_ns))),
-      text(66, "end faint", "work ", svg("tspan", {}, duration(stage.mean_service_ns))),
+    stage.awaits ? text(66, "late", fit(`waiting for ${nodeLabel(stage.awaits.join(" or "))}`, right - left)) : [
+      text(66, "faint", "wait ", time(stage.mean_wait_ns, stage.longest_wait_ns)),
+      text(66, "end faint", "work ", time(stage.mean_service_ns, stage.longest_call_ns)),
     ],
   ];
-  const replicas = stage.replicas > 1 ? ` ×${stage.replicas}` : "";
-  return svg("g", { class: full > 0.9 || stage.awaits ? "stage full" : "stage", transform: `translate(${x},${y})` },
+  const replicas = replicasOf(stage);
+  return svg("g", { class: full > 0.9 || stage.awaits || isWorst ? "stage full" : "stage", transform: `translate(${x},${y})` },
     svg("title", {}, [`${stage.name}: ${stage.kind}${replicas}`, stage.server && `server ${stage.server}`, ...reasons].filter(Boolean).join("\n")),
-    svg("rect", { class: "box", width: box.width, height: box.height, rx: 7 }),
-    text(20, "title", shorten(stage.name, 14 - replicas.length), svg("tspan", { class: "faint" }, replicas)),
+    svg("rect", { class: "box", width, height: box.height, rx: 7 }),
+    text(20, "title", fit(stage.name, right - left - box.forRate - widthOf(replicas, titleFont), titleFont), svg("tspan", { class: "faint" }, replicas)),
     text(20, "end faint", rate(stage.in)), queue);
 }
 
-export function graph(stages, span, room, gone) {
-  const size = room < 640 ? directions.down : directions.right;
+export function graph(stages, span, room, gone, health) {
+  const wanted = Math.max(...stages.map((stage) => widthOf(stage.name + replicasOf(stage), titleFont))) + 2 * box.pad + box.forRate + 1;
+  const size = (room < 640 ? downwards : rightwards)(Math.max(Math.min(Math.ceil(wanted), box.widest, room - 18), box.narrowest));
+  const measure = { stuck: "longest_call_ns", behind: "longest_wait_ns" }[health.state];
+  const worst = measure && stages.reduce((a, b) => ((b[measure] ?? 0) > (a[measure] ?? 0) ? b : a));
   const { lanes, placed, length, breadth } = layOut(stages, size);
   const [width, height] = size.xy(length, breadth);
   const scale = Math.min(Math.max(room / width, 0.8), 1); // any smaller, and it scrolls instead
@@ -89,12 +112,12 @@ export function graph(stages, span, room, gone) {
     role: "img", "aria-label": "The flow's stages and their queues",
   }, lanes.map((lane) => {
     const [x, y] = size.xy(0, lane.start);
-    const [laneWidth, laneHeight] = size.xy(size === directions.right ? canvas : length, lane.breadth);
+    const [laneWidth, laneHeight] = size.xy(size.down ? length : canvas, lane.breadth);
     const absent = gone.find((node) => node.name === lane.node);
     const isAwaited = stages.some((stage) => stage.awaits?.includes(lane.node));
     const state = absent ? ` · ${absence(absent)}` : isAwaited && " · does not answer";
     return svg("g", { class: state ? "lane absent" : "lane" },
       svg("rect", { x, y, width: laneWidth, height: laneHeight, rx: 9 }),
-      svg("text", { x: x + 10, y: y + 17 }, lane.node ? shorten(nodeLabel(lane.node), 26) : "waiting for a node", state));
-  }), edges, placed.map(({ stage, along, across }) => vertex(stage, size.xy(along, across), span)));
+      svg("text", { x: x + 10, y: y + 17 }, lane.node ? fit(nodeLabel(lane.node), size.width) : "waiting for a node", state));
+  }), edges, placed.map(({ stage, along, across }) => vertex(stage, size.xy(along, across), size.width, span, stage === worst)));
 }

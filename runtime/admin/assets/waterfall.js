@@ -69,7 +69,7 @@ export class Waterfalls {
     const shown = messages.find((message) => same(message, this.chosen)) ?? messages[0];
     const scale = Math.max(1, ...messages.map((message) => message.delay_ns));
     show(this.list, !shown ? whyNone(flow) : messages.map((message) =>
-      html("button", { "aria-pressed": String(message === shown), "data-born": message.born, onclick: () => this.choose(message) },
+      html("button", { "aria-pressed": String(message === shown), "data-key": `${message.born} ${message.delay_ns}`, onclick: () => this.choose(message) },
         html("time", { class: "faint" }, clock(message.born)),
         html("span", { class: "span" }, message.steps.flatMap(parts).map((part) => bar(part, scale))),
         html("span", { class: message.outcome !== "delivered" || message.delay_ns > flow.knee * 1e9 ? "figure late" : "figure" }, duration(message.delay_ns)))));

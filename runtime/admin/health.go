@@ -1,0 +1,103 @@
+package admin
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/actord/actord/internal/display/table"
+	"github.com/actord/actord/runtime"
+)
+
+// longWithoutDeadline is how long a call or a wait may be before it is trouble, where no deadline says so sooner.
+const longWithoutDeadline = 10 * time.Second
+
+// Health is how a flow has lately been doing. The dashboard and the status command both show it.
+type Health struct {
+	Flow string `json:"flow"`
+	// State is the worst that is true of it, such as "failed", "stuck", "losing", "late", "held back" or "running".
+	State   string `json:"state"`
+	Trouble bool   `json:"trouble"`
+	Why     string `json:"why,omitempty"`
+	// OnTime is the part of its messages that were delivered in time, of those that ended or were lost. It is nil
+	// if there were none, or it has no deadline. Classes has the same for each class, in the order of its report.
+	OnTime  *float64   `json:"on_time"`
+	Classes []*float64 `json:"classes_on_time,omitempty"`
+}
+
+// healthOf takes a flow's recent figures.
+func healthOf(f runtime.FlowReport, o outcome, node string) Health {
+	h := Health{Flow: f.Name}
+	if o.deadlines.any {
+		h.OnTime = onTime(o.inTime, o.missed)
+	}
+	for _, c := range f.Classes {
+		var part *float64
+		if o.deadlines.classes[c.Name] {
+			part = onTime(c.OnTime, c.Delivered-c.OnTime+c.Dropped+c.Failed)
+		}
+		h.Classes = append(h.Classes, part)
+	}
+	if h.State, h.Why = troubleOf(f, o); h.State != "" {
+		h.Trouble = true
+		return h
+	}
+	switch {
+	case f.Ended:
+		h.State = "ended"
+	case f.Checkpoint != nil && f.Checkpoint.Restoring:
+		h.State = "restoring"
+	case f.Owner != "" && f.Owner != node:
+		h.State = "owned by " + f.Owner
+	case o.isHeld():
+		h.State = "held back"
+	default:
+		h.State = "running"
+	}
+	return h
+}
+
+func onTime(inTime, missed int64) *float64 {
+	if inTime+missed <= 0 {
+		return nil
+	}
+	return new(float64(inTime) / float64(inTime+missed))
+}
+
+func troubleOf(f runtime.FlowReport, o outcome) (state, why string) {
+	var calling, waiting runtime.StageReport
+	for _, s := range f.Stages {
+		if s.LongestCall > calling.LongestCall {
+			calling = s
+		}
+		if s.LongestWait > waiting.LongestWait {
+			waiting = s
+		}
+	}
+	checkpoint, deadline := cmp.Or(f.Checkpoint, new(runtime.CheckpointReport)), cmp.Or(o.deadlines.longest, longWithoutDeadline)
+	switch lost := f.Dropped + f.Failed; {
+	case f.Err != "":
+		return "failed", f.Err
+	case f.Ended:
+		return "", ""
+	case f.Stalled != "":
+		return "stalled", f.Stalled
+	case calling.LongestCall > max(deadline, time.Second):
+		return "stuck", fmt.Sprintf("%s has been in one call for %s", calling.Name, table.Duration(calling.LongestCall))
+	case checkpoint.Err != "":
+		return "not committing", checkpoint.Err
+	case len(f.Losses) > 0:
+		return "lost a node", f.Losses[len(f.Losses)-1]
+	case checkpoint.WaitingFor != "":
+		return "checkpoint held up", "the next checkpoint is held up by stage " + checkpoint.WaitingFor
+	case lost > 0:
+		worst := slices.MaxFunc(f.Stages, func(a, b runtime.StageReport) int { return cmp.Compare(a.Dropped+a.Failed, b.Dropped+b.Failed) })
+		return "losing", fmt.Sprintf("%s dropped and %s failed, most at %s", table.Count(f.Dropped), table.Count(f.Failed), worst.Name)
+	case waiting.LongestWait > deadline:
+		return "behind", fmt.Sprintf("a message has waited %s for %s", table.Duration(waiting.LongestWait), waiting.Name)
+	case float64(o.missed) > o.deadlines.allowance*float64(o.missed+o.inTime):
+		return "late", fmt.Sprintf("%s of %s came late", table.Count(o.missed), table.Count(o.missed+o.inTime))
+	}
+	return "", ""
+}
