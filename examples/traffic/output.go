@@ -57,7 +57,11 @@ func (c *command) resultSoFar(m *monitor, in feeds) report.Result {
 // drawSoFar draws the map for the dashboard.
 func (c *command) drawSoFar(w io.Writer, m *monitor, in feeds) error {
 	const enoughForRoads = 20_000 // more would take CPU from the flows, every second
-	picture := c.resultSoFar(m, in).Picture()
+	result := c.resultSoFar(m, in)
+	picture := result.Picture()
+	if c.input.stream == nil && result.Fixes == len(c.input.recording.Fixes) {
+		picture.Subtitle = "The replay is over. " + picture.Subtitle
+	}
 	picture.Fixes = picture.Fixes[max(len(picture.Fixes)-enoughForRoads, 0):]
 	return draw.SVG(w, picture)
 }

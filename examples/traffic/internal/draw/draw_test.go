@@ -6,9 +6,11 @@ import (
 	"encoding/xml"
 	"errors"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/actord/actord/examples/traffic/internal/grid"
 )
@@ -48,7 +50,7 @@ func svgText(t *testing.T, p Picture) string {
 		case xml.CharData:
 			text.Write(token)
 		case xml.StartElement:
-			if !slices.Contains([]string{"svg", "title", "rect", "path", "circle", "text"}, token.Name.Local) {
+			if !slices.Contains([]string{"svg", "title", "style", "rect", "path", "circle", "text"}, token.Name.Local) {
 				t.Errorf("the picture holds a <%s>", token.Name.Local)
 			}
 		}
@@ -77,6 +79,37 @@ func TestAwkwardMapsAreDrawn(t *testing.T) {
 	} {
 		if text := svgText(t, Picture{Map: grid.NewMap(cells, nil)}); !strings.Contains(text, want) {
 			t.Errorf("no %q in %s", want, text)
+		}
+	}
+}
+
+func TestTheMapShowsWhatIsCurrent(t *testing.T) {
+	cells, noon := []grid.Speed{cellAt(1, 1, 2), cellAt(2, 1, 2)}, time.Date(2024, 1, 1, 12, 0, 0, 0, time.UTC)
+	cells[0].Latest, cells[1].Latest = noon, noon.Add(time.Hour)
+	var incidents []grid.Incident
+	for _, vehicle := range []string{"first", "second", "third", "fourth"} {
+		incidents = append(incidents, grid.Incident{Vehicle: vehicle})
+	}
+	p := Picture{Map: grid.NewMap(cells, incidents)}
+	if text := svgText(t, p); !strings.Contains(text, "0.8 to 1.2 km/h") || strings.Contains(text, "first") || strings.Index(text, "fourth") > strings.Index(text, "second") {
+		t.Errorf("the legend, or the incidents: %s", text)
+	}
+	var b strings.Builder
+	_ = SVG(&b, p)
+	for line := range strings.Lines(b.String()) {
+		if strings.Contains(line, "the latest at") && strings.Contains(line, `fill="none"`) != strings.Contains(line, "at 12:00") {
+			t.Errorf("only the old cell is to be hollow: %s", line)
+		}
+	}
+}
+
+func TestGeoJSONStaysOnTheGlobe(t *testing.T) {
+	for _, c := range []grid.Cell{grid.CellAt(90, 180, grid.East), grid.CellAt(-90, -180, grid.South)} {
+		from, to := lane(c)
+		for _, p := range [][2]float64{lonLat(from), lonLat(to)} {
+			if math.Abs(p[0]) > 180 || math.Abs(p[1]) > 90 {
+				t.Errorf("%v has the point %v", c, p)
+			}
 		}
 	}
 }

@@ -52,7 +52,7 @@ func GeoJSON(w io.Writer, m grid.Map) error {
 }
 
 func lonLat(p grid.Position) [2]float64 {
-	return [2]float64{math.Round(p.Lon*1e6) / 1e6, math.Round(p.Lat*1e6) / 1e6}
+	return [2]float64{math.Round(min(max(p.Lon, -180), 180)*1e6) / 1e6, math.Round(min(max(p.Lat, -90), 90)*1e6) / 1e6}
 }
 
 // lane returns the ends of a line across a cell. It keeps to the right of the

@@ -2,6 +2,9 @@ package draw
 
 import (
 	"fmt"
+	"math"
+	"slices"
+	"strconv"
 
 	"github.com/actord/actord/examples/traffic/internal/grid"
 )
@@ -12,7 +15,7 @@ const (
 )
 
 func panelHeight(m grid.Map) float64 {
-	return float64(340 + entryHeight*(min(len(m.Jams), listedJams)+min(len(m.Incidents), listedIncidents)))
+	return float64(362 + entryHeight*(min(len(m.Jams), listedJams)+min(len(m.Incidents), listedIncidents)))
 }
 
 // panel is the column beside the map: the legend, the jams and the incidents.
@@ -31,8 +34,8 @@ func (c canvas) panel(m grid.Map) {
 		p.entry(fmt.Sprintf("%.0f km/h %s, %s", jam.KMH, jam.Heading(), Count(jam.Cells, "cell", "cells")), fmt.Sprintf("%v · at %s", jam.Position, jam.Latest.Format("15:04")))
 	}
 
-	p.heading("Incidents", len(m.Incidents), listedIncidents)
-	for _, incident := range m.Incidents[:min(len(m.Incidents), listedIncidents)] {
+	p.heading("Latest incidents", len(m.Incidents), listedIncidents)
+	for _, incident := range slices.Backward(m.Incidents[max(len(m.Incidents)-listedIncidents, 0):]) {
 		p.incidentBadge(p.x+12, p.y+2)
 		p.entry(fmt.Sprintf("%s from %s", incident.Direction.Bound(), incident.Start.Format("15:04")),
 			fmt.Sprintf("%v · %s", incident.Position, shorten(Plain(incident.Vehicle), 14)))
@@ -51,23 +54,29 @@ func (c canvas) panel(m grid.Map) {
 
 func (p *panel) legend(m grid.Map) {
 	p.heading("Mean speed, by direction", 1, 1)
-	swatch := func(colour string, opacity float64, label string) {
-		p.printf(`<path d="%s" fill="%s" opacity="%g"/>`, arrow(vector{p.x + 13, p.y - 4}, vector{1, 0}, 26, 9), colour, opacity)
+	swatch := func(painted, label string) {
+		p.printf(`<path d="%s" %s/>`, arrow(vector{p.x + 13, p.y - 4}, vector{1, 0}, 26, 9), painted)
 		p.text(p.x+34, p.y, "", label)
 		p.y += 22
 	}
-	for i := len(bands) - 1; i >= 0; i-- {
-		high := bands[i].below * m.FreeSpeed
-		switch i {
-		case 0:
-			swatch(bands[i].colour, 1, fmt.Sprintf("under %.0f km/h: congested", high))
-		case len(bands) - 1:
-			swatch(bands[i].colour, 1, fmt.Sprintf("%.0f km/h or more", bands[i-1].below*m.FreeSpeed))
+	// Enough digits to tell the bands apart, however slow the first few vehicles are.
+	digits := int(min(max(math.Ceil(1-math.Log10(m.FreeSpeed)), 0), 3))
+	limit := func(band int) string { return strconv.FormatFloat(bands[band].below*m.FreeSpeed, 'f', digits, 64) }
+	for i, band := range slices.Backward(bands) {
+		switch painted := paint(band.colour, 1, false); {
+		case m.FreeSpeed < 0.01 && i == 0:
+			swatch(painted, "nothing is moving")
+		case m.FreeSpeed < 0.01:
+		case i == 0:
+			swatch(painted, "under "+limit(i)+" km/h: congested")
+		case i == len(bands)-1:
+			swatch(painted, limit(i-1)+" km/h or more")
 		default:
-			swatch(bands[i].colour, 1, fmt.Sprintf("%.0f to %.0f km/h", bands[i-1].below*m.FreeSpeed, high))
+			swatch(painted, limit(i-1)+" to "+limit(i)+" km/h")
 		}
 	}
-	swatch(faint, thinOpacity, fmt.Sprintf("pale: fewer than %d fixes", grid.MinSamples))
+	swatch(paint(faint, thinOpacity, false), fmt.Sprintf("pale: fewer than %d fixes", grid.MinSamples))
+	swatch(paint(faint, 1, true), fmt.Sprintf("hollow: over %.0f minutes old", staleAfter.Minutes()))
 }
 
 func (p *panel) heading(text string, count, listed int) {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/actord/actord/examples/traffic/internal/gps"
 	"github.com/actord/actord/examples/traffic/internal/grid"
@@ -26,7 +27,14 @@ const (
 	ink, faint, paper = "#1d2733", "#66727f", "#f6f7f9"
 	thinOpacity       = 0.35 // of a cell with too few fixes to judge
 	pad, panelWidth   = 28, 250
+	// staleAfter is how far behind the newest fix a cell may be, and still be drawn as current.
+	staleAfter = 30 * time.Minute
 )
+
+// darkStyle goes by the colours that it replaces, so that a viewer which ignores it still has those.
+const darkStyle = `<style>@media (prefers-color-scheme: dark) { svg { fill: #e3e8ef } rect[fill="#fff"] { fill: #181e27 } [stroke="#fff"] { stroke: #181e27 }
+[fill="` + paper + `"] { fill: #11161d } [fill="` + faint + `"] { fill: #94a0b0 } [stroke="` + ink + `"] { stroke: #e3e8ef } circle[r="10"] { fill: #4a586b }
+[stroke="#e1e5ea"] { stroke: #232b37 } [stroke="#c5ccd4"] { stroke: #364150 } }</style>`
 
 // bands run from red to blue, which colour-blind readers can tell apart. Each
 // holds speeds below its share of the free speed.
@@ -50,7 +58,7 @@ func SVG(w io.Writer, p Picture) error {
 	width, height := c.left+c.width+pad+panelWidth+pad, c.top+max(c.height, panelHeight(p.Map))+pad
 	c.printf(`<svg xmlns="http://www.w3.org/2000/svg" width="%g" height="%g" viewBox="0 0 %[1]g %[2]g" `+
 		`font-family="Helvetica, Arial, sans-serif" font-size="13" fill="%s">`, width, height, ink)
-	c.printf(`<title>%s</title><rect width="100%%" height="100%%" fill="#fff"/>`, xmlText(p.Title))
+	c.printf(`<title>%s</title>%s<rect width="100%%" height="100%%" fill="#fff"/>`, xmlText(p.Title), darkStyle)
 	c.text(pad, 42, `font-size="22" font-weight="bold"`, shorten(Plain(p.Title), int(width/14)))
 	c.text(pad, 65, `font-size="14" fill="`+faint+`"`, p.Subtitle)
 	c.printf(`<rect x="%g" y="%g" width="%g" height="%g" rx="6" fill="%s"/>`, c.left, c.top, c.width, c.height, paper)
@@ -82,7 +90,7 @@ func (c canvas) text(x, y float64, attributes, text string) {
 }
 
 func (c canvas) graticule() {
-	const line, label = `<path d="M%.1f %.1f%s%g" stroke="#e1e5ea"/>`, `font-size="10" fill="` + faint + `"`
+	const line, label = `<path d="M%.1f %.1f%s%g" stroke="#e1e5ea"/>`, `font-size="12" fill="` + faint + `"`
 	step := max(roundStep(200/c.perLat), 1.0/grid.CellsPerDegree)
 	for lat := math.Ceil(max(c.centre.Lat-c.height/2/c.perLat, -90)/step) * step; ; lat += step {
 		_, y := c.place(grid.Position{Lat: lat})
@@ -98,7 +106,7 @@ func (c canvas) graticule() {
 			break
 		}
 		c.printf(line, x, c.top, "v", c.height)
-		c.text(x+4, c.top+13, label, fmt.Sprintf("%.2f°", lon))
+		c.text(x+4, c.top+15, label, fmt.Sprintf("%.2f°", lon))
 	}
 }
 
@@ -122,6 +130,7 @@ func (c canvas) cells(m grid.Map, traces map[grid.Cell]*trace) {
 	cells := slices.SortedStableFunc(slices.Values(m.Cells), func(a, b grid.Speed) int {
 		return cmp.Or(min(a.Samples, grid.MinSamples)-min(b.Samples, grid.MinSamples), cmp.Compare(b.KMH, a.KMH))
 	})
+	newest := slices.MaxFunc(cells, func(a, b grid.Speed) int { return a.Latest.Compare(b.Latest) }).Latest
 	for _, cell := range cells {
 		if !c.shows(cell.Centre()) {
 			continue
@@ -132,10 +141,18 @@ func (c canvas) cells(m grid.Map, traces map[grid.Cell]*trace) {
 			thickness, length, opacity = 0.75*thickness, min(length, 4*thickness), thinOpacity
 		}
 		outline := arrow(middle, along, max(length, 2.6*thickness), thickness)
-		c.printf(`<path d="%s" fill="%s" opacity="%g" stroke="#fff" stroke-width=".5"><title>%v %s: %.0f km/h from %s</title></path>`,
-			outline, colour(m, cell), opacity,
-			cell.Centre(), cell.Direction.Bound(), cell.KMH, Count(cell.Samples, "fix", "fixes"))
+		c.printf(`<path d="%s" %s><title>%v %s: %.0f km/h from %s, the latest at %s</title></path>`,
+			outline, paint(colour(m, cell), opacity, newest.Sub(cell.Latest) > staleAfter),
+			cell.Centre(), cell.Direction.Bound(), cell.KMH, Count(cell.Samples, "fix", "fixes"), cell.Latest.Format("15:04 on 2 Jan"))
 	}
+}
+
+// paint leaves a stale cell hollow.
+func paint(colour string, opacity float64, stale bool) string {
+	if stale {
+		return fmt.Sprintf(`fill="none" opacity="%g" stroke="%s" stroke-width=".9"`, opacity, colour)
+	}
+	return fmt.Sprintf(`fill="%s" opacity="%g" stroke="#fff" stroke-width=".5"`, colour, opacity)
 }
 
 // arrow returns the outline of a bar with a point in front and a notch behind.
@@ -191,5 +208,5 @@ func (c canvas) scaleBar() {
 	km := roundStep(140 / perKM)
 	x, y := c.left+64, c.top+c.height-18
 	c.printf(`<path d="M%g %gv5h%.1fv-5" fill="none" stroke="%s"/>`, x, y-5, km*perKM, ink)
-	c.text(x+km*perKM/2, y-6, `text-anchor="middle" font-size="11"`, fmt.Sprintf("%g km", km))
+	c.text(x+km*perKM/2, y-6, `text-anchor="middle" font-size="12"`, fmt.Sprintf("%g km", km))
 }

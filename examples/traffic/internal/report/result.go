@@ -47,6 +47,8 @@ func (r Result) summary() string {
 			end = clock
 		}
 		text += fmt.Sprintf(", %s to %s", from.Format(day+clock), to.Format(end+" MST"))
+	} else if len(r.Recorded) > 0 {
+		text += ", up to " + r.Recorded[len(r.Recorded)-1].Time.Format("2006-01-02 15:04 MST")
 	}
 	if r.Skipped > 0 {
 		text += "; " + draw.Count(r.Skipped, "row", "rows") + " skipped"
