@@ -10,7 +10,6 @@ import (
 	"github.com/actord/actord/internal/display/table"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/qos"
-	"github.com/actord/actord/runtime/sim"
 )
 
 // An outcome is how one policy did on a scenario, simulated or live.
@@ -61,14 +60,6 @@ func (o outcome) rows() (rows []flowOutcome) {
 		}
 	}
 	return rows
-}
-
-// costOf returns that of a flow's class, or else its own.
-func costOf(f sim.Flow, class string) qos.Func {
-	if i := slices.IndexFunc(f.Classes, func(c sim.Class) bool { return c.Name == class }); i >= 0 {
-		return f.Classes[i].Cost
-	}
-	return f.Cost
 }
 
 func flowTable(outcomes []outcome) *table.Table {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/actord/actord/burst"
 	"github.com/actord/actord/internal/display/table"
+	"github.com/actord/actord/internal/planning"
 	"github.com/actord/actord/internal/scenario"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/runtime"
@@ -50,6 +51,13 @@ func (c *runCommand) Run(ctx context.Context, con *console) error {
 		model.For = defaultRunLength
 	}
 	overloaded := warnOfLoad(con, model.Servers, loads)
+	stages, _ := s.StageLoads() // it fails as Loads does
+	for _, stage := range stages {
+		if stage.Load >= 1 && loads[stage.Server] < 1 {
+			overloaded = true
+			con.notef("stage %q of flow %q is overloaded: the load of its replicas is %s", stage.Stage, stage.Flow, table.Percent(stage.Load))
+		}
+	}
 
 	var outcomes []outcome
 	for i, policy := range chosen {
@@ -133,7 +141,7 @@ func liveOutcome(model sim.Model, policy policies.Policy, report runtime.Report)
 		for _, c := range f.Classes {
 			whole.Parts = append(whole.Parts, flowOutcome{
 				Name: c.Name, Delivered: c.Delivered, Dropped: c.Dropped, Failed: c.Failed, OnTime: c.OnTime, MeanCost: c.MeanCost, Unmet: c.Objective.Unmet,
-			}.withDelays(costOf(spec, c.Name), c.Mean, c.P99))
+			}.withDelays(planning.CostOf(spec, c.Name, ""), c.Mean, c.P99))
 		}
 		o.Flows = append(o.Flows, whole)
 	}

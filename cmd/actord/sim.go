@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/actord/actord/burst"
 	"github.com/actord/actord/internal/display/table"
+	"github.com/actord/actord/internal/planning"
 	"github.com/actord/actord/policies"
 	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime/sim"
@@ -129,7 +131,8 @@ func (r simRun) outcome() outcome {
 		whole := figures(f.Name, f, r.model.Flows[i].Cost)
 		for _, part := range r.result.Parts {
 			if part.Name == f.Name {
-				whole.Parts = append(whole.Parts, figures(strings.Trim(part.Class+"/"+part.Tenant, "/"), part.FlowResult, costOf(r.model.Flows[i], part.Class)))
+				name := cmp.Or(part.Stage, strings.Trim(part.Class+"/"+part.Tenant, "/"))
+				whole.Parts = append(whole.Parts, figures(name, part.FlowResult, planning.CostOf(r.model.Flows[i], part.Class, part.Stage)))
 			}
 		}
 		o.Flows = append(o.Flows, whole)
@@ -151,9 +154,14 @@ func overloadNotes(runs []simRun) []string {
 	var notes []string
 	noted := map[[2]string]bool{}
 	for _, run := range runs {
+		stages, _ := run.model.StageLoads() // it has run
 		for _, server := range run.result.Servers {
 			var kind, reason string
+			short := slices.IndexFunc(stages, func(s sim.StageLoad) bool { return s.Server == server.Name && s.Load > max(server.Load, 1-1e-9) })
 			switch load := table.Percent(server.Load); {
+			case server.Load < 1 && short >= 0:
+				s := stages[short]
+				reason = fmt.Sprintf("its load is %s, but that of the replicas of stage %q of flow %q is %s", load, s.Stage, s.Flow, table.Percent(s.Load))
 			case server.Overloaded && server.Load < 1 && run.policy == sim.StaticSharing():
 				kind, reason = " under static-sharing", "at a load of "+load+", a flow needs more than its share"
 			case server.Overloaded && slices.ContainsFunc(run.model.Flows, func(f sim.Flow) bool { return f.DropExpired || f.Patience > 0 }):

@@ -27,7 +27,7 @@ var layers = [][]string{
 	{"internal/durable", "internal/cluster/election", "internal/checkpoint/bucket"},
 	{"actors", "internal/telemetry"},
 	{"runtime/flow", "runtime/sim", "internal/cluster"},
-	{"runtime/connect/internal/remote"},
+	{"runtime/connect/internal/remote", "internal/capture", "internal/planning"},
 	{"runtime", "runtime/connect/file", "runtime/connect/kafka", "runtime/connect/nats", "runtime/connect/sql"},
 	{"runtime/admin", "internal/scenario", "runtime/etcd", "runtime/s3", "runtime/flowtest"},
 	{"runtime/daemon"},
