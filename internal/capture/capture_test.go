@@ -24,7 +24,7 @@ func TestCostsAndNamesAreReadBackAsTheyWere(t *testing.T) {
 			t.Fatalf("%v: %v", cost, err)
 		}
 		for _, delay := range []time.Duration{ms, 15 * ms, 70 * ms, time.Second} {
-			if got, want := s.Model.Flows[0].Cost.Cost(delay), cost.Cost(delay); math.Abs(got-want) > 0.02*want {
+			if got, want := s.Flows[0].Cost.Cost(delay), cost.Cost(delay); math.Abs(got-want) > 0.02*want {
 				t.Errorf("%v costs %v at %v, and %v when read back", cost, want, delay, got)
 			}
 		}

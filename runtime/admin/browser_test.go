@@ -58,7 +58,7 @@ type page struct {
 	checkConsole func()
 }
 
-func openPage(t *testing.T, browser context.Context, url string) page {
+func openPage(browser context.Context, t *testing.T, url string) page {
 	listening, stopListening := context.WithCancel(browser)
 	var listener sync.WaitGroup
 	var complaints []string
@@ -137,7 +137,7 @@ func TestDashboardInABrowser(t *testing.T) {
 	defer server.Close()
 	must(node.Deploy(t.Context(), ticking(flowName, stageName, func() time.Duration { return 40 * time.Millisecond })))
 
-	page := openPage(t, browser, server.URL+"/debug/actord")
+	page := openPage(browser, t, server.URL+"/debug/actord")
 	await := page.await
 
 	await(`text("#state") === "1 flow in trouble" && text("#overview td.state") === "late"`)

@@ -121,7 +121,7 @@ func TestOnCallInABrowser(t *testing.T) {
 	})))
 	defer server.Close()
 	defer deployTroubles(t, node)()
-	page := openPage(t, browser, server.URL)
+	page := openPage(browser, t, server.URL)
 	await := page.await
 
 	await(`text("#state") === "not ready" && row("hung")[1] === "stuck" && row("half")[1] === "losing" && row("broken")[1] === "failed"`)
