@@ -135,7 +135,9 @@ func crash(t *rapid.T, b *builder, d *disktest.Disk) {
 	d.CutPower()
 	stop()
 	_ = node.Shutdown(ctx) // which cancels
-	d.Reboot()
+	if d.Reboot(); err == nil && slices.ContainsFunc(job.Report().Stages, func(s runtime.StageReport) bool { return s.DroppedBy["late"] > 0 }) {
+		t.Fatalf("values came late:\n%v", job.Report())
+	}
 }
 
 // TestEveryOperationOfTheDiskMayFail starts from a checkpoint, so some of the faults are in a restore.

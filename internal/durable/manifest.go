@@ -60,6 +60,17 @@ func mergeStages(shards []SavedStage) (stages []checkpoint.Stage) {
 			s.Tables[k].Bytes += t.Bytes
 		}
 	}
+	// A replica's time stands still behind its waiting messages. By another's, they would be late once restored.
+	hasRecords := map[string]bool{}
+	for _, s := range stages {
+		hasRecords[s.Name] = slices.ContainsFunc(s.Tables, func(t checkpoint.Table) bool { return t.Records > 0 })
+	}
+	for _, shard := range shards {
+		if hasRecords[shard.Name+waitingSuffix] {
+			s := &stages[slices.IndexFunc(stages, func(s checkpoint.Stage) bool { return s.Name == shard.Name })]
+			s.Watermark = min(s.Watermark, shard.Slowest)
+		}
+	}
 	return stages
 }
 

@@ -53,6 +53,8 @@ type SavedStage struct {
 	checkpoint.Stage
 	Index int // in the whole flow
 	Dealt bool
+	// Slowest is the least of its replicas' watermarks.
+	Slowest int64
 }
 
 // Block is some records of one table.

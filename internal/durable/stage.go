@@ -80,9 +80,10 @@ func (s *stage) describe(saved *Saved) {
 	described := checkpoint.Stage{
 		Name: s.name, Kind: kept.Kind, Dispensable: kept.Dispensable, Watermark: message.BeforeTime, Tables: slices.Clone(s.tables),
 	}
+	slowest := s.replicas[0].watermark
 	for _, r := range s.replicas {
 		saved.Tally.Add(r.tally)
-		described.Watermark = max(described.Watermark, r.watermark)
+		described.Watermark, slowest = max(described.Watermark, r.watermark), min(slowest, r.watermark)
 		for i, size := range r.stored {
 			described.Tables[i].Records += size.Records
 			described.Tables[i].Bytes += size.Bytes
@@ -96,7 +97,7 @@ func (s *stage) describe(saved *Saved) {
 			saved.Output.Tables = append(saved.Output.Tables, s.tables[0].ID)
 		}
 	}
-	saved.Stages = append(saved.Stages, SavedStage{described, s.index, s.Dealt})
+	saved.Stages = append(saved.Stages, SavedStage{described, s.index, s.Dealt, slowest})
 	for _, t := range s.tables {
 		if held := (checkpoint.Held{Table: t.ID}); s.destination() == toSegment {
 			if s.Groups.Shards > 1 {
