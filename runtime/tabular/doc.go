@@ -8,7 +8,7 @@
 //   - the header, below any title rows, in any order, case and punctuation;
 //   - blank rows, a row of units and repeats of the header, which it passes over;
 //   - decimal points or commas, and thousands separators;
-//   - the usual spellings of a time, and a date and a time in two columns.
+//   - the usual spellings of a time, a month or a quarter, and a date and a time in two columns.
 //
 // It does not guess. At a value with two readings, such as 01/02/2024 or
 // 1,234, it reads ahead for one that shows which the file means, and fails if

@@ -1,6 +1,7 @@
 package tabular
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -31,6 +32,11 @@ type Column struct {
 	// OrRemaining accepts any name, if just one column of the file is left
 	// when the others have been found.
 	OrRemaining bool
+	// OrPrefixed accepts a name with words before it, as in "vehicle_position_latitude", if the file has no
+	// header without them. An optional column must then begin with the same word as a required one.
+	OrPrefixed bool
+	// Labelled lets a number have letters before or after it, as in "36 km/h". [Row.Label] returns them.
+	Labelled bool
 }
 
 const absent = -1
@@ -46,9 +52,11 @@ type header struct {
 }
 
 // findHeader reads up to the first line that names every required column.
-func findHeader(lines *lineReader, columns []Column) (header, error) {
+func findHeader(lines *lineReader, columns []Column, live bool) (header, error) {
 	var best header
 	var bestLine line
+	var prefixed *header
+	var below []line // that one
 	for range maxTitleLines + 1 {
 		l, err := lines.next()
 		if errors.Is(err, io.EOF) {
@@ -56,16 +64,24 @@ func findHeader(lines *lineReader, columns []Column) (header, error) {
 		} else if err != nil {
 			return header{}, err
 		}
-		if strings.ContainsRune(l.text, 0) {
+		if prefixed != nil {
+			below = append(below, l)
+		} else if strings.ContainsRune(l.text, 0) {
 			return header{}, errors.New("this is binary data, not CSV or TSV")
 		}
 		if strings.TrimSpace(l.text) == "" {
 			continue
 		}
 		for _, separator := range []byte(",;\t|") {
-			h := matchHeader(l.text, separator, columns)
+			h := matchHeader(l.text, separator, columns, false)
 			if h.problem == nil {
 				return h, nil
+			}
+			if h = matchHeader(l.text, separator, columns, true); h.problem == nil && live {
+				return h, nil
+			} else if h.problem == nil {
+				prefixed = cmp.Or(prefixed, &h)
+				continue
 			}
 			if best.problem == nil || h.found > best.found {
 				best, bestLine = h, l
@@ -73,6 +89,9 @@ func findHeader(lines *lineReader, columns []Column) (header, error) {
 		}
 	}
 	switch {
+	case prefixed != nil:
+		lines.unread(below)
+		return *prefixed, nil
 	case best.problem == nil:
 		return header{}, errors.New("the file is empty")
 	case best.found == 0:
@@ -82,7 +101,7 @@ func findHeader(lines *lineReader, columns []Column) (header, error) {
 	return header{}, fmt.Errorf("the header on line %d, %s, has %w", bestLine.number, quote(bestLine.text), best.problem)
 }
 
-func matchHeader(text string, separator byte, columns []Column) header {
+func matchHeader(text string, separator byte, columns []Column, prefixed bool) header {
 	h := header{separator: separator, places: make([]int, len(columns))}
 	h.headings, _ = splitFields(text, separator)
 	keys := make([]string, len(h.headings))
@@ -106,6 +125,9 @@ func matchHeader(text string, separator byte, columns []Column) header {
 			h.found++
 			break
 		}
+	}
+	if prefixed {
+		h.matchPrefixed(columns, keys)
 	}
 	for c, column := range columns {
 		if h.places[c] == absent && column.OrRemaining && h.found > 0 {

@@ -15,8 +15,9 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// decode undoes gzip and UTF-16, and names the formats mistaken for CSV.
-func decode(src io.Reader) (io.Reader, error) {
+// Decode undoes gzip, UTF-16 and a byte order mark, and refuses a spreadsheet. [NewReader] does that
+// itself. This is for a caller that first looks at the text, to tell a table from other formats.
+func Decode(src io.Reader) (io.Reader, error) {
 	in := bufio.NewReader(src)
 	magic, err := in.Peek(4)
 	if bytes.HasPrefix(magic, []byte("\x1f\x8b")) {

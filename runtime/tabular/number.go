@@ -68,3 +68,15 @@ func parsePlain(text string) (float64, bool) {
 	value, err := strconv.ParseFloat(text, 64)
 	return value, err == nil && !math.IsNaN(value) && !math.IsInf(value, 0) && !strings.ContainsAny(text, "xX_")
 }
+
+var labelled = regexp.MustCompile(`^(\pL?)\s*([-+−]?\d[\d.,]*)\s*°?\s*(\pL[\pL/ ]*)?$`)
+
+func splitLabel(text string) (number, label string) {
+	if text == "" || isDigit(rune(text[len(text)-1])) && text[0] <= '9' { // the common case, kept clear of the regexp
+		return text, ""
+	}
+	if m := labelled.FindStringSubmatch(text); m != nil {
+		return m[2], m[1] + m[3]
+	}
+	return text, ""
+}

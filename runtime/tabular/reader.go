@@ -33,12 +33,15 @@ type Reader struct {
 
 // NewReader reads src as far as its first row.
 func NewReader(src io.Reader, opts Options) (*Reader, error) {
-	text, err := decode(src)
+	text, err := Decode(src)
 	if err != nil {
 		return nil, err
 	}
 	r := &Reader{opts: opts, lines: newLineReader(text), order: opts.DateOrder, marks: make([]byte, len(opts.Columns))}
-	if r.header, err = findHeader(r.lines, opts.Columns); err != nil {
+	if r.order == yearFirst {
+		r.order = unknownOrder
+	}
+	if r.header, err = findHeader(r.lines, opts.Columns, opts.Live); err != nil {
 		return nil, err
 	}
 	if r.readAhead() && r.holdsUnits(r.ahead[0]) {
@@ -166,7 +169,7 @@ func (r *Reader) readRow() (Row, error) {
 		if err != nil {
 			return Row{}, err
 		}
-		row := Row{Line: l.number, reader: r, cells: make([]string, len(r.opts.Columns)), size: len(l.text) + rowOverhead}
+		row := Row{Line: l.number, reader: r, cells: make([]string, len(r.opts.Columns)), size: len(l.text) + rowOverhead + 16*len(r.header.headings)}
 		fields, state := splitFields(l.text, r.header.separator)
 		if state == openQuote {
 			if fields = r.continueRow(l.text); fields == nil {
@@ -181,14 +184,24 @@ func (r *Reader) readRow() (Row, error) {
 			row.err = fmt.Errorf("%d fields under a header of %d; a value that contains %q needs quotes", len(fields), width, r.header.separator)
 			return row, nil
 		}
-		for c, place := range r.header.places {
-			row.cells[c] = field(fields, place)
-			if r.opts.Columns[c].Kind == Time && r.header.datePlace != absent && timeOfDay.MatchString(row.cells[c]) {
-				row.cells[c] = field(fields, r.header.datePlace) + " " + row.cells[c]
+		row.fields = fields
+		return row, r.pickCells(row)
+	}
+}
+
+func (r *Reader) pickCells(row Row) (err error) {
+	for c, place := range r.header.places {
+		text := field(row.fields, place)
+		if column := &r.opts.Columns[c]; column.Labelled {
+			text, _ = splitLabel(text)
+		} else if column.Kind == Time && r.header.datePlace != absent && r.header.datePlace != place {
+			if text, err = joinDate(field(row.fields, r.header.datePlace), text, r.opts.DateOrder); err != nil {
+				return fmt.Errorf("line %d: %w", row.Line, err)
 			}
 		}
-		return row, nil
+		row.cells[c] = text
 	}
+	return nil
 }
 
 // continueRow joins lines until an open quote closes. If it does not close
@@ -234,7 +247,7 @@ func field(fields []string, place int) string {
 	if place == absent || place >= len(fields) {
 		return ""
 	}
-	return fields[place]
+	return strings.TrimRight(fields[place], "\x00") // with which some loggers pad
 }
 
 func blank(fields []string) bool {

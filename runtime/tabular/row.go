@@ -13,12 +13,22 @@ type Row struct {
 
 	reader *Reader
 	cells  []string
+	fields []string
 	size   int
 	err    error // the row could not be cut into fields
 }
 
 // Text returns the column's value, trimmed. It is empty if there is none.
 func (row Row) Text(column int) string { return row.cells[column] }
+
+// Field returns the value under one of [Reader.Headings], by its place among them.
+func (row Row) Field(place int) string { return field(row.fields, place) }
+
+// Label returns the letters beside the number in a Labelled column, if any.
+func (row Row) Label(column int) string {
+	_, label := splitLabel(row.Field(row.reader.header.places[column]))
+	return label
+}
 
 // Number returns the value of a Number column, which is finite.
 func (row Row) Number(column int) (float64, error) {

@@ -18,9 +18,10 @@ const (
 	unknownOrder DateOrder = iota
 	dayFirst
 	monthFirst
+	yearFirst
 )
 
-// UnmarshalText reads "dmy", "mdy" or "auto", for use as a flag.
+// UnmarshalText reads "dmy", "mdy" or "auto", for use as a flag, or "ymd" for a date such as 240201.
 func (o *DateOrder) UnmarshalText(text []byte) error {
 	switch strings.ToLower(string(text)) {
 	case "auto":
@@ -29,8 +30,10 @@ func (o *DateOrder) UnmarshalText(text []byte) error {
 		*o = dayFirst
 	case "mdy":
 		*o = monthFirst
+	case "ymd":
+		*o = yearFirst
 	default:
-		return fmt.Errorf("%q is not a date order; use dmy, mdy or auto", text)
+		return fmt.Errorf("%q is not a date order; use dmy, mdy, ymd or auto", text)
 	}
 	return nil
 }
@@ -75,7 +78,7 @@ func parseTime(text string, order DateOrder) (time.Time, error) {
 	}
 	d, ok := splitDate(text)
 	if !ok {
-		return time.Time{}, errNotTime
+		return parseMonth(text)
 	}
 	if d.eitherOrder && order == monthFirst {
 		d.day, d.month = d.month, d.day
