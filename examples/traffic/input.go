@@ -1,9 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"net/http"
+	"net/url"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/actord/actord/examples/traffic/internal/freeway"
@@ -24,9 +31,42 @@ type input struct {
 	stream    *gps.Stream
 }
 
+func (o *options) checkColumns() error {
+	for role, heading := range o.Column {
+		if i := slices.Index(gps.Roles, role); i < 0 || heading == "" || heading == "none" && i < 3 {
+			return fmt.Errorf("--column %q must be ROLE=HEADING, where ROLE is one of %s", role+"="+heading, strings.Join(gps.Roles, ", "))
+		}
+	}
+	return nil
+}
+
+// findPolling makes an input that is a URL live.
+func (o *options) findPolling() error {
+	if input := valueOr(o.Input, ""); !strings.HasPrefix(input, "http://") && !strings.HasPrefix(input, "https://") {
+		if o.Poll != 0 || o.Header != nil {
+			return errors.New("--poll and --header need an --input that is a URL")
+		}
+		return nil
+	}
+	address, err := url.Parse(*o.Input)
+	if err != nil || address.Host == "" {
+		return errors.New("--input is not a URL such as https://example.org/vehicle-positions.pb")
+	}
+	o.Live, o.polling = true, &gps.Polling{URL: address, Header: http.Header{}, Every: cmp.Or(o.Poll, 15*time.Second)}
+	if o.polling.Every < 100*time.Millisecond {
+		return errors.New("--poll must be at least 100ms")
+	}
+	for name, value := range o.Header {
+		o.polling.Header.Set(name, value)
+	}
+	return nil
+}
+
 func openInput(ctx context.Context, o options, stdin io.Reader, note func(string)) (input, error) {
-	reading := gps.Options{Unit: o.SpeedUnit, DateOrder: o.DateOrder, Note: note}
+	reading := gps.Options{Unit: o.SpeedUnit, DateOrder: o.DateOrder, Columns: o.Column, Note: note}
 	switch {
+	case o.polling != nil:
+		return input{name: o.polling.Name(), stream: o.polling.Stream(ctx, reading)}, nil
 	case o.Live:
 		return input{name: stdinName, stream: gps.NewStream(stdin, stdinName, reading)}, nil
 	case o.generated():

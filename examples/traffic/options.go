@@ -15,12 +15,15 @@ import (
 )
 
 type options struct {
-	Input     *string       `group:"Input" placeholder:"FILE|DIR|-" help:"Replay these fixes: CSV or TSV, gzipped or not, with time, latitude, longitude and, if known, speed and vehicle."`
-	Live      bool          `group:"Input" help:"Take fixes from standard input as they come, until it ends or Ctrl-C."`
-	Speedup   *float64      `group:"Input" placeholder:"N" help:"Replay at N times the fixes' own pace; 0 is as fast as possible. Default: 0, but the generated day takes ${day}."`
-	SpeedUnit gps.Unit      `group:"Input" placeholder:"UNIT" help:"km/h, mph, m/s or knots. Default: from the column's name, else from the distances covered."`
-	DateOrder gps.DateOrder `group:"Input" placeholder:"dmy|mdy" help:"How to read 01/02/2024, where no date in the file shows it."`
-	Seed      *uint64       `group:"Input" placeholder:"N" help:"Seed of the generated day. Default: 1."`
+	Input     *string           `group:"Input" placeholder:"FILE|DIR|URL|-" help:"Replay these fixes: a table with time, latitude and longitude, or GPX, NMEA, GeoLife or GTFS-realtime. Or poll a GTFS-realtime URL."`
+	Poll      time.Duration     `group:"Input" placeholder:"TIME" help:"How often to ask the URL. Default: 15s."`
+	Header    map[string]string `group:"Input" mapsep:"none" placeholder:"NAME=VALUE" help:"Send this header to the URL, such as a key."`
+	Column    map[string]string `group:"Input" mapsep:"none" placeholder:"ROLE=HEADING" help:"Say which column is the time, latitude, longitude, speed, vehicle, ns or ew. The last four may be none."`
+	Live      bool              `group:"Input" help:"Take fixes from standard input as they come, until it ends or Ctrl-C."`
+	Speedup   *float64          `group:"Input" placeholder:"N" help:"Replay at N times the fixes' own pace; 0 is as fast as possible. Default: 0, but the generated day takes ${day}."`
+	SpeedUnit gps.Unit          `group:"Input" placeholder:"UNIT" help:"km/h, mph, m/s or knots. Default: from the column's name, else from the distances covered."`
+	DateOrder gps.DateOrder     `group:"Input" placeholder:"dmy|mdy|ymd" help:"How to read 01/02/2024 or 240201, where no date in the file shows it."`
+	Seed      *uint64           `group:"Input" placeholder:"N" help:"Seed of the generated day. Default: 1."`
 
 	Policy    []string `group:"Scheduling" placeholder:"NAME" help:"Run once under each of these: ${policies}. Default: lookahead, and for the generated day fifo too, unless it is watched, kept or on several machines."`
 	Workers   int      `group:"Scheduling" placeholder:"N" default:"2" help:"Workers that the flows compete for. Default: ${default}."`
@@ -46,6 +49,7 @@ type options struct {
 	Child       bool          `hidden:"" help:"Stop when standard input ends."`
 
 	policies []policies.Policy
+	polling  *gps.Polling
 }
 
 var errHelpShown = errors.New("help was shown")
@@ -73,6 +77,9 @@ func parseOptions(args []string, stdout io.Writer) (options, error) {
 			return o, err
 		}
 		o.policies = append(o.policies, policy)
+	}
+	if err := cmp.Or(o.checkColumns(), o.findPolling()); err != nil {
+		return o, err
 	}
 	if o.Admin == "off" {
 		o.Admin = ""
@@ -115,7 +122,9 @@ func (o options) check() error {
 		return errors.New("each node of a cluster takes one --policy")
 	case len(o.Join) > 0 && (!o.generated() || o.Speedup != nil || o.Seed != nil || o.JSON || o.Map != "" || o.GeoJSON != "" || o.MinNodes != 0):
 		return errors.New("a node with --join only runs stages; give the input, the output and --min-nodes to the node that it joins")
-	case o.Live && o.Input != nil && *o.Input != "-":
+	case o.FailAfter != 0 && (o.FailAfter < 100*time.Millisecond || o.FailAfter > 24*time.Hour):
+		return errors.New("--fail-after must be from 100ms to 24h")
+	case o.Live && o.Input != nil && *o.Input != "-" && o.polling == nil:
 		return errors.New("--live reads standard input; pipe the file in, or replay it with --speedup 1")
 	case o.Live && o.Speedup != nil:
 		return errors.New("--live takes fixes as they come, so --speedup does not apply")
@@ -129,8 +138,8 @@ func (o options) check() error {
 		return errors.New("--etcd takes no --join, and needs a directory that all nodes share: --checkpoints or, if that is a bucket, --data-dir")
 	case o.DataDir != "" && o.Etcd == nil && (len(o.policies) > 1 || o.Nodes > 1 || o.onMachines()):
 		return errors.New("--data-dir keeps one run on one node, so it takes one --policy, and no --nodes or --listen; for several nodes, add --etcd")
-	case o.generated() && (o.SpeedUnit != 0 || o.DateOrder != 0):
-		return errors.New("--speed-unit and --date-order need --input or --live")
+	case o.generated() && (o.SpeedUnit != 0 || o.DateOrder != 0 || o.Column != nil):
+		return errors.New("--column, --speed-unit and --date-order need --input or --live")
 	case !o.generated() && o.Seed != nil:
 		return errors.New("--seed is for the generated day, not for --input or --live")
 	}

@@ -126,7 +126,7 @@ func TestBadRowsAreCountedAndTheFirstNamed(t *testing.T) {
 a,1202493600,0,1,5
 a,1202493600,91,1,5
 a,soon,1,1,5
-a,1202493600,1,1,NaN
+a,1202493600,1,1,fast
 ,1202493600,1,1,5
 a,1202493600,1,1,-1
 a,1202493600,1,1,700
@@ -136,7 +136,7 @@ a,1202493600,1,1,5
 	if len(recording.Fixes) != 1 || recording.Skipped != 8 || err != nil {
 		t.Fatalf("got %+v, %v", recording, err)
 	}
-	want := []string{"line 2: latitude is exactly 0", "line 3: latitude 91 is outside", `line 4: time "soon"`, `line 5: speed "NaN"`, "line 6: the vehicle", "only counted"}
+	want := []string{"line 2: latitude is exactly 0", "line 3: latitude 91 is outside", `line 4: time "soon"`, `line 5: speed "fast"`, "line 6: the vehicle", "only counted"}
 	if len(notes) != len(want) {
 		t.Fatalf("said %q", notes)
 	}
@@ -171,8 +171,8 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		"pass --date-order":                  "time,lat,lon\n01/02/2024 10:00,1,1\n",
 		"no vehicle moves":                   "time,lat,lon,speed\n1202493600,1,1,5\n",
 		"none fits":                          driveAt("speed", 2),
-		`name the column "vehicle id"`: "wagon,time,lat,lon\n" + drive(9, func(unix int64, lat float64) string {
-			return fmt.Sprintf("a,%d,%f,1\nb,%[1]d,%[2]f,2", unix, lat)
+		`name its column "vehicle id"`: "time,lat,lon\n" + drive(9, func(unix int64, lat float64) string {
+			return fmt.Sprintf("%d,%f,1\n%[1]d,%[2]f,2", unix, lat)
 		}),
 	} {
 		if _, err := Read(strings.NewReader(text), "f", Options{}); err == nil || !strings.Contains(err.Error(), want) {

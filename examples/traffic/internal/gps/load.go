@@ -47,6 +47,8 @@ func Read(src io.Reader, name string, opts Options) (Recording, error) {
 	return l.finish(name)
 }
 
+var extensions = []string{".csv", ".tsv", ".txt", ".gpx", ".nmea", ".plt", ".pb"}
+
 func tablesIn(folder string) ([]string, error) {
 	entries, err := os.ReadDir(folder)
 	if err != nil {
@@ -55,13 +57,13 @@ func tablesIn(folder string) ([]string, error) {
 	var paths []string
 	for _, entry := range entries {
 		name := strings.TrimSuffix(strings.ToLower(entry.Name()), ".gz")
-		if !entry.IsDir() && slices.Contains([]string{".csv", ".tsv", ".txt"}, filepath.Ext(name)) &&
+		if !entry.IsDir() && slices.Contains(extensions, filepath.Ext(name)) &&
 			!strings.HasPrefix(name, ".") && !strings.HasPrefix(name, "readme") {
 			paths = append(paths, filepath.Join(folder, entry.Name()))
 		}
 	}
 	if len(paths) == 0 {
-		return nil, fmt.Errorf("%s holds no .csv, .tsv or .txt file; folders within it are not read", folder)
+		return nil, fmt.Errorf("%s holds no .csv file, nor any of %s; folders within it are not read", folder, strings.Join(extensions[1:], " "))
 	}
 	return paths, nil
 }
@@ -109,11 +111,11 @@ func (l *loader) read(src io.Reader, name string) error {
 	}
 	t.index = len(l.tables)
 	l.tables = append(l.tables, t)
-	if l.folder && t.unit == 0 && t.isMobileCentury() {
-		t.unit = MilesPerHour
-		l.noteOnce(mobileCenturyNote)
+	if l.folder && t.unit == 0 && t.likely == MilesPerHour { // a folder of such logs is that data set
+		t.unit = t.likely
+		l.noteOnce(t.likelyNote())
 	}
-	for _, note := range t.assumptions() {
+	for _, note := range t.notes {
 		l.noteOnce(note)
 	}
 	first := len(l.fixes)
@@ -132,6 +134,9 @@ func (l *loader) read(src io.Reader, name string) error {
 }
 
 func (l *loader) finish(name string) (Recording, error) {
+	if len(l.fixes) == 0 {
+		return Recording{}, fmt.Errorf("%s has no usable vehicle position", name)
+	}
 	sortByTime(l.fixes)
 	if err := l.inferUnit(); err != nil {
 		return Recording{}, fmt.Errorf("%s: %w", name, err)
@@ -139,6 +144,9 @@ func (l *loader) finish(name string) (Recording, error) {
 	var last lastFixes
 	kept := l.fixes[:0]
 	for _, fix := range l.fixes {
+		if l.tables[fileOf(fix)].isSnapshot && last.byVehicle[fix.Vehicle].Time.Equal(fix.Time) {
+			continue
+		}
 		if fix, ok := l.tables[fileOf(fix)].inKilometresPerHour(fix, &last); ok {
 			kept = append(kept, fix)
 		}
@@ -160,15 +168,8 @@ func (l *loader) inferUnit() error {
 			evidence.add(fix)
 		}
 	}
-	unit, err := evidence.unit()
-	switch {
-	case err == nil:
-		l.opts.notef(inferredNote, unit)
-	case !l.folder && l.tables[0].isMobileCentury():
-		// The header of one file alone is weaker evidence than its distances.
-		unit = MilesPerHour
-		l.opts.notef(mobileCenturyNote)
-	default:
+	unit, err := evidence.choose(l.tables[slices.IndexFunc(l.tables, (*table).lacksUnit)], l.opts)
+	if err != nil {
 		return err
 	}
 	for _, t := range l.tables {
@@ -177,43 +178,7 @@ func (l *loader) inferUnit() error {
 	return nil
 }
 
-const (
-	inferredNote      = "speeds are in %v, judging by the distances covered; --speed-unit overrides"
-	mobileCenturyNote = "speeds are in mph, since the header is that of a Mobile Century log; --speed-unit overrides"
-)
-
 func (t *table) lacksUnit() bool { return t.hasSpeed && t.unit == 0 }
-
-func (t *table) assumptions() []string {
-	var notes []string
-	if !t.hasSpeed {
-		notes = append(notes, "there is no speed column, so speeds are derived from each vehicle's last fix")
-	}
-	if !t.hasVehicle {
-		notes = append(notes, "there is no vehicle column, so each file is taken as one vehicle")
-	}
-	return notes
-}
-
-// checkOneVehicle refuses a file of many vehicles whose column for them has a
-// name we do not know, which would otherwise give a wrong map.
-func (t *table) checkOneVehicle(fixes []Fix) error {
-	if t.hasVehicle {
-		return nil
-	}
-	sortByTime(fixes)
-	jumps := 0
-	for i := 1; i < len(fixes); i++ {
-		north, east := fixes[i].Offset(fixes[i-1])
-		if max(north, -north, east, -east) > 500 && fixes[i].speedSince(fixes[i-1]) > MaxSpeed {
-			jumps++
-		}
-	}
-	if jumps > 2 && jumps > len(fixes)/10 {
-		return fmt.Errorf(`%s has no vehicle column, and its fixes jump about too much to be one vehicle's; name the column "vehicle id"`, t.name)
-	}
-	return nil
-}
 
 func sortByTime(fixes []Fix) {
 	slices.SortFunc(fixes, func(a, b Fix) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Seq, b.Seq)) })

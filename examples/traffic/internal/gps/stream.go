@@ -17,7 +17,7 @@ const (
 
 // Stream reads fixes as they come.
 type Stream struct {
-	src   io.Reader
+	open  func() (*table, error)
 	name  string
 	opts  Options
 	skips skips
@@ -28,7 +28,9 @@ type Stream struct {
 
 // NewStream returns a stream of the table in src. Messages call it by name.
 func NewStream(src io.Reader, name string, opts Options) *Stream {
-	return &Stream{src: src, name: name, opts: opts, skips: skips{opts: opts}}
+	s := &Stream{name: name, opts: opts, skips: skips{opts: opts}}
+	s.open = func() (*table, error) { return openTable(src, name, true, opts, &s.skips) }
+	return s
 }
 
 // Skipped returns how many rows could not be fixes. It may be called at any time.
@@ -56,11 +58,11 @@ func (s *Stream) remember(fix Fix) {
 
 // Each calls use with each fix, until the input ends or use fails.
 func (s *Stream) Each(use func(Fix) error) error {
-	t, err := openTable(s.src, s.name, true, s.opts, &s.skips)
+	t, err := s.open()
 	if err != nil {
 		return err
 	}
-	for _, note := range t.assumptions() {
+	for _, note := range t.notes {
 		s.opts.notef("%s", note)
 	}
 	held, err := s.inferUnit(t)
@@ -110,9 +112,8 @@ func (s *Stream) inferUnit(t *table) ([]Fix, error) {
 		held = append(held, fix)
 	}
 	var err error
-	if t.unit, err = evidence.unit(); err != nil {
+	if t.unit, err = evidence.choose(t, s.opts); err != nil {
 		return nil, fmt.Errorf("%s: %w", s.name, err)
 	}
-	s.opts.notef(inferredNote, t.unit)
 	return held, nil
 }

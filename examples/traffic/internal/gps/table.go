@@ -1,12 +1,14 @@
 package gps
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"math"
-	"slices"
-	"strings"
+	"regexp"
 	"unique"
 
 	"github.com/actord/actord/runtime/tabular"
@@ -20,6 +22,8 @@ const (
 	MaxSpeed = 1000
 	// MaxVehicleBytes is the longest name of a vehicle.
 	MaxVehicleBytes = 256
+	// maxPieceBytes is the longest line of NMEA, and tag or text of GPX.
+	maxPieceBytes = 1 << 20
 )
 
 // namedSkips is how many skipped rows are named before they are only counted.
@@ -34,6 +38,8 @@ type Options struct {
 	Unit Unit
 	// DateOrder says how to read 01/02/2024.
 	DateOrder DateOrder
+	// Columns has the heading for some of the [Roles], or "none".
+	Columns map[string]string
 	// Note, if set, is told what was assumed and which rows were skipped.
 	Note func(string)
 }
@@ -44,80 +50,80 @@ func (o Options) notef(format string, args ...any) {
 	}
 }
 
-const (
-	timeColumn = iota
-	latColumn
-	lonColumn
-	speedColumn
-	vehicleColumn
-)
-
-var speedNames = []string{"speed", "velocity", "gps speed", "vehicle speed", "ground speed", "spd", "sog"}
-
-func columns() []tabular.Column {
-	speeds := slices.Clone(speedNames)
-	for _, name := range speedNames {
-		for _, unit := range []Unit{KilometresPerHour, MilesPerHour, MetresPerSecond, Knots} {
-			for _, spelling := range unitNames[unit] {
-				speeds = append(speeds, name+spelling, name+"in"+spelling)
-			}
-		}
-	}
-	return []tabular.Column{
-		timeColumn: {Kind: tabular.Time, Names: []string{
-			"time", "timestamp", "datetime", "unix time", "timestamp utc", "time utc", "datetime utc", "timestamp ms", "time ms",
-			"gps time", "fix time", "recorded at", "recorded at time", "base datetime", "epoch", "utc", "ts", "t", "date"}},
-		latColumn: {Kind: tabular.Number, Names: []string{
-			"latitude", "lat", "latitude deg", "lat deg", "gps latitude", "gps lat", "position latitude", "location lat", "y"}},
-		lonColumn: {Kind: tabular.Number, Names: []string{
-			"longitude", "lon", "lng", "long", "longitude deg", "lon deg", "gps longitude", "gps lon", "position longitude", "location long", "x"}},
-		speedColumn: {Kind: tabular.Number, Optional: true, Names: speeds},
-		vehicleColumn: {Optional: true, Names: []string{
-			"vehicle id", "vehicle", "veh id", "vehicle ref", "vehicle no", "vehicle number", "vehicle name", "vehicle label", "vid",
-			"car id", "car", "bus id", "bus", "taxi id", "taxi", "truck id", "device id", "device", "unit id", "driver id", "plate", "mmsi",
-			"track id", "trajectory id", "trip id", "id"}},
-	}
+// A reading is a fix with its speed as the input has it, or NaN. Or it is why a line cannot be a fix.
+type reading struct {
+	Fix
+	line    int
+	problem error
 }
 
-// table reads the fixes of one file, with speeds as the file has them.
+// table reads the fixes of one file or feed, in any format.
 type table struct {
-	rows    *tabular.Reader
-	name    string // for messages
-	vehicle string // of every fix, where there is no column for it
-	index   int    // among the files of the input
+	read    func() (reading, error) // it ends with io.EOF
+	name    string                  // for messages
+	vehicle string                  // of every fix, where the input names none
+	index   int                     // among the files of the input
 	unit    Unit
+	likely  Unit   // by the header, which is weaker evidence than the distances
+	because string // why that is likely
+	notes   []string
 	skips   *skips
 	usable  int
 	refusal error // of the first row skipped
 
 	hasSpeed, hasVehicle bool
+	// isSnapshot is true of a feed, which may be empty, or repeat fixes of the one before.
+	isSnapshot bool
 }
 
+var nmeaSentence = regexp.MustCompile(`\$[A-Z]{2}(RMC|GGA|GLL|ZDA|VTG|GSV|GSA|TXT),`)
+
+// openTable tells the format by how the input begins.
 func openTable(src io.Reader, name string, live bool, opts Options, skipped *skips) (*table, error) {
-	rows, err := tabular.NewReader(src, tabular.Options{Columns: columns(), DateOrder: opts.DateOrder, Live: live})
+	t := &table{name: name, vehicle: vehicleNamedBy(name), unit: opts.Unit, skips: skipped}
+	text, err := tabular.Decode(src)
+	if err == nil {
+		in := bufio.NewReader(text)
+		switch start := beginning(in); {
+		case isFeed(start):
+			err = t.openFeed(in)
+		case bytes.HasPrefix(bytes.TrimSpace(start), []byte("<")):
+			t.openGPX(in)
+		case nmeaSentence.Match(start) && !bytes.Contains(bytes.ToLower(start), []byte("lat")):
+			t.openNMEA(in)
+		default:
+			err = t.openCSV(in, start, live, opts)
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	t := &table{rows: rows, name: name, vehicle: vehicleNamedBy(name), unit: opts.Unit, skips: skipped}
-	t.hasSpeed, t.hasVehicle = rows.Heading(speedColumn) != "", rows.Heading(vehicleColumn) != ""
-	if t.unit == 0 {
-		t.unit = unitInHeading(rows.Heading(speedColumn))
 	}
 	return t, nil
 }
 
-// isMobileCentury reports whether the header is one of that data set's two.
-func (t *table) isMobileCentury() bool {
-	header := letters(strings.Join(t.rows.Headings(), ""))
-	return header == "unixtimelatitudelongitudespeed" || header == "unixtimelatitudelongitudepostmilespeed"
+// beginning waits for no more than a line, since the input may be live.
+func beginning(in *bufio.Reader) []byte {
+	for n := 8; ; n = in.Buffered() + 1 {
+		_, err := in.Peek(n)
+		start, _ := in.Peek(in.Buffered())
+		if err != nil || bytes.ContainsAny(bytes.TrimLeft(start, "\r\n"), "\r\n") {
+			return start
+		}
+	}
 }
 
-// next returns the next usable row, or io.EOF.
+// A Seq holds the index of the file above the number of the line.
+const lineBits = 40
+
+func fileOf(fix Fix) int { return int(fix.Seq >> lineBits) }
+func lineOf(fix Fix) int { return int(fix.Seq & (1<<lineBits - 1)) }
+
+// next returns the next usable fix, or io.EOF.
 func (t *table) next() (Fix, error) {
 	for {
-		row, err := t.rows.Next()
+		r, err := t.read()
 		switch {
-		case errors.Is(err, io.EOF) && t.usable > 0:
+		case errors.Is(err, io.EOF) && (t.usable > 0 || t.isSnapshot):
 			return Fix{}, io.EOF
 		case errors.Is(err, io.EOF) && t.refusal == nil:
 			return Fix{}, fmt.Errorf("%s has a header and no rows", t.name)
@@ -128,78 +134,47 @@ func (t *table) next() (Fix, error) {
 		case err != nil:
 			return Fix{}, fmt.Errorf("%s: %w", t.name, err)
 		}
-		fix, err := t.parse(row)
-		if err == nil {
+		if err = cmp.Or(r.problem, r.check()); err == nil {
 			t.usable++
-			return fix, nil
+			r.Seq = int64(t.index)<<lineBits | int64(r.line)
+			r.Vehicle = unique.Make(cmp.Or(r.Vehicle, t.vehicle)).Value() // a copy, so as not to keep the whole line
+			return r.Fix, nil
 		}
 		if t.refusal == nil {
-			t.refusal = fmt.Errorf("line %d: %w", row.Line, err)
+			t.refusal = fmt.Errorf("line %d: %w", r.line, err)
 		}
-		t.skips.add(t.name, row.Line, err)
+		t.skips.add(t.name, r.line, err)
 	}
 }
 
-// A Seq holds the index of the file above the number of the line.
-const lineBits = 40
-
-func fileOf(fix Fix) int { return int(fix.Seq >> lineBits) }
-func lineOf(fix Fix) int { return int(fix.Seq & (1<<lineBits - 1)) }
-
-func (t *table) parse(row tabular.Row) (fix Fix, err error) {
-	fix = Fix{Vehicle: t.vehicle, Seq: int64(t.index)<<lineBits | int64(row.Line)}
-	if fix.Time, err = row.Time(timeColumn); err != nil {
-		return fix, err
+func (f Fix) check() error {
+	switch year := f.Time.Year(); {
+	case year < 1970 || year > 2200:
+		return fmt.Errorf("the year %d is outside 1970 to 2200", year)
+	case f.Speed < 0 || f.Speed > MaxSpeed:
+		return fmt.Errorf("speed %v is outside 0 to %d km/h", f.Speed, MaxSpeed)
+	case len(f.Vehicle) > MaxVehicleBytes:
+		return fmt.Errorf("the vehicle's name is longer than %d bytes", MaxVehicleBytes)
 	}
-	if year := fix.Time.Year(); year < 1970 || year > 2200 {
-		return fix, fmt.Errorf("the year %d is outside 1970 to 2200", year)
-	}
-	if fix.Lat, err = coordinate(row, latColumn, "latitude", 90); err != nil {
-		return fix, err
-	}
-	if fix.Lon, err = coordinate(row, lonColumn, "longitude", 180); err != nil {
-		return fix, err
-	}
-	if t.hasSpeed {
-		if fix.Speed, err = row.Number(speedColumn); err != nil {
-			return fix, err
-		}
-		if fix.Speed < 0 || fix.Speed > MaxSpeed {
-			return fix, fmt.Errorf("speed %v is outside 0 to %d km/h", fix.Speed, MaxSpeed)
-		}
-	}
-	if t.hasVehicle {
-		name := row.Text(vehicleColumn)
-		if name == "" {
-			return fix, errors.New("the vehicle is empty")
-		} else if len(name) > MaxVehicleBytes {
-			return fix, fmt.Errorf("the vehicle's name is longer than %d bytes", MaxVehicleBytes)
-		}
-		fix.Vehicle = unique.Make(name).Value() // a copy, so as not to keep the whole line
-	}
-	return fix, nil
+	return cmp.Or(checkCoordinate(f.Lat, "latitude", 90), checkCoordinate(f.Lon, "longitude", 180))
 }
 
-func coordinate(row tabular.Row, column int, name string, limit float64) (float64, error) {
-	degrees, err := row.Number(column)
-	switch {
-	case err != nil:
-		return 0, err
-	case degrees == 0:
-		return 0, fmt.Errorf("%s is exactly 0, as from a receiver with no position", name)
-	case math.Abs(degrees) > limit:
-		return 0, fmt.Errorf("%s %v is outside ±%v", name, degrees, limit)
+func checkCoordinate(degrees float64, name string, limit float64) error {
+	if degrees == 0 {
+		return fmt.Errorf("%s is exactly 0, as from a receiver with no position", name)
+	} else if !(math.Abs(degrees) <= limit) {
+		return fmt.Errorf("%s %v is outside ±%v", name, degrees, limit)
 	}
-	return degrees, nil
+	return nil
 }
 
-// inKilometresPerHour converts the fix's speed, or derives it if the file has
+// inKilometresPerHour converts the fix's speed, or derives it if the fix has
 // none, and reports whether the result is believable. The unit must be known.
 func (t *table) inKilometresPerHour(fix Fix, last *lastFixes) (Fix, bool) {
 	how := "reported"
-	if t.hasSpeed {
+	if before, ok := last.advance(fix); !math.IsNaN(fix.Speed) {
 		fix.Speed *= float64(t.unit)
-	} else if before, ok := last.advance(fix); ok {
+	} else if fix.Speed = 0; ok {
 		fix.Speed, how = fix.speedSince(before), "since the vehicle's last fix"
 	}
 	if fix.Speed > MaxSpeed {

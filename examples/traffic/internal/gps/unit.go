@@ -87,7 +87,7 @@ func (e *unitEvidence) add(fix Fix) {
 	last, ok := e.last.advance(fix)
 	// Over a long gap a straight line says little of the road taken, and a
 	// parked vehicle's jitter says nothing.
-	if !ok || fix.Time.Sub(last.Time) > 5*time.Minute || fix.Speed+last.Speed == 0 {
+	if !ok || fix.Time.Sub(last.Time) > 5*time.Minute || !(fix.Speed+last.Speed > 0) {
 		return
 	}
 	if speed := fix.speedSince(last); speed <= MaxSpeed {
@@ -97,7 +97,23 @@ func (e *unitEvidence) add(fix Fix) {
 	}
 }
 
-// unit returns the nearest of the common units. Knots are too near mph to tell.
+func (t *table) likelyNote() string {
+	return fmt.Sprintf("speeds are in %v, since %s; --speed-unit overrides", t.likely, t.because)
+}
+
+// choose goes by the distances, or failing that by the table's header, and says which.
+func (e *unitEvidence) choose(t *table, opts Options) (Unit, error) {
+	unit, err := e.unit()
+	if t.likely != 0 && err != nil || t.likely == Knots && unit == MilesPerHour || t.likely == MilesPerHour && unit == Knots {
+		opts.notef("%s", t.likelyNote())
+		return t.likely, nil
+	} else if err == nil {
+		opts.notef("speeds are in %v, judging by the distances covered; --speed-unit overrides", unit)
+	}
+	return unit, err
+}
+
+// unit returns the nearest of the common units. Knots are so near mph that they must fit closely.
 func (e *unitEvidence) unit() (Unit, error) {
 	const (
 		advice    = "; pass --speed-unit km/h, mph, m/s or knots"
@@ -108,6 +124,9 @@ func (e *unitEvidence) unit() (Unit, error) {
 	}
 	measured := e.covered / e.reported
 	misfit := func(u Unit) float64 { return math.Abs(math.Log(measured / float64(u))) }
+	if misfit(Knots) < 0.04 {
+		return Knots, nil
+	}
 	best := KilometresPerHour
 	for _, unit := range []Unit{MilesPerHour, MetresPerSecond} {
 		if misfit(unit) < misfit(best) {
