@@ -20,11 +20,13 @@ func init() {
 }
 
 type forecastCommand struct {
-	File      string            `arg:"" help:"A CSV file with a time and a rate in each row, or - for standard input."`
+	File      string            `arg:"" help:"A table of times and rates, an answer of Prometheus or a web server's log, or - for standard input."`
 	Horizon   int               `default:"12" placeholder:"SLOTS" help:"How many slots ahead to forecast (${default})."`
 	Backtest  bool              `help:"Measure the error at the horizon over the second half of the file."`
 	Period    time.Duration     `help:"The time after which rates repeat, such as 24h. By default it is found."`
 	Slot      time.Duration     `help:"Average the rows in slots of this length. By default a slot is a row."`
+	Column    map[string]string `mapsep:"none" placeholder:"ROLE=HEADING" help:"Say which column is the time, the value or the series."`
+	Series    string            `placeholder:"NAME" help:"Of several series, the one with this in its name. By default they are summed."`
 	Bare      bool              `help:"Use the pattern alone, with no correction for the present."`
 	Zone      string            `help:"The time zone of times with no offset, such as Europe/Paris (UTC)."`
 	DateOrder tabular.DateOrder `placeholder:"dmy|mdy" help:"How to read 01/02/2024, if the file does not show it."`
@@ -74,6 +76,9 @@ func (c *forecastCommand) Run(ctx context.Context, con *console) error {
 	if config.Horizon/series.Slot != time.Duration(c.Horizon) || config.Horizon > longestForecast {
 		return usageError{fmt.Errorf("--horizon %d is more than 50 years in slots of %s", c.Horizon, span(series.Slot))}
 	}
+	if perYear := 12 / max(series.Months, 1); c.Period == 0 && series.Months > 0 && perYear > 1 && len(series.Rates) >= 2*perYear {
+		config.Period = ratefile.Year
+	}
 	forecaster, err := burst.NewForecaster(config)
 	if err != nil {
 		return fmt.Errorf("%s has slots of %s: %w", c.File, span(series.Slot), err)
@@ -88,7 +93,7 @@ func (c *forecastCommand) Run(ctx context.Context, con *console) error {
 	result := newForecastResult(forecaster, series, c.Horizon)
 	if c.Backtest {
 		bar := con.progress("backtesting")
-		result.Backtest, err = runBacktest(ctx, config, series, bar.set)
+		result.Backtest, err = runBacktest(ctx, config, series, forecaster.Period(), bar.set)
 		bar.finish()
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.File, err)
@@ -109,7 +114,12 @@ func (c *forecastCommand) Run(ctx context.Context, con *console) error {
 const longestForecast = 50 * 366 * 24 * time.Hour
 
 func (c *forecastCommand) fileOptions() (ratefile.Options, error) {
-	options := ratefile.Options{Slot: c.Slot, DateOrder: c.DateOrder}
+	options := ratefile.Options{Slot: c.Slot, DateOrder: c.DateOrder, Columns: c.Column, Series: c.Series}
+	for role, heading := range c.Column {
+		if !slices.Contains(ratefile.Roles, role) || heading == "" {
+			return options, fmt.Errorf("--column %q must be time=HEADING, value=HEADING or series=HEADING", role+"="+heading)
+		}
+	}
 	switch {
 	case c.Horizon < 1 || c.Horizon > 10_000:
 		return options, fmt.Errorf("--horizon is %d; it must be from 1 to 10000 slots", c.Horizon)

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -15,6 +17,7 @@ import (
 type backtest struct {
 	Forecasts int          `json:"forecasts"`
 	Naive     []naiveError `json:"naive"`
+	BestNaive naiveError   `json:"best_naive"`
 
 	mae  float64
 	made []float64 // the forecast of each slot, or NaN
@@ -31,14 +34,14 @@ type naiveRule struct {
 	guess func(target int) float64
 }
 
-func runBacktest(ctx context.Context, config burst.Config, series ratefile.Series, progress func(float64)) (*backtest, error) {
+func runBacktest(ctx context.Context, config burst.Config, series ratefile.Series, period time.Duration, progress func(float64)) (*backtest, error) {
 	forecaster, err := burst.NewForecaster(config)
 	if err != nil {
 		return nil, err
 	}
 	rates, horizon := series.Rates, int(config.Horizon/config.Slot)
 	b := &backtest{made: slices.Repeat([]float64{math.NaN()}, len(rates))}
-	rules := naiveRules(series, horizon)
+	rules := naiveRules(series, horizon, period)
 	for _, rule := range rules {
 		b.Naive = append(b.Naive, naiveError{Name: rule.name})
 	}
@@ -76,40 +79,58 @@ func runBacktest(ctx context.Context, config burst.Config, series ratefile.Serie
 	for i := range b.Naive {
 		b.Naive[i].MAE /= float64(b.Forecasts)
 	}
+	b.BestNaive = slices.MinFunc(b.Naive, func(a, b naiveError) int { return cmp.Compare(a.MAE, b.MAE) })
 	return b, nil
 }
 
-// naiveRules returns the rules that the series is long enough for, and that
-// need no rate from within the horizon.
-func naiveRules(series ratefile.Series, horizon int) []naiveRule {
+// naiveRules returns the rules that the series is long enough for. None needs a rate from within the horizon.
+func naiveRules(series ratefile.Series, horizon int, period time.Duration) []naiveRule {
+	const day = 24 * time.Hour
 	rates := series.Rates
 	ago := func(slots int) func(int) float64 { return func(target int) float64 { return rates[target-slots] } }
-	fits := func(slots int) bool { return slots >= horizon && slots <= len(rates)/2 }
 	rules := []naiveRule{{"the last value", ago(horizon)}}
-	if 24*time.Hour%series.Slot != 0 {
-		return rules
+	type season struct {
+		name   string
+		length time.Duration
 	}
-	day := int(24 * time.Hour / series.Slot)
-	if fits(day) {
-		rules = append(rules, naiveRule{"a day ago", ago(day)}, naiveRule{"median of earlier days", earlierMedian(rates, day)})
+	seasons := []season{{"day", day}, {"week", 7 * day}, {"year", ratefile.Year}}
+	if series.Months == 0 && 7*day%series.Slot == 0 {
+		seasons[2].length = 52 * 7 * day // the same weekday
 	}
-	if fits(7 * day) {
-		rules = append(rules, naiveRule{"a week ago", ago(7 * day)})
+	if period > 0 && !slices.ContainsFunc(seasons, func(s season) bool { return s.length == period }) {
+		seasons = append(seasons, season{"period", period})
+	}
+	for _, s := range seasons {
+		slots := int(s.length / series.Slot)
+		if s.length%series.Slot != 0 || slots == 1 && horizon > 1 {
+			continue
+		}
+		count := (horizon + slots - 1) / slots
+		name := fmt.Sprintf("%d %ss ago", count, s.name)
+		if count == 1 {
+			name = "a " + s.name + " ago"
+		}
+		if count*slots > len(rates)/2 {
+			continue
+		}
+		if rules = append(rules, naiveRule{name, ago(count * slots)}); len(rates)/slots <= 100_000 { // more would take too long to keep sorted
+			rules = append(rules, naiveRule{"median of earlier " + s.name + "s", earlierMedian(rates, slots, count*slots)})
+		}
 	}
 	return rules
 }
 
-func earlierMedian(rates []float64, day int) func(int) float64 {
-	sorted := make([][]float64, day)
+func earlierMedian(rates []float64, season, lag int) func(int) float64 {
+	sorted := make([][]float64, season)
 	taken := 0
 	return func(target int) float64 {
-		for ; taken <= target-day; taken++ {
+		for ; taken <= target-lag; taken++ {
 			if rate := rates[taken]; !math.IsNaN(rate) {
-				i, _ := slices.BinarySearch(sorted[taken%day], rate)
-				sorted[taken%day] = slices.Insert(sorted[taken%day], i, rate)
+				i, _ := slices.BinarySearch(sorted[taken%season], rate)
+				sorted[taken%season] = slices.Insert(sorted[taken%season], i, rate)
 			}
 		}
-		if same := sorted[target%day]; len(same) > 0 {
+		if same := sorted[target%season]; len(same) > 0 {
 			return (same[(len(same)-1)/2] + same[len(same)/2]) / 2
 		}
 		return math.NaN()

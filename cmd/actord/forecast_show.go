@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/actord/actord/cmd/actord/internal/ratefile"
 	"github.com/actord/actord/internal/display/chart"
 	"github.com/actord/actord/internal/display/table"
 )
@@ -23,7 +24,9 @@ func (r *forecastResult) text() string {
 		fmt.Fprintf(&out, "The period is %s, with %d patterns.\n", span(r.period), len(r.Patterns))
 	}
 	layout := "Mon 2006-01-02 15:04"
-	if r.series.Slot%time.Second != 0 {
+	if r.series.Months > 0 {
+		layout = time.DateOnly
+	} else if r.series.Slot%time.Second != 0 {
 		layout += ":05.000"
 	} else if r.series.Slot%time.Minute != 0 {
 		layout += ":05"
@@ -52,6 +55,9 @@ func (r *forecastResult) text() string {
 			scores.Add(bar.Name, table.Number(bar.Value))
 		}
 		out.WriteString("\n" + scores.String())
+		if best := r.Backtest.BestNaive; best.MAE > 0 {
+			fmt.Fprintf(&out, "\nThe best naive forecast is %s. This one has %s of its error.\n", best.Name, table.Percent(r.Backtest.mae/best.MAE))
+		}
 	}
 	return out.String()
 }
@@ -71,7 +77,7 @@ func span(d time.Duration) string {
 	for _, unit := range []struct {
 		length time.Duration
 		name   string
-	}{{24 * time.Hour, "day"}, {time.Hour, "hour"}, {time.Minute, "minute"}, {time.Second, "second"}} {
+	}{{ratefile.Year, "year"}, {ratefile.Month, "month"}, {24 * time.Hour, "day"}, {time.Hour, "hour"}, {time.Minute, "minute"}, {time.Second, "second"}} {
 		if d == unit.length {
 			return "1 " + unit.name
 		} else if d%unit.length == 0 {

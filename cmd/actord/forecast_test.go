@@ -15,7 +15,7 @@ import (
 
 func backtestSixAhead(t *testing.T, series ratefile.Series) *backtest {
 	t.Helper()
-	b, err := runBacktest(t.Context(), burst.Config{Slot: series.Slot, Horizon: 6 * series.Slot}, series, func(float64) {})
+	b, err := runBacktest(t.Context(), burst.Config{Slot: series.Slot, Horizon: 6 * series.Slot}, series, 0, func(float64) {})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,5 +64,16 @@ func TestForecastsUseOnlyEarlierRates(t *testing.T) {
 	}
 	if slices.Equal(before[changed+6:], after[changed+6:]) {
 		t.Error("no forecast changed with the rates")
+	}
+}
+
+func TestTheBestNaiveForecastOfDailyRatesIsByTheWeekday(t *testing.T) {
+	series := ratefile.Series{Slot: 24 * time.Hour}
+	for day := range 140 {
+		series.Rates = append(series.Rates, float64(100*(day%7)))
+	}
+	b, err := runBacktest(t.Context(), burst.Config{Slot: series.Slot, Horizon: 12 * series.Slot}, series, 0, func(float64) {})
+	if err != nil || b.BestNaive != (naiveError{"2 weeks ago", 0}) {
+		t.Errorf("got %+v, %v", b, err)
 	}
 }

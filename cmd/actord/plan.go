@@ -97,7 +97,10 @@ func (c *planCommand) load(ctx context.Context, con *console) (scenario.Scenario
 	return scenario.Parse("the capture", text.Bytes())
 }
 
-func times(scale float64) string { return strconv.FormatFloat(scale, 'g', 3, 64) + "×" }
+func times(scale float64) string {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(scale, 'g', 3, 64), 64) // it is a number
+	return strconv.FormatFloat(rounded, 'f', -1, 64) + "×"
+}
 
 func goalName(g planning.Goal) string { return strings.TrimSuffix(g.Flow+"/"+g.Class+g.Stage, "/") }
 

@@ -18,10 +18,10 @@ func toSeries(rows []row, opts Options) (Series, error) {
 	if s.Slot == 0 {
 		s.Slot = spacing(rows)
 	}
-	const maxSpan = 200 * 365 * 24 * time.Hour
-	if span := last.at.Sub(first.at); span/s.Slot >= MaxRows || span > maxSpan {
-		return Series{}, fmt.Errorf("from %s on line %d to %s on line %d is more than %d slots of %v, or 200 years; correct a stray time, or pass a longer --slot",
-			first.at.Format(time.DateTime), first.line, last.at.Format(time.DateTime), last.line, MaxRows, s.Slot)
+	if err := checkSpan(first, last, s.Slot); err != nil {
+		return Series{}, err
+	} else if monthly, ok := byMonth(rows); ok && opts.Slot == 0 {
+		return monthly, nil
 	}
 	inSlot := 0.0
 	for i, r := range rows {
@@ -50,6 +50,14 @@ func toSeries(rows []row, opts Options) (Series, error) {
 		s.Rates, inSlot = append(s.Rates, r.rate), 1
 	}
 	return s, nil
+}
+
+func checkSpan(first, last row, slot time.Duration) error {
+	if span := last.at.Sub(first.at); span/slot >= MaxRows || span > 200*Year {
+		return fmt.Errorf("from %s on line %d to %s on line %d is more than %d slots of %v, or 200 years; correct a stray time, or pass a longer --slot",
+			first.at.Format(time.DateTime), first.line, last.at.Format(time.DateTime), last.line, MaxRows, slot)
+	}
+	return nil
 }
 
 // spacing returns the usual step between rows, allowing for gaps and for a
