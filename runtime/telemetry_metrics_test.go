@@ -128,7 +128,7 @@ func TestMetricsOutliveJobsAndTheNode(t *testing.T) {
 		time.Sleep(15 * time.Millisecond)
 		collectMetrics(t, reader).expect(t, readings{
 			"actord.queue.length f out": 4, "actord.queue.capacity f out": 1024, "actord.flow.delivered f out": 5,
-			"actord.server.workers db": 1, "actord.server.utilization db": 60.0 / 65,
+			"actord.server.workers db": 1, "actord.server.utilization db": 1, // the call that is under way counts
 		})
 		if err := errors.Join(job.Wait(t.Context()), node.Shutdown(t.Context())); err != nil {
 			t.Fatal(err)

@@ -4,18 +4,18 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/actord/actord/internal/yamltoken"
 )
 
 const (
@@ -55,7 +55,7 @@ func parseTree(text []byte) (*node, *Error) {
 	if problem != nil {
 		return nil, problem
 	}
-	tokens := slices.DeleteFunc(lexer.Tokenize(source), func(t *token.Token) bool { return t.Type == token.CommentType })
+	tokens := yamltoken.Split(source)
 	if problem := checkShape(tokens); problem != nil {
 		return nil, problem
 	}

@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -17,11 +18,19 @@ var bounds = [...]float64{
 // Bounds returns the upper ends of every histogram's buckets, but for the last, which has none.
 func Bounds() []float64 { return slices.Clone(bounds[:]) }
 
+// The exponential buckets each end √2 times as high as the one before, from 240 ns to 17 minutes.
+const (
+	ExponentialScale = 1
+	FirstExponential = -44
+)
+
 // Distribution counts every message, each in one bucket.
 type Distribution struct {
 	Buckets [len(bounds) + 1]uint64
-	Count   uint64
-	Sum     float64
+	// Exponential has them again, in OpenTelemetry's buckets from the index FirstExponential on. Those at the ends take any beyond.
+	Exponential [64]uint64
+	Count       uint64
+	Sum         float64
 }
 
 func (d *Distribution) add(seconds float64, n int) {
@@ -30,6 +39,13 @@ func (d *Distribution) add(seconds float64, n int) {
 		bucket++
 	}
 	d.Buckets[bucket] += uint64(n)
+	fraction, exponent := math.Frexp(max(seconds, 1e-9))
+	if bucket = 2*exponent - 2 - FirstExponential; fraction > math.Sqrt2/2 {
+		bucket++
+	} else if fraction == 0.5 {
+		bucket--
+	}
+	d.Exponential[min(max(bucket, 0), len(d.Exponential)-1)] += uint64(n)
 	d.Count += uint64(n)
 	d.Sum += seconds * float64(n)
 }

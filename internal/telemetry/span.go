@@ -75,6 +75,11 @@ func (h *hop) startSpan(parent context.Context, options ...trace.SpanStartOption
 	}
 	op := h.operation()
 	options = append(options, op.kind, trace.WithTimestamp(h.epoch.Add(max(h.Ready, h.Begun-maxBackdating))))
+	options = append(options, trace.WithAttributes( // here, so that samplers see them
+		attribute.String("messaging.system", "actord"),
+		attribute.String("messaging.operation.name", op.name),
+		attribute.String("messaging.operation.type", op.name),
+		attribute.String("messaging.destination.name", h.Stage)))
 	_, h.span = h.observer.tracer.Start(parent, op.name+" "+h.Stage, options...)
 }
 
@@ -108,12 +113,8 @@ type attributeBuffer [16]attribute.KeyValue
 var attributeBuffers = sync.Pool{New: func() any { return new(attributeBuffer) }}
 
 func (h *hop) appendAttributes(all []attribute.KeyValue) []attribute.KeyValue {
-	op, end := h.operation(), h.end()
+	end := h.end()
 	all = append(all,
-		attribute.String("messaging.system", "actord"),
-		attribute.String("messaging.operation.name", op.name),
-		attribute.String("messaging.operation.type", op.name),
-		attribute.String("messaging.destination.name", h.Stage),
 		attribute.String("actord.flow", h.flow),
 		attribute.String("actord.policy", h.observer.config.Policy),
 		attribute.Float64("actord.age", seconds(h.age(end))),

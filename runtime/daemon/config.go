@@ -9,10 +9,11 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
 	yamlparser "github.com/goccy/go-yaml/parser"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/actord/actord/internal/yamltoken"
 )
 
 const (
@@ -52,7 +53,7 @@ func readConfig(path string) ([]entry, error) {
 
 // parseConfig returns the entries of a YAML mapping, or an error and its line.
 func parseConfig(text string) (entries []entry, line int, err error) {
-	tokens := lexer.Tokenize(text)
+	tokens := yamltoken.Split(text)
 	if len(tokens) > maxConfigTokens {
 		return nil, tokens[maxConfigTokens].Position.Line, errors.New("a config file holds at most 5,000 keys, values and punctuation marks")
 	}

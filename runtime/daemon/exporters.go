@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"log/slog"
 	"sync"
@@ -38,32 +37,26 @@ type exporters struct {
 	abandon context.CancelFunc
 }
 
-// newExporters reads the process's environment. Its error names a bad variable.
-func newExporters(config exporterConfig) (*exporters, error) {
-	env, err := readOTelEnv()
-	if err != nil {
-		return nil, err
-	}
+// newExporters reads the process's environment.
+func newExporters(config exporterConfig) *exporters {
+	env := readOTelEnv(config.logger)
 	config.console = &consoleWriter{to: config.console}
 	e := &exporters{config: config, ratio: env.ratio}
 	if len(env.traces.exporters)+len(env.metrics.exporters) == 0 {
-		return e, nil
+		return e
 	}
-	process, err := describeProcess(config)
-	if err != nil {
-		return nil, err
-	}
+	process := describeProcess(config)
 	e.sending, e.abandon = context.WithCancel(context.Background())
 	if len(env.traces.exporters) > 0 {
 		e.tracers = e.newTracers(env.traces, process)
 	}
 	if len(env.metrics.exporters) > 0 {
-		e.meters = e.newMeters(env.metrics, env.delta, process)
+		e.meters = e.newMeters(env, process)
 	}
-	return e, nil
+	return e
 }
 
-func describeProcess(config exporterConfig) (*resource.Resource, error) {
+func describeProcess(config exporterConfig) *resource.Resource {
 	defaults := []attribute.KeyValue{attribute.String("service.name", config.service)}
 	if config.node != "" {
 		defaults = append(defaults, attribute.String("service.instance.id", config.node))
@@ -71,9 +64,9 @@ func describeProcess(config exporterConfig) (*resource.Resource, error) {
 	process, err := resource.New(context.Background(),
 		resource.WithAttributes(defaults...), resource.WithTelemetrySDK(), resource.WithFromEnv())
 	if err != nil {
-		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w; write key=value,key=value", err)
+		config.logger.Warn("OTEL_RESOURCE_ATTRIBUTES has a part that is not key=value, and is ignored", "error", err)
 	}
-	return process, nil
+	return process
 }
 
 func (e *exporters) newTracers(s otelSignal, process *resource.Resource) *sdktrace.TracerProvider {
@@ -87,11 +80,11 @@ func (e *exporters) newTracers(s otelSignal, process *resource.Resource) *sdktra
 	return sdktrace.NewTracerProvider(options...)
 }
 
-func (e *exporters) newMeters(s otelSignal, delta bool, process *resource.Resource) *exactMeters {
-	meters := new(exactMeters)
+func (e *exporters) newMeters(env otelEnv, process *resource.Resource) *exactMeters {
+	meters, s, delta := new(exactMeters), env.metrics, env.delta
 	options := []sdkmetric.Option{sdkmetric.WithResource(process)}
 	for _, name := range s.exporters {
-		histograms := &histogramProducer{meters: meters, delta: delta}
+		histograms := &histogramProducer{meters: meters, delta: delta, exponential: env.exponential}
 		options = append(options, sdkmetric.WithReader(
 			sdkmetric.NewPeriodicReader(e.newMetricSender(name, s, delta), sdkmetric.WithProducer(histograms))))
 	}

@@ -27,8 +27,8 @@ func (m *exactMeters) ReadHistograms(read func() []telemetry.Histogram) { m.hist
 
 // histogramProducer gives those histograms to one reader.
 type histogramProducer struct {
-	meters *exactMeters
-	delta  bool
+	meters             *exactMeters
+	delta, exponential bool
 
 	mu       sync.Mutex
 	previous map[histogramKey]telemetry.Distribution // kept only for deltas
@@ -57,21 +57,39 @@ func (p *histogramProducer) Produce(context.Context) ([]metricdata.ScopeMetrics,
 		return nil, nil
 	}
 
-	points, bounds := map[*telemetry.Metric][]metricdata.HistogramDataPoint[float64]{}, telemetry.Bounds()
+	byMetric := map[*telemetry.Metric][]telemetry.Histogram{}
 	for _, h := range histograms {
-		points[h.Metric] = append(points[h.Metric], metricdata.HistogramDataPoint[float64]{
-			Attributes: h.Attributes, StartTime: h.Since, Time: now,
-			Count: h.Count, Sum: h.Sum, Bounds: bounds, BucketCounts: h.Buckets[:],
-		})
+		byMetric[h.Metric] = append(byMetric[h.Metric], h)
 	}
-	scope := metricdata.ScopeMetrics{Scope: instrumentation.Scope{Name: telemetry.Scope}}
-	for m, points := range points {
-		scope.Metrics = append(scope.Metrics, metricdata.Metrics{
-			Name: m.Name, Unit: m.Unit, Description: m.Help,
-			Data: metricdata.Histogram[float64]{Temporality: temporality, DataPoints: points},
-		})
+	scope, aggregate := metricdata.ScopeMetrics{Scope: instrumentation.Scope{Name: telemetry.Scope}}, explicit
+	if p.exponential {
+		aggregate = exponential
+	}
+	for m, histograms := range byMetric {
+		scope.Metrics = append(scope.Metrics, metricdata.Metrics{Name: m.Name, Unit: m.Unit, Description: m.Help, Data: aggregate(histograms, temporality, now)})
 	}
 	return []metricdata.ScopeMetrics{scope}, nil
+}
+
+func explicit(histograms []telemetry.Histogram, temporality metricdata.Temporality, now time.Time) metricdata.Aggregation {
+	all, bounds := metricdata.Histogram[float64]{Temporality: temporality}, telemetry.Bounds()
+	for _, h := range histograms {
+		all.DataPoints = append(all.DataPoints, metricdata.HistogramDataPoint[float64]{
+			Attributes: h.Attributes, StartTime: h.Since, Time: now, Count: h.Count, Sum: h.Sum, Bounds: bounds, BucketCounts: h.Buckets[:],
+		})
+	}
+	return all
+}
+
+func exponential(histograms []telemetry.Histogram, temporality metricdata.Temporality, now time.Time) metricdata.Aggregation {
+	all := metricdata.ExponentialHistogram[float64]{Temporality: temporality}
+	for _, h := range histograms {
+		all.DataPoints = append(all.DataPoints, metricdata.ExponentialHistogramDataPoint[float64]{
+			Attributes: h.Attributes, StartTime: h.Since, Time: now, Count: h.Count, Sum: h.Sum, Scale: telemetry.ExponentialScale,
+			PositiveBucket: metricdata.ExponentialBucket{Offset: telemetry.FirstExponential, Counts: h.Exponential[:]},
+		})
+	}
+	return all
 }
 
 // changes returns what each histogram has gained since the last call.
@@ -84,6 +102,9 @@ func (p *histogramProducer) changes(totals []telemetry.Histogram, now time.Time)
 			h.Since, h.Count, h.Sum = p.readAt, h.Count-before.Count, h.Sum-before.Sum
 			for i, n := range before.Buckets {
 				h.Buckets[i] -= n
+			}
+			for i, n := range before.Exponential {
+				h.Exponential[i] -= n
 			}
 		}
 		if h.Count > 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"regexp"
 	"sync"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetricgrpc"
@@ -27,10 +28,13 @@ type telemetrySender[E interface{ Shutdown(context.Context) error }] struct {
 	sending context.Context
 	logger  *slog.Logger
 
-	mu              sync.Mutex
-	exporter        E
-	opened, failing bool
+	mu                       sync.Mutex
+	exporter                 E
+	opened, failing, advised bool
 }
+
+// nothingRejected is a partial success with no loss. The exporters keep its type to themselves.
+var nothingRejected = regexp.MustCompile(`(?s)OTLP partial success: .*\(0 [a-z ]+ rejected\)$`)
 
 // send logs only the first of a run of failures, and its end.
 func (s *telemetrySender[E]) send(ctx context.Context, export func(context.Context, E) error) {
@@ -53,6 +57,11 @@ func (s *telemetrySender[E]) send(ctx context.Context, export func(context.Conte
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled): // by the exit, which is no news of the collector
 		return
+	case err != nil && nothingRejected.MatchString(err.Error()):
+		if !s.advised {
+			s.logger.Info("the collector took everything, and has a remark", "remark", err)
+		}
+		s.advised, err = true, nil
 	case err != nil && !s.failing:
 		s.logger.Warn("telemetry is not getting through, and is discarded until it does", "error", err)
 	case err == nil && s.failing:
@@ -81,10 +90,10 @@ func (e *exporters) newSpanSender(name string, signal otelSignal) *spanSender {
 		switch {
 		case name == "console":
 			return stdouttrace.New(stdouttrace.WithWriter(e.config.console))
-		case signal.grpc:
-			return otlptracegrpc.New(ctx, optionIf(signal.noEndpoint, otlptracegrpc.WithInsecure())...)
+		case signal.protocol == "grpc":
+			return otlptracegrpc.New(ctx, append(optionIf(signal.target != "", otlptracegrpc.WithEndpoint(signal.target)), optionIf(signal.insecure, otlptracegrpc.WithInsecure())...)...)
 		}
-		return otlptracehttp.New(ctx, optionIf(signal.noEndpoint, otlptracehttp.WithInsecure())...)
+		return otlptracehttp.New(ctx, optionIf(signal.insecure, otlptracehttp.WithInsecure())...)
 	}
 	return s
 }
@@ -106,10 +115,12 @@ func (e *exporters) newMetricSender(name string, signal otelSignal, delta bool) 
 		switch {
 		case name == "console":
 			return stdoutmetric.New(stdoutmetric.WithWriter(e.config.console))
-		case signal.grpc:
-			return otlpmetricgrpc.New(ctx, optionIf(signal.noEndpoint, otlpmetricgrpc.WithInsecure())...)
+		case signal.protocol == "grpc":
+			return otlpmetricgrpc.New(ctx, append(optionIf(signal.target != "", otlpmetricgrpc.WithEndpoint(signal.target)), optionIf(signal.insecure, otlpmetricgrpc.WithInsecure())...)...)
+		case signal.protocol == "http/json":
+			return newJSONMetricExporter(ctx, optionIf(signal.insecure, otlpmetrichttp.WithInsecure()))
 		}
-		return otlpmetrichttp.New(ctx, optionIf(signal.noEndpoint, otlpmetrichttp.WithInsecure())...)
+		return otlpmetrichttp.New(ctx, optionIf(signal.insecure, otlpmetrichttp.WithInsecure())...)
 	}
 	return s
 }

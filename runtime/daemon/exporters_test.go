@@ -4,13 +4,17 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
 	"io"
 	"log/slog"
 	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -47,10 +51,7 @@ type exporting struct {
 func startExporting(t *testing.T, console, log io.Writer, settings ...string) exporting {
 	t.Helper()
 	setOTelEnv(t, settings...)
-	e, err := newExporters(exporterConfig{service: "shop", node: "a", console: console, logger: slog.New(slog.NewTextHandler(log, nil))})
-	if err != nil {
-		t.Fatal(err)
-	}
+	e := newExporters(exporterConfig{service: "shop", node: "a", console: console, logger: slog.New(slog.NewTextHandler(log, nil))})
 	node, err := runtime.Start(t.Context(), e.options()...)
 	if err != nil {
 		t.Fatal(err)
@@ -149,20 +150,61 @@ func TestExportersDoWhatTheyAreTold(t *testing.T) {
 	}
 }
 
-func TestExportersNameABadVariable(t *testing.T) {
-	for settings, want := range map[string]string{
-		"TRACES_EXPORTER=zipkin":                                                    `OTEL_TRACES_EXPORTER is "zipkin"; use otlp, console or none`,
-		"SDK_DISABLED=1":                                                            `OTEL_SDK_DISABLED is "1"; use true or false`,
-		"EXPORTER_OTLP_ENDPOINT=localhost:4317":                                     "OTEL_EXPORTER_OTLP_ENDPOINT is not a URL",
-		"TRACES_EXPORTER=otlp EXPORTER_OTLP_TRACES_PROTOCOL=h2":                     `OTEL_EXPORTER_OTLP_TRACES_PROTOCOL is "h2"; use http/protobuf or grpc`,
-		"TRACES_EXPORTER=console TRACES_SAMPLER=xray":                               `OTEL_TRACES_SAMPLER is "xray"`,
-		"TRACES_EXPORTER=console RESOURCE_ATTRIBUTES=team":                          "OTEL_RESOURCE_ATTRIBUTES",
-		"TRACES_EXPORTER=console TRACES_SAMPLER=traceidratio TRACES_SAMPLER_ARG=5%": `OTEL_TRACES_SAMPLER_ARG is "5%"`,
+func TestExportersWarnOfABadVariableAndGoOn(t *testing.T) {
+	for setting, want := range map[string]string{
+		"TRACES_EXPORTER=zipkin,console":                                          "OTEL_TRACES_EXPORTER has a value that is ignored",
+		"SDK_DISABLED=0":                                                          "OTEL_SDK_DISABLED",
+		"EXPORTER_OTLP_METRICS_ENDPOINT=localhost:4317":                           "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT is not a URL",
+		"TRACES_SAMPLER=xray":                                                     "value=xray",
+		"RESOURCE_ATTRIBUTES=team=a,":                                             "OTEL_RESOURCE_ATTRIBUTES",
+		"TRACES_SAMPLER=traceidratio TRACES_SAMPLER_ARG=5%":                       "OTEL_TRACES_SAMPLER_ARG",
+		"METRICS_EXPORTER=console EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE=x": "TEMPORALITY_PREFERENCE",
 	} {
-		setOTelEnv(t, strings.Fields(settings)...)
-		if _, err := newExporters(exporterConfig{}); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: got %v, want %s", settings, err, want)
+		var out, log bytes.Buffer
+		startExporting(t, &out, &log, strings.Fields("TRACES_EXPORTER=console "+setting)...).deliver(3).exit()
+		if spans := strings.Count(out.String(), `"SpanKind"`); spans != 6 || !strings.Contains(log.String(), want) || strings.Contains(setting, "team") != strings.Contains(out.String(), `"team"`) {
+			t.Errorf("%q: %d spans, and the log %q", setting, spans, &log)
 		}
+	}
+}
+
+func TestExportersTakeAGRPCEndpointWithNoSchemeAndExponentialHistograms(t *testing.T) {
+	receiver := otlptest.Start(t)
+	address := strings.TrimPrefix(receiver.Endpoints["grpc"], "http://")
+	for i, endpoint := range []string{address, strings.Replace(address, "127.0.0.1", "localhost", 1)} {
+		startExporting(t, io.Discard, t.Output(), "EXPORTER_OTLP_ENDPOINT="+endpoint, "EXPORTER_OTLP_PROTOCOL=grpc", "EXPORTER_OTLP_INSECURE=true",
+			"EXPORTER_OTLP_METRICS_DEFAULT_HISTOGRAM_AGGREGATION=base2_exponential_bucket_histogram").deliver(1).exit()
+		delays := receiver.Metrics("actord.flow.delay")
+		if len(receiver.Spans()) != 2*(i+1) || len(delays) != i+1 {
+			t.Fatalf("%s: %d spans and %d exports", endpoint, len(receiver.Spans()), len(delays))
+		}
+		point := delays[i].GetExponentialHistogram().DataPoints[0]
+		index := float64(int(point.Positive.Offset) + slices.Index(point.Positive.BucketCounts, 1))
+		if want := math.Ceil(math.Log2(point.GetSum())*math.Exp2(float64(point.Scale))) - 1; index != want {
+			t.Errorf("%v s is in bucket %v, want %v", point.GetSum(), index, want)
+		}
+	}
+}
+
+func TestExportersSendJSONAndTakeARemarkForNoLoss(t *testing.T) {
+	var bodies sync.Map
+	collector := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); json.Valid(body) && r.Header.Get("Content-Type") == "application/json" {
+			bodies.Store(r.URL.Path, string(body))
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `{"partialSuccess": {"errorMessage": "please upgrade"}}`)
+	}))
+	defer collector.Close()
+	var log bytes.Buffer
+	startExporting(t, io.Discard, &log, "EXPORTER_OTLP_ENDPOINT="+collector.URL, "EXPORTER_OTLP_PROTOCOL=http/json").deliver(1).exit()
+	for path, want := range map[string]string{"/v1/traces": "resourceSpans", "/v1/metrics": "actord.flow.delay"} {
+		if body, _ := bodies.Load(path); !strings.Contains(fmt.Sprint(body), want) {
+			t.Errorf("%s got %.200v", path, body)
+		}
+	}
+	if !strings.Contains(log.String(), "please upgrade") || strings.Contains(log.String(), "WARN") {
+		t.Errorf("the log is %q", &log)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -36,10 +37,7 @@ func (c *command) serve(stop stopping, args []string) error {
 	}
 	s := &server{command: c, settings: settings, logger: settings.logger(c.stderr)}
 	host, _ := os.Hostname() // a name is only a label here
-	exporters, err := newExporters(exporterConfig{service: c.name, node: cmp.Or(settings.cluster.Node, host), console: c.stdout, logger: s.logger})
-	if err != nil {
-		return usageError{err}
-	}
+	exporters := newExporters(exporterConfig{service: c.name, node: cmp.Or(settings.cluster.Node, host), console: c.stdout, logger: s.logger})
 	defer unlessAborted(stop.abort, func() { exporters.stop() })
 
 	opts := exporters.options()
@@ -56,6 +54,9 @@ func (c *command) serve(stop stopping, args []string) error {
 	}
 	defer port.close(stop.abort)
 	if s.node, err = runtime.Start(stop.abort, settings.nodeOptions(s.logger, opts)...); err != nil {
+		if strings.HasPrefix(err.Error(), "WithBurstControl: ") && settings.given("burst-slot", "burst-horizon", "burst-period") {
+			return usageError{err} // they are checked together with the program's own settings
+		}
 		return err
 	}
 	s.node.Monitor() // another node's waterfalls may begin here

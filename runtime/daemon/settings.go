@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"strings"
 	"time"
 
 	"github.com/actord/actord/burst"
 	"github.com/actord/actord/internal/checkpoint/bucket"
+	"github.com/actord/actord/internal/cluster/certs"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/inspect"
 	"github.com/actord/actord/policies"
@@ -62,6 +64,9 @@ func (c *command) readSettings(args []string) (*settings, error) {
 	if !s.given("owner") {
 		s.owner = len(s.cluster.Join) == 0 || s.etcd.Endpoints != nil
 	}
+	if err := s.checkIdentity(); err != nil {
+		return nil, usageError{err}
+	}
 	return s, s.check()
 }
 
@@ -98,7 +103,7 @@ func (s *settings) clusterFlags() []*flag.FlagSet {
 	define(f, &s.minNodes, "min-nodes", between(1, 1024), "Wait for `N` nodes, this one included, before deploying. Default: 1.")
 	f.StringVar(&s.cluster.CertDir, "certs", "", "Use mutual TLS, with what \"actord certs\" wrote to this `directory`.")
 	f.BoolVar(&s.cluster.Insecure, "insecure", false, "Allow --listen off loopback without --certs.")
-	define(f, &s.cluster.FailAfter, "fail-after", parseDuration, "The longest `time` for which a node may be silent. Default: 10s.")
+	define(f, &s.cluster.FailAfter, "fail-after", parseFailAfter, "The longest `time` for which a node may be silent. Default: 10s.")
 	return []*flag.FlagSet{f}
 }
 
@@ -167,6 +172,18 @@ func (s *settings) logger(w io.Writer) *slog.Logger {
 		return slog.New(slog.NewJSONHandler(w, options))
 	}
 	return slog.New(slog.NewTextHandler(w, options))
+}
+
+func (s *settings) checkIdentity() error {
+	for _, address := range []string{s.cluster.Listen, s.cluster.Advertise} {
+		if _, _, err := net.SplitHostPort(address); err != nil && address != "" {
+			return fmt.Errorf("--listen and --advertise take host:port, which %q is not", address)
+		}
+	}
+	if s.cluster.Node != "" {
+		return certs.CheckName(s.cluster.Node)
+	}
+	return nil
 }
 
 func addressesTo(list *[]string) func(string) error {

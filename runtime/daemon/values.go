@@ -91,3 +91,11 @@ func parseAdmin(text string) (string, error) {
 	}
 	return net.JoinHostPort(host, port), nil
 }
+
+func parseFailAfter(text string) (time.Duration, error) {
+	d, err := parseDuration(text)
+	if err == nil && d != 0 && (d < 100*time.Millisecond || d > 24*time.Hour) {
+		return 0, errors.New("want a time from 100ms to 24h")
+	}
+	return d, err
+}
