@@ -45,7 +45,7 @@ func keyPath(dir, name string) string  { return filepath.Join(dir, name+"-key.pe
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)
-	return !errors.Is(err, fs.ErrNotExist)
+	return err == nil
 }
 
 // Issue writes a certificate and key for each node into dir, and the authority
@@ -56,7 +56,7 @@ func Issue(dir string, nodes ...string) ([]string, error) {
 		return nil, err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%q cannot be the directory for certificates: %w", dir, err)
 	}
 	is := issuer{dir: dir}
 	ca, err := is.authority()
@@ -123,6 +123,8 @@ func (is *issuer) authority() (tls.Certificate, error) {
 	ca, err := tls.LoadX509KeyPair(cert, key)
 	if err != nil {
 		return ca, fmt.Errorf("adding a node needs both %s and %s: %w", cert, key, err)
+	} else if end := ca.Leaf.NotAfter; time.Now().After(end) {
+		return ca, fmt.Errorf("the authority %s expired on %s; make new certificates for all nodes in an empty directory", cert, end.Format(time.DateOnly))
 	}
 	return ca, nil
 }
@@ -136,7 +138,9 @@ func (is *issuer) issue(name string, ca *tls.Certificate, template *x509.Certifi
 	template.NotBefore = time.Now().Add(-backdate)
 	parent, signer := template, crypto.PrivateKey(key)
 	if ca != nil {
-		parent, signer = ca.Leaf, ca.PrivateKey
+		if parent, signer = ca.Leaf, ca.PrivateKey; parent.NotAfter.Before(template.NotAfter) {
+			template.NotAfter = parent.NotAfter
+		}
 	}
 	cert, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/asynkron/protoactor-go/actor"
 	"github.com/asynkron/protoactor-go/remote"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -65,19 +66,25 @@ func (t *Transport) admit(batch *remote.MessageBatch) error {
 	if len(batch.TypeNames) != 1 || batch.TypeNames[0] != frameType {
 		return errors.New("it holds something other than frames")
 	}
-	if len(batch.Targets) != 1 || batch.Targets[0].GetId() != inboxName || len(batch.Senders) != 0 {
+	if len(batch.Targets) != 1 || len(batch.Senders) != 0 {
 		return errors.New("it names an actor")
 	}
-	target := batch.Targets[0]
-	if target.Address != t.Addr().String() {
-		return fmt.Errorf("it is for %.64q, and this node advertises %s", target.Address, t.Addr())
+	// Later versions of Proto.Actor have only IDs here. A user who upgrades it must still be able to build this.
+	id, _ := any(batch.Targets[0]).(string)
+	if target, isPID := any(batch.Targets[0]).(*actor.PID); isPID && target.GetId() == inboxName {
+		if target.Address != t.Addr().String() {
+			return fmt.Errorf("it is for %.64q, and this node advertises %s", target.Address, t.Addr())
+		}
+		id, target.Address = target.Id, t.system.Address() // remote would relay to any other
+	}
+	if id != inboxName {
+		return errors.New("it names an actor")
 	}
 	for _, e := range batch.Envelopes {
 		if e.TypeId != 0 || e.Target != 0 || e.Sender != 0 || e.SerializerId != 0 || e.MessageHeader != nil || e.TargetRequestId != 0 {
 			return errors.New("it has a malformed envelope")
 		}
 	}
-	target.Address = t.system.Address() // remote would relay to any other
 	return nil
 }
 
