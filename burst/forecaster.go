@@ -6,6 +6,21 @@ import (
 	"time"
 )
 
+// Period. The candidates are an hour, a day, a week, and the peaks of the autocorrelation. Each is tried on the
+// latest third of the history, and a longer one must do 3% better than a shorter one, or than none. An hour, a day or a week
+// can be found once it has come one and a half times, and any other period after three. The search is repeated each time the
+// history grows by an eighth or, when it is long, by up to a quarter.
+//
+// Patterns. The period is cut into windows of 12 slots, and rates into levels 41% apart. An item is a
+// slot's position and its level. For each window of the period, a miner keeps its latest 28 occurrences, and finds the
+// maximal subsequences that most of them share. The most frequent gives the usual rate of its slots, and any other
+// slot takes its median. The miner compares each new window with the earlier ones once, and searches those
+// overlaps in a bounded number of steps. Growing prefixes, as PrefixSpan does, would visit all 2ⁿ subsequences of n slots that repeat.
+//
+// Correction. The forecast is a baseline plus the present deviation from it, smoothed, and fading with the horizon.
+// There are five baselines (the usual rates; those smoothed; those scaled; the last period; a flat level), six
+// smoothings and six fades. Every combination is scored on the series' own past, and the best so far is used.
+
 const (
 	// minSlotsWithoutPeriod is the history that a forecast with no period needs.
 	minSlotsWithoutPeriod = 60

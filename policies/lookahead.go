@@ -2,6 +2,24 @@ package policies
 
 import "time"
 
+// The index is the expected slope of cost at age + X, over the service still to come.
+// X is the time that the message has yet to take: a sum of exponential delays, one for this server and
+// one for each that follows. With S the flow's service there and ρ the load that the flow alone puts on it,
+// each has the mean
+//
+//	max( 1.5 · S / (1 − min(ρ, 0.9)),  knee / (4 · servers in the flow) )
+//
+// The first term is a cautious queueing delay. The second makes a very quick flow urgent well before its
+// knee, since one slow message of another flow could otherwise make it late. For a deadline the index
+// rises as the deadline nears and is zero after it. For a linear cost it is dqc's.
+//
+// An ordered queue can only give up its head. It is worth the best average index over any prefix of its
+// messages, so a late head is served when enough can be saved behind it.
+//
+// The expectation is a table for each queue and sink, built off the hot path from differences of cost, and
+// rebuilt when a mean drifts by 10%. Its cells widen with age, so a look-up takes constant time at any
+// scale. Past the knee the means grow with age, so that a second deadline in a Sum is seen in time too.
+
 // Lookahead is the default policy. It is [DQC] on the slope that a message's
 // cost is expected to have by the time it is delivered, so it sees a deadline
 // coming, and gives up on a message that can no longer be saved.

@@ -5,6 +5,18 @@ import (
 	"time"
 )
 
+// On a live node:
+//   - Noise. lookahead, dqc and dqc-nr count a service below 1 µs as 1 µs. So that equal flows share a server
+//     although their measured services differ, a linear cost's index gains 4.4% each time that its queue's part
+//     of a worker halves, up to 48%. A flow that is 2% quicker then gets 1.4 times the turns, not all of them.
+//     For an exact split, use sharing.
+//   - Cached indexes. A queue is ranked when it becomes able to run, and again each 1 ms that it waits.
+//     Refreshing is paced: with more than 500 short or 100 long queues waiting, or 33 whose ranks hardly change
+//     with time, indexes grow older in proportion and decisions do not grow slower.
+//   - Long queues. A queue of more than 8 messages is sampled (in the simulator, more than 128). In an
+//     unordered one, lookahead and dqc search for the best age, which is exact when births are in order,
+//     and edf and lls compare only that many messages.
+
 // Ranked queues wait in one of three lines for their indexes to be recomputed,
 // so that thousands of long or steady queues do not delay a short, urgent one.
 const (
