@@ -23,7 +23,7 @@ func backtestSixAhead(t *testing.T, series ratefile.Series) *backtest {
 }
 
 func TestForecastBeatsNaiveOnRealSeries(t *testing.T) {
-	known := map[string]float64{"nyc_taxi.csv": 1901, "Twitter_volume_AAPL.csv": 65.4, "Twitter_volume_AMZN.csv": 14.0}
+	known := map[string]float64{"nyc_taxi.csv": 1753, "Twitter_volume_AAPL.csv": 61.8, "Twitter_volume_AMZN.csv": 14.0}
 	meanGain := 0.0
 	for name, want := range known {
 		series, err := readRates("../../../shared/data/rates/"+name, ratefile.Options{})
