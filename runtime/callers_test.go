@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/actord/actord/internal/race"
 	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/flow"
@@ -83,7 +84,7 @@ func TestAnOverloadedBackendAnswersAtItsCapacity(t *testing.T) {
 		"a short queue": {steady(10 * ms), []flow.Option{flow.Queue(8)}},
 		"exponential":   {exponential(10 * ms), []flow.Option{flow.Unordered()}},
 	} {
-		for _, load := range []float64{1.5, 3, 10} {
+		for _, load := range []float64{1.5, 3, 10}[:race.Choose(3, 1)] {
 			t.Run(fmt.Sprint(name, " at ", load), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					f := flow.New("api", qos.Deadline(100*ms, 1), flow.CallerContext(), flow.DropExpired())

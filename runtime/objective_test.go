@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/actord/actord/internal/race"
 	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/flow"
@@ -61,7 +62,7 @@ func onTimeOver(d time.Duration, jobs ...*runtime.Job) (parts []float64, counts 
 }
 
 func TestAnObjectiveIsMetWhateverBulkWorkCosts(t *testing.T) {
-	for _, slope := range []float64{0.001, 1, 1000, 1e6} {
+	for _, slope := range []float64{1e6, 1000, 1, 0.001}[:race.Choose(4, 1)] {
 		t.Run(fmt.Sprint(slope), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				node := startNode(t, oneCore)

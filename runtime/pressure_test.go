@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/actord/actord/internal/race"
 	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/flow"
@@ -83,12 +84,12 @@ func TestASlowSinkHoldsAnEndlessSourceBack(t *testing.T) {
 }
 
 func TestAFlatMapCanEmitAMillionValues(t *testing.T) {
-	const million = 1_000_000
+	million := race.Choose[int64](1_000_000, 100_000)
 	f := newFlow("f")
 	var received atomic.Int64
 	var mostAhead int64
 	many := flow.FlatMap(flow.FromSlice(f, "in", upTo(1)), "many", func(_ context.Context, _ int, emit func(int64)) error {
-		for v := range int64(million) {
+		for v := range million {
 			emit(v)
 			mostAhead = max(mostAhead, v-received.Load())
 		}

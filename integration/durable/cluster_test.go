@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/fake"
+	"github.com/actord/actord/internal/race"
 	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime/flow"
 )
@@ -32,7 +33,7 @@ func (c *tally) settle(s *site, nodes string) {
 
 func TestAJobFlowsAgainSoonAfterAnyNodeDies(t *testing.T) {
 	for victim, left := range map[string]string{"a": "[b c]", "b": "[a c]", "c": "[a b]"} {
-		for moment := time.Duration(0); moment < time.Second; moment += 330 * time.Millisecond {
+		for moment := time.Duration(0); moment < time.Second; moment += race.Choose(330*time.Millisecond, time.Second) {
 			atSite(t, 1, func(s *site) {
 				c := s.count()
 				s.start("a", "b", "c")
@@ -113,7 +114,7 @@ func TestWhileAServerIsAwayAJobSaysWhyItWaits(t *testing.T) {
 		"the bucket in memory": func(m *member) *fake.Line { return &m.toBucket },
 	}
 	for server, line := range lines {
-		for _, how := range []fake.Fault{fake.Refuses, fake.LosesReplies, fake.Delays} {
+		for _, how := range []fake.Fault{fake.LosesReplies, fake.Refuses, fake.Delays}[:race.Choose(3, 1)] {
 			atSite(t, 1, func(s *site) {
 				c := s.count()
 				s.start("a", "b", "c")

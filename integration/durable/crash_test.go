@@ -17,6 +17,7 @@ import (
 
 	"github.com/actord/actord/internal/disk/disktest"
 	"github.com/actord/actord/internal/fake"
+	"github.com/actord/actord/internal/race"
 	"github.com/actord/actord/internal/state"
 	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime"
@@ -165,7 +166,7 @@ func TestEveryOperationOfTheDiskMayFail(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			operation := 0
 			for faulted := true; faulted && !t.Failed(); {
-				operation++
+				operation += race.Choose(1, 5)
 				synctest.Test(t, func(t *testing.T) {
 					out := newOutputs(t, uint64(operation))
 					job := start(t, out.disk.Root, build(out, 4, 2))

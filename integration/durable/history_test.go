@@ -11,11 +11,12 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/actord/actord/internal/fake"
+	"github.com/actord/actord/internal/race"
 	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime/flow"
 )
 
-var histories = flag.Int("histories", 12, "how many seeded histories of faults to try on a cluster")
+var histories = flag.Int("histories", race.Choose(40, 3), "how many seeded histories of faults to try on a cluster")
 
 // TestRandomHistoriesOfFaultsEndAsIfThereHadBeenNone compares a random graph's output on a cluster with that of one plain node.
 func TestRandomHistoriesOfFaultsEndAsIfThereHadBeenNone(t *testing.T) {

@@ -16,13 +16,15 @@ import (
 
 	"github.com/actord/actord/internal/checkpoint"
 	"github.com/actord/actord/internal/disk/disktest"
+	"github.com/actord/actord/internal/race"
 	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/flow"
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // the command line may override it
+	_ = flag.Set("rapid.seed", "1") // the command line may override these
+	_ = flag.Set("rapid.checks", race.Choose("100", "20"))
 	goleak.VerifyTestMain(m)
 }
 

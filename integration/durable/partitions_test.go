@@ -10,6 +10,7 @@ import (
 
 	"github.com/actord/actord/internal/disk/disktest"
 	"github.com/actord/actord/internal/fake"
+	"github.com/actord/actord/internal/race"
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/flow"
 )
@@ -22,6 +23,9 @@ func parsed(in flow.Stream[event], name string, opts ...flow.Option) flow.Stream
 
 // TestPartitionsHoursApartAreReplayedWithNothingLate counts the panes that are open, as a measure of memory.
 func TestPartitionsHoursApartAreReplayedWithNothingLate(t *testing.T) {
+	if race.Enabled {
+		t.Skip("it needs more values than there is time for under the race detector")
+	}
 	const each = 60_000
 	for name, opts := range map[string][]flow.Option{"fused": nil, "parallel": {flow.Parallel(3)}} {
 		t.Run(name, func(t *testing.T) {

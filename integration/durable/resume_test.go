@@ -18,6 +18,7 @@ import (
 
 	"github.com/actord/actord/internal/disk/disktest"
 	"github.com/actord/actord/internal/fake"
+	"github.com/actord/actord/internal/race"
 	"github.com/actord/actord/qos"
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/admin"
@@ -198,7 +199,7 @@ func TestAStageThatHoldsUpACheckpointIsNamed(t *testing.T) {
 // TestTheStoreStaysSmallAndWholeAsKeysChurn reads all of every checkpoint, so a segment that went too soon would be missed.
 func TestTheStoreStaysSmallAndWholeAsKeysChurn(t *testing.T) {
 	const keys = 2000
-	for _, changing := range []int{20, 300, keys} {
+	for _, changing := range []int{20, 300, keys}[:race.Choose(3, 1)] {
 		virtually(t, func(t *testing.T, d *disktest.Disk) {
 			log, random := fake.NewLog[event]().Append("a", events(0, keys, keys)...), rand.New(rand.NewPCG(1, 2))
 			build := func() *flow.Flow {

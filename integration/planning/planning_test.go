@@ -1,6 +1,4 @@
-//go:build !race
-
-// Package planning_test holds plans against the running flows that they were made from. The race detector would make that take minutes.
+// Package planning_test holds plans against the running flows that they were made from.
 package planning_test
 
 import (
@@ -15,6 +13,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/planning"
+	"github.com/actord/actord/internal/race"
 	"github.com/actord/actord/internal/scenario"
 	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/admin"
@@ -82,7 +81,14 @@ func isBehind(flows []runtime.FlowReport) bool {
 	return false
 }
 
+func skipUnderTheDetector(t *testing.T) {
+	if race.Enabled {
+		t.Skip("the race detector would make it take minutes")
+	}
+}
+
 func TestACaptureForetellsOtherLoads(t *testing.T) {
+	skipUnderTheDetector(t)
 	for _, w := range workloads {
 		t.Run(w.name, func(t *testing.T) {
 			t.Parallel()
@@ -106,6 +112,7 @@ func TestACaptureForetellsOtherLoads(t *testing.T) {
 }
 
 func TestAPlanIsEnoughAndOneWorkerFewerIsNot(t *testing.T) {
+	skipUnderTheDetector(t)
 	for _, w := range workloads {
 		t.Run(w.name, func(t *testing.T) {
 			t.Parallel()

@@ -1,5 +1,3 @@
-//go:build !race
-
 package planning_test
 
 import (

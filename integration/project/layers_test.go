@@ -15,7 +15,7 @@ const (
 // layers lists the library's packages from the bottom up. Each may import only
 // those in earlier rows. Programs, and what only tests use, stand above them all.
 var layers = [][]string{
-	{"qos", "internal/model/waterfill", "internal/model/chance", "internal/model/fair", "internal/codec", "internal/wake", "internal/yamltoken"},
+	{"qos", "internal/model/waterfill", "internal/model/chance", "internal/model/fair", "internal/codec", "internal/wake", "internal/race", "internal/yamltoken"},
 	{"feedback", "markovpredict", "internal/burstcontrol/ratelimit", "internal/graph", "internal/objective"},
 	{"policies", "policies/smbs", "burst", "internal/engine/message"},
 	{"internal/burstcontrol", "internal/plan", "internal/state", "internal/outlook"},

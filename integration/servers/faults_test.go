@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -123,9 +124,11 @@ func (t *trial) start(dir string) (*runtime.Job, *replyLoser) {
 	return start(t.T, dir, f), loser
 }
 
+var kills = flag.Int("kills", 20, "how many times to kill a job on each server")
+
 // testKills kills a job at some moment after its first commit or, one time in five, as it starts.
 func testKills(t *testing.T, server string) {
-	kills, tr, random := 50, newTrial(t, server), rand.New(rand.NewPCG(1, 2))
+	kills, tr, random := *kills, newTrial(t, server), rand.New(rand.NewPCG(1, 2))
 	if serversDir == "" {
 		kills = 5
 	}

@@ -4,8 +4,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/actord/actord/internal/race"
 	"github.com/actord/actord/internal/wake"
 )
+
+// spins is how many looks at an atomic take a few microseconds.
+var spins = race.Choose(4000, 80)
 
 // engineMutex tries for longer than nearly any holder keeps it before it parks.
 // A sync.Mutex does not if its core has another goroutine to run, and waking a
