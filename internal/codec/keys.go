@@ -21,6 +21,8 @@ type Keys[K comparable] struct {
 	Plain bool
 	// Word says that K is an integer of 64 bits.
 	Word bool
+	// Compound says that K has several numbers or strings.
+	Compound bool
 }
 
 // KeysOf returns the Keys of K.
@@ -29,7 +31,7 @@ func KeysOf[K comparable]() Keys[K] {
 	parts := partsOfKey(t)
 	return Keys[K]{parts, !slices.ContainsFunc(parts, func(p part) bool {
 		return p.kind == reflect.Float32 || p.kind == reflect.Float64 || p.kind == timeKind || p.kind == reflect.Interface
-	}), t.Size() == 8 && t.Kind() >= reflect.Int && t.Kind() <= reflect.Uintptr}
+	}), t.Size() == 8 && t.Kind() >= reflect.Int && t.Kind() <= reflect.Uintptr, len(parts) > 1}
 }
 
 // Hash returns the same for keys that are the same. Unless K holds a pointer or a

@@ -178,8 +178,14 @@ func (x *index) rebuild(old *segment, hash uint64, hashOf func(ID) uint64) {
 			x.segments[first+i] = x.segments[first+i-1]
 		}
 	}
-	for id := range old.all {
-		x.add(hashOf(id), id, hashOf)
+	// The hashes are fetched in a loop of their own, so that the waits for memory overlap.
+	var hashes [8 * maxGroups]uint64
+	ids := slices.AppendSeq(make([]ID, 0, len(hashes)), old.all)
+	for i, id := range ids {
+		hashes[i] = hashOf(id)
+	}
+	for i, id := range ids {
+		x.add(hashes[i], id, hashOf)
 	}
 }
 

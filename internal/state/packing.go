@@ -99,7 +99,7 @@ func objectsOf[E any](pools int) ID {
 // packed is the part of a pool that has outgrown its objects. They become a cache,
 // in which each ID has one place. What is put out of it becomes a record.
 //
-// A value seldom takes its place from another. It visits a spare place, and so is
+// A value that is not new seldom takes its place from another. It visits a spare place, and so is
 // packed again while its page is still in the processor's cache. Hot keys soon get in.
 type packed[E any] struct {
 	*packing[E]

@@ -81,3 +81,16 @@ func TestALargeTableIsSmallAndHardlyScanned(t *testing.T) {
 		t.Errorf("got %v", **object)
 	}
 }
+
+func TestTheNewestKeysOfALargeTableAreNotPacked(t *testing.T) {
+	defer func(usual ID) { Objects = usual }(Objects)
+	Objects = 1 << 10
+	const recent = 16
+	table := NewTable[int, string](false)
+	for key := range 20_000 {
+		table.Add(key)
+		if _, isObject := table.entries.object(ID(max(key-recent, 1))); !isObject && key > 8*int(Objects) {
+			t.Fatalf("the key that came %d before %d is packed", recent, key)
+		}
+	}
+}

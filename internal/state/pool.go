@@ -24,6 +24,12 @@ func (p *Pool[E]) Len() int { return int(p.last) - len(p.free) }
 // Add adds a zero value. Until one is removed, IDs are given in order.
 func (p *Pool[E]) Add() (ID, *E) {
 	id := p.newID()
+	if packed := p.packed; packed != nil {
+		// In a stream, what is new is likeliest to be used next.
+		if place, _ := packed.find(id); place < packed.open {
+			packed.swap(place, id, p.values.At(place))
+		}
+	}
 	return id, p.At(id)
 }
 

@@ -20,20 +20,21 @@ func TestMain(m *testing.M) {
 func TestATableActsAsAMap(t *testing.T) {
 	defer func(usual ID) { Objects = usual }(Objects)
 	for _, Objects = range []ID{1, 16, Objects} {
-		compareWithAMap(t)
+		compareWithAMap(t, func(i int) int { return i })
+		compareWithAMap(t, func(i int) [2]int { return [2]int{i / 100, i % 100} })
 	}
 }
 
-func compareWithAMap(t *testing.T) {
+func compareWithAMap[K comparable](t *testing.T, keyOf func(int) K) {
 	t.Helper()
 	random := rand.New(rand.NewPCG(1, 1))
-	table, model := NewTable[int, int](false), map[int]int{}
+	table, model := NewTable[K, int](false), map[K]int{}
 	for _, keys := range []int{3, 50, 20_000, 400, 20_000} { // it grows, splits, empties and is used again
 		for range 10 * keys {
-			key := random.IntN(keys)
+			key := keyOf(random.IntN(keys))
 			id, value := table.Open(key)
 			if *value != model[key] {
-				t.Fatalf("key %d has %d, want %d", key, *value, model[key])
+				t.Fatalf("key %v has %d, want %d", key, *value, model[key])
 			}
 			*value++
 			if model[key]++; random.IntN(3) == 0 {
@@ -41,7 +42,7 @@ func compareWithAMap(t *testing.T) {
 				delete(model, key)
 			}
 		}
-		got, ids := map[int]int{}, []ID{}
+		got, ids := map[K]int{}, []ID{}
 		for id, e := range table.All() {
 			got[e.Key], ids = e.Value, append(ids, id)
 		}

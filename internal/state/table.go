@@ -16,10 +16,12 @@ type Table[K comparable, V any] struct {
 	// Journal, which may be nil, is told of each entry that is found, added or removed.
 	Journal *Journal
 
-	keys    codec.Keys[K]
-	seed    maphash.Seed // so that no input can choose keys that collide
-	salt    uint64       // the same, for scramble
-	index   index
+	keys  codec.Keys[K]
+	seed  maphash.Seed // so that no input can choose keys that collide
+	salt  uint64       // the same, for scramble
+	index index
+	// hashes is used for keys of several parts. Four bytes add little to those, and spare unpacking each as the index grows.
+	hashes  Column[uint32]
 	entries Pool[Entry[K, V]]
 
 	packedKeys *packing[K]
@@ -62,10 +64,25 @@ func (t *Table[K, V]) hash(key K) uint64 {
 	if t.keys.Word { // a third of the cost of maphash
 		return scramble(*(*uint64)(unsafe.Pointer(&key)), t.salt)
 	}
+	var hash uint64
 	if t.keys.Plain {
-		return maphash.Comparable(t.seed, key)
+		hash = maphash.Comparable(t.seed, key)
+	} else {
+		hash = maphash.Comparable(t.seed, t.keys.Hash(key))
 	}
-	return maphash.Comparable(t.seed, t.keys.Hash(key))
+	if t.keys.Compound {
+		return widen(uint32(hash))
+	}
+	return hash
+}
+
+// widen makes a hash of a short one, which is its low half.
+func widen(short uint32) uint64 { return uint64(short*0x9e3779b9)<<32 | uint64(short) }
+
+func (t *Table[K, V]) keepHash(id ID, hash uint64) {
+	if t.keys.Compound {
+		*t.hashes.At(id) = uint32(hash)
+	}
 }
 
 // scramble has a type parameter so as to be inlined in users' packages.
@@ -77,6 +94,9 @@ func scramble[W uint64](word, salt W) uint64 {
 
 // hashOf unpacks no more than the key.
 func (t *Table[K, V]) hashOf(id ID) uint64 {
+	if t.keys.Compound {
+		return widen(t.hashes.Get(id))
+	}
 	if place, ok := t.entries.object(id); ok {
 		return t.hash(t.entries.values.At(place).Key)
 	}
@@ -134,6 +154,7 @@ func (t *Table[K, V]) Add(key K) (ID, *V) {
 	hash := t.hash(key)
 	id, e := t.entries.Add()
 	e.Key = key
+	t.keepHash(id, hash)
 	t.index.add(hash, id, t.hashOf)
 	t.Journal.Touch(id)
 	return id, &e.Value
@@ -143,7 +164,9 @@ func (t *Table[K, V]) Add(key K) (ID, *V) {
 // can take the value as it is encoded, it returns no place for it.
 func (t *Table[K, V]) Restore(key K, encoded []byte, origin Origin) (ID, *V) {
 	id := t.entries.newID()
-	t.Journal.Restored(id, origin)
+	if t.Journal.Restored(id, origin); t.keys.Compound {
+		t.keepHash(id, t.hash(key))
+	}
 	if p := t.entries.packed; p != nil && p.verbatim && len(encoded) > 0 {
 		t.peeked = key
 		if record, ok := t.packedKeys.pack(p.buffer[:0], &t.peeked); ok && len(record)+len(encoded) <= maxRecord {
@@ -207,7 +230,7 @@ func (t *Table[K, V]) Remove(id ID) {
 	t.Journal.Remove(id)
 	t.index.remove(t.hashOf(id), id)
 	if t.entries.Remove(id); t.entries.last == 0 {
-		t.index = index{}
+		t.index, t.hashes = index{}, Column[uint32]{}
 	}
 }
 

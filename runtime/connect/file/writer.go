@@ -137,21 +137,33 @@ func (w *writer) append(l *ledger, lines []string, at int64) error {
 		l.Size = 0
 	}
 	for opens := false; len(lines) > 0 && err == nil; {
-		var text []byte
+		var header string
 		if l.Size == 0 || l.Size+int64(len(lines[0])) >= l.Layout.MaxSize {
 			if l.File, l.Size, l.Opened, opens = l.File+1, 0, at, true; l.Layout.Header != "" {
-				text = []byte(l.Layout.Header + "\n")
+				header = l.Layout.Header + "\n"
 			}
 		}
-		for first := true; len(lines) > 0 && (first || l.Size+int64(len(text)+len(lines[0])) < l.Layout.MaxSize); first = false {
-			text, lines = append(append(text, lines[0]...), '\n'), lines[1:]
-		}
+		var text []byte
+		text, lines = joinLines(header, lines, l.Layout.MaxSize-l.Size)
 		err = w.writeAt(filepath.Join(w.dir, l.name(l.File)), l.Size, text)
 		if l.Size += int64(len(text)); err == nil && opens && len(lines) == 0 {
 			err = w.disk.SyncDir(w.dir)
 		}
 	}
 	return err
+}
+
+// joinLines takes as many lines as there is room for after a header, and at least one.
+func joinLines(header string, lines []string, room int64) (text []byte, rest []string) {
+	n, size := 0, len(header)
+	for ; n < len(lines) && (n == 0 || int64(size+len(lines[n])) < room); n++ {
+		size += len(lines[n]) + 1
+	}
+	text = append(make([]byte, 0, size), header...) // growing it would take longer than all the rest of a commit
+	for _, line := range lines[:n] {
+		text = append(append(text, line...), '\n')
+	}
+	return text, lines[n:]
 }
 
 func (w *writer) writeAt(path string, offset int64, text []byte) error {
