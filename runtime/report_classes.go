@@ -89,7 +89,7 @@ func reportClass(c stats.Class) ClassReport {
 
 // String returns one line.
 func (o ObjectiveReport) String() string {
-	text := fmt.Sprintf("%.6g%% within %s is the objective, and %.6g%% have been", 100*o.Fraction, table.Duration(o.Within), math.Floor(1e4*o.Achieved)/100)
+	text := fmt.Sprintf("%.6g%% within %s is the objective, and %.6g%% have missed that", 100*o.Fraction, table.Duration(o.Within), (1e4-math.Floor(1e4*o.Achieved))/100)
 	if o.Unmet {
 		text += "; it cannot be met at any penalty"
 	}
