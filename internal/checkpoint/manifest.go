@@ -59,7 +59,9 @@ type Table struct {
 // File is a segment or an output.
 type File struct {
 	Version
-	Writer   int    `json:"writer,omitempty"`
+	Writer int `json:"writer,omitempty"`
+	// Part numbers, from 1, a file of output that was written ahead of the checkpoint which lists it. It is 0 in any other.
+	Part     int    `json:"part,omitempty"`
 	Size     int64  `json:"size"`
 	Payload  int64  `json:"payload"` // its size, less headers
 	Checksum uint32 `json:"checksum"`
