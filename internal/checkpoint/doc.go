@@ -5,6 +5,9 @@
 //	manifest      "actord checkpoint 1\n", a [Manifest] as JSON on one line, and the CRC-32C of both in hex
 //	N.segment     the records that checkpoint N wrote
 //	N.output      the values that it holds for committing sinks, until they are committed
+//	N-E-W-P.part  more such values, written ahead of the checkpoint. A manifest that mentions one has version 2
+//
+// A sink commits its outputs in the manifest's order, each in one commit.
 //
 // Only the manifest is ever replaced, and that one rename makes a checkpoint
 // current. A file that it does not list is left over from a crash.

@@ -13,6 +13,7 @@ const (
 	flowsDir                = "flows"
 	manifestName            = "manifest"
 	segmentKind, outputKind = "segment", "output"
+	partKind                = "part"
 	draftEnding             = ".new"
 )
 
@@ -52,6 +53,9 @@ func (v Version) manifest() string {
 }
 
 func (f File) name(kind string) string {
+	if f.Part > 0 {
+		return fmt.Sprintf("%08d-%d-%d-%d.%s", f.Number, f.Epoch, f.Writer, f.Part, partKind)
+	}
 	if f.Epoch == 0 {
 		return fmt.Sprintf("%08d.%s", f.Number, kind)
 	}
@@ -64,7 +68,7 @@ func parseName(name string) (v Version, kind string) {
 		return v, name
 	}
 	numbers, kind, _ := strings.Cut(name, ".")
-	if whole := strings.TrimSuffix(kind, draftEnding); whole != segmentKind && whole != outputKind && whole != manifestName {
+	if whole := strings.TrimSuffix(kind, draftEnding); whole != segmentKind && whole != outputKind && whole != partKind && whole != manifestName {
 		return v, ""
 	}
 	parts := strings.Split(numbers+"-0", "-")

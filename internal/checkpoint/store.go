@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -202,7 +203,8 @@ func (s *Store) Tidy() {
 	s.folder.remove(slices.DeleteFunc(names, func(name string) bool {
 		v, kind := parseName(name)
 		_, needed := listed[name]
-		return needed || kind == "" || name == s.manifest() || v.Epoch > s.epoch
+		ahead := strings.HasPrefix(kind, partKind) && v.Epoch == s.epoch && v.Number > s.Number
+		return needed || ahead || kind == "" || name == s.manifest() || v.Epoch > s.epoch
 	}))
 }
 

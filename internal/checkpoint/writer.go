@@ -27,6 +27,13 @@ func (s *Store) Output(number uint64, writer int) *Writer {
 	return s.writer(outputKind, number, writer)
 }
 
+// Part begins a file of output that is written ahead of the checkpoint that will list it. Parts are numbered from 1.
+// It may be called, and the Writer used, on any goroutine.
+func (s *Store) Part(number uint64, writer, part int) *Writer {
+	f := File{Version: Version{s.epoch, number}, Writer: writer, Part: part}
+	return &Writer{File: f, folder: s.folder, name: f.name(outputKind)}
+}
+
 func (s *Store) writer(kind string, number uint64, writer int) *Writer {
 	f := File{Version: Version{s.epoch, number}, Writer: writer}
 	return &Writer{File: f, folder: s.folder, name: f.name(kind)}
