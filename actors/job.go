@@ -232,7 +232,7 @@ func (j *Job) measure(histograms bool) stats.Job {
 			row.Outcome.Add(class.Outcome)
 		}
 	}
-	job := stats.Job{ID: j.id, Name: j.core.Graph.Name, Stages: rows, Partitions: j.partitions.Stats()}
+	job := stats.Job{ID: j.id, Name: j.core.Graph.Name, Stages: rows, Partitions: j.partitions.Stats(), Troubles: j.core.Troubles.List()}
 	if j.durable != nil {
 		job.Checkpoint, job.Stalled = j.durable.Stats()
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/actord/actord/internal/cluster/election"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/inspect"
+	"github.com/actord/actord/internal/trouble"
 	"github.com/actord/actord/policies"
 )
 
@@ -45,7 +46,7 @@ func newConfig(opts []Option) (*config, error) {
 			Policy:  policies.Lookahead(),
 			Servers: map[string]int{graph.CPU: 0},
 			Rates:   map[string]float64{},
-			Logger:  slog.New(slog.DiscardHandler),
+			Logger:  trouble.DefaultLogger(),
 		},
 		drainTimeout: defaultDrainTimeout,
 		network:      cluster.OpenSockets,
@@ -150,8 +151,8 @@ func withServer(option, name string, workers int) Option {
 	}}
 }
 
-// WithLogger has the node log failed jobs, skipped messages and its decisions.
-// By default, or with nil, it logs nothing.
+// WithLogger has the node log failed jobs, troubles, skipped messages and its decisions.
+// By default, or with nil, warnings and errors go to [slog.Default], and the rest is not logged.
 func WithLogger(logger *slog.Logger) Option {
 	return Option{apply: func(c *config) error {
 		if logger != nil {

@@ -62,6 +62,8 @@ type FlowReport struct {
 	Owner string `json:"owner,omitempty"`
 	// Stalled says which node or server it is waiting for, if it is. It goes on by itself once that is back.
 	Stalled string `json:"stalled,omitempty"`
+	// Troubles has a line, with the cause, for each thing that it is retrying or waiting for, or has dropped in the last minute.
+	Troubles []string `json:"troubles,omitempty"`
 
 	// Classes has a row for each class of flow.Classes, and Tenants the heaviest five of flow.FairBy.
 	Classes []ClassReport  `json:"classes,omitempty"`
@@ -154,7 +156,7 @@ func reportServer(s stats.Server) ServerReport {
 }
 
 func reportFlow(job stats.Job) FlowReport {
-	f := FlowReport{Name: job.Name, Losses: job.Losses, Owner: job.Owner, Stalled: job.Stalled}
+	f := FlowReport{Name: job.Name, Losses: job.Losses, Owner: job.Owner, Stalled: job.Stalled, Troubles: job.Troubles}
 	if job.Checkpoint != nil {
 		f.Checkpoint = new(CheckpointReport(*job.Checkpoint))
 	}
@@ -206,7 +208,7 @@ func reportStage(s stats.Stage) StageReport {
 // clone returns a copy that shares nothing with f.
 func (f FlowReport) clone() FlowReport {
 	f.Classes, f.Tenants = slices.Clone(f.Classes), slices.Clone(f.Tenants)
-	f.Stages, f.Losses = slices.Clone(f.Stages), slices.Clone(f.Losses)
+	f.Stages, f.Losses, f.Troubles = slices.Clone(f.Stages), slices.Clone(f.Losses), slices.Clone(f.Troubles)
 	if f.Partitions = slices.Clone(f.Partitions); f.Checkpoint != nil {
 		f.Checkpoint = new(*f.Checkpoint)
 	}

@@ -36,6 +36,9 @@ func (r Report) String() string {
 			}
 			fmt.Fprintf(&notes, "flow %q: the heaviest tenants are %s\n", f.Name, strings.Join(tenants, ", "))
 		}
+		for _, trouble := range f.Troubles {
+			fmt.Fprintf(&notes, "flow %q is in trouble: %q\n", f.Name, trouble)
+		}
 		if f.Stalled != "" {
 			fmt.Fprintf(&notes, "flow %q is stalled: %q\n", f.Name, f.Stalled)
 		}

@@ -127,12 +127,11 @@ func (o *outlet) Put(t *engine.Train, v engine.Outgoing) error {
 // records leave with the train.
 func (o *outlet) Advance(t *engine.Train) {
 	progress := t.Progress
-	moved := progress.Watermark != message.AfterTime && (progress.Watermark != o.progress.Watermark || progress.Idle != o.progress.Idle)
+	moved := !progress.Same(o.progress)
 	told, durable := progress, o.part.graph.Durable != nil
-	if durable {
-		moved = !progress.Same(o.progress)
-	} else {
+	if !durable {
 		told.Phase = message.Open // closing the edge says the rest
+		moved = progress.Watermark != message.AfterTime && !told.Same(o.progress)
 	}
 	full := false
 	for _, b := range o.branches {

@@ -48,8 +48,21 @@ func appendProgress(b []byte, p message.Progress, stamp time.Duration) []byte {
 		flags |= isIdle
 	}
 	flags |= [...]byte{message.Ended: isEnded, message.Suspended: isSuspended}[p.Phase]
-	return times{stamp - p.Born, p.Watermark, message.BeforeTime}.append(append(b, flags))
+	mark := message.BeforeTime
+	if p.Timeless {
+		mark |= isTimeless
+	}
+	if p.Loaded {
+		mark |= isLoaded
+	}
+	return times{stamp - p.Born, p.Watermark, mark}.append(append(b, flags))
 }
+
+// An item of progress has no use for a mark, so it keeps more flags in the low bits of that.
+const (
+	isTimeless = 1 << iota
+	isLoaded
+)
 
 // An item is what precedes a value.
 type item struct {

@@ -37,6 +37,10 @@ func RestoreShare(ctx context.Context, cores []*engine.Job, config Config) (*Sha
 	if err := s.restore(ctx, config); err != nil {
 		return nil, Explain(s.flow.Name, err)
 	}
+	restored := s.store.Manifest
+	for _, core := range cores {
+		core.StoredRecords = restored.RecordsIn
+	}
 	s.Obey(Order{Hold: true})
 	return s, nil
 }

@@ -26,6 +26,8 @@ type accounts struct {
 	heaviest  fair.Heaviest
 	contested int64 // trains that were picked while something else was ready
 	lastError string
+	// noteLateFrom is when a late value is next to be shown as trouble. That is too slow to do for each.
+	noteLateFrom time.Duration
 }
 
 // Losses are messages that were dropped or failed.
@@ -95,7 +97,16 @@ func (t *Train) Lose(h *message.Header, err error) {
 	if dropped {
 		s.counts.Dropped[reason]++
 		class.Dropped++
+		late := s.counts.Dropped[message.Late]
+		shows := reason == message.Late && e.now >= s.noteLateFrom
+		if shows {
+			s.noteLateFrom = e.now + time.Second
+		}
 		e.mu.Unlock()
+		if shows {
+			s.job.Troubles.Note(fmt.Sprintf("stage %q is dropping late values", s.Name),
+				fmt.Errorf("%d so far; give flow.EventTime a longer lateness, or read them with flow.Late", late))
+		}
 		return
 	}
 	s.counts.Failed++

@@ -12,6 +12,7 @@ import (
 	"github.com/actord/actord/internal/engine/group"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/plan"
+	"github.com/actord/actord/internal/trouble"
 )
 
 var errDraining = errors.New("the job is draining")
@@ -20,6 +21,11 @@ var errDraining = errors.New("the job is draining")
 type Job struct {
 	Graph  *graph.Graph
 	Stages []*Stage // in the graph's order
+	// Troubles is what the job is retrying, waiting for or dropping.
+	Troubles *trouble.Board
+	// StoredRecords counts those of one table of any stage of the flow, in the checkpoint that the job was restored from.
+	// It is nil unless the job is durable, and is set before the job starts.
+	StoredRecords func(stage, table string) int64
 
 	engine        *Engine
 	ctx           context.Context // handlers'; ends on Cancel
@@ -48,6 +54,7 @@ type Job struct {
 // Prepare builds a job that does nothing until Start, which must follow. The gate may be nil.
 func (e *Engine) Prepare(planned *plan.Job, gate Gate) *Job {
 	j := &Job{engine: e, Graph: planned.Graph, started: make(chan struct{}), done: make(chan struct{}), shared: map[reflect.Type]any{}}
+	j.Troubles = trouble.NewBoard(j.Logger())
 	j.keptOpen = j.durable()
 	j.heedsCallers = j.Graph.CallerContext || j.Graph.DropExpired ||
 		slices.ContainsFunc(cmp.Or(j.Graph.Whole, j.Graph).Stages, func(s *graph.Stage) bool { return s.Labelled || s.InTime })

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/actord/actord/internal/engine/message"
+	"github.com/actord/actord/internal/graph"
 )
 
 // Advance passes on progress, after all that was emitted. Any phase but Open ends the source.
@@ -24,7 +25,27 @@ func (s *Source) Advance(progress message.Progress) {
 	if s.lease != nil {
 		s.lease.giveUp()
 	}
+	progress.Loaded = progress.Loaded || s.stage.Kind == graph.Source && s.progress.Loaded
 	s.progress = progress
+	s.passProgress()
+}
+
+// Loaded tells any table below that the source has emitted all that it had when the run began.
+func (s *Source) Loaded() {
+	if !s.stage.FeedsTable {
+		return
+	}
+	s.emitting.Lock()
+	defer s.emitting.Unlock()
+	s.engine.lock()
+	defer s.engine.mu.Unlock()
+	if s.ended || s.progress.Loaded {
+		return
+	}
+	if s.lease != nil {
+		s.lease.giveUp()
+	}
+	s.progress.Loaded, s.progress.Born = true, s.engine.now
 	s.passProgress()
 }
 

@@ -61,19 +61,6 @@ func (g *Graph) ClassCosts(at *Stage) (costs []qos.Func) {
 	return costs
 }
 
-// Durability is how a flow's checkpoints are taken.
-type Durability struct {
-	Interval time.Duration // 0 for the default
-	// Forget names the stages whose state may be dropped if it is of no use.
-	Forget []string
-}
-
-// Migration turns state of one type into another. Convert takes a pointer to each.
-type Migration struct {
-	From, To reflect.Type
-	Convert  func(from, to any) error
-}
-
 // Kind is the part that a stage plays.
 type Kind uint8
 
@@ -97,48 +84,12 @@ func (k Kind) First() bool { return k == Source || k == Inlet }
 // Last reports whether a stage of this kind has no output.
 func (k Kind) Last() bool { return k == Sink || k == Outlet }
 
-// Overflow is what a full queue does.
-type Overflow uint8
-
-// The ways to overflow.
-const (
-	Block Overflow = iota
-	DropOldest
-	DropNewest
-)
-
-// Settings are the resolved options of a stage.
-type Settings struct {
-	Parallel  int // 0: one on the CPU, and on a named server its workers
-	Unordered bool
-	Capacity  int
-	OnFull    Overflow
-	MaxBytes  int64 // of a queue; 0 for any number
-	// OwnQueue says that its user has set what its queue holds, or where it runs, so it is never fused with the stage above.
-	OwnQueue   bool
-	Skip       bool // a failure costs its message, not the job
-	Retries    int
-	Backoff    time.Duration
-	MaxBackoff time.Duration // 0 if it does not grow
-	InTime     bool          // a batch leaves before its values would be late
-	Timeout    time.Duration
-	StateTTL   time.Duration
-	EventTTL   time.Duration
-	Queryable  bool
-	IdleAfter  time.Duration
-	Cost       qos.Func
-	Server     string
-	Nodes      []string
-	Migrations []Migration
-	AtOnce     bool // a committing sink does not wait for checkpoints
-	Divisible  bool // a log's partitions may be dealt over nodes
-}
-
 // Stage is one vertex of a graph.
 type Stage struct {
 	Name string
 	Kind Kind
 	Settings
+	Recovery
 	Inputs []Edge
 	// Ports names its outputs if it has several, each of which must be used.
 	Ports []string

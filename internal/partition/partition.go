@@ -62,6 +62,15 @@ func (p *Partition) SetLag(lag int64) {
 	p.watchForSilence()
 }
 
+// Confirm is SetLag(0), as of the time at which a server was asked.
+func (p *Partition) Confirm(time.Time) { p.SetLag(0) }
+
+// LagUnknown has it be behind again.
+func (p *Partition) LagUnknown() { p.SetLag(1) }
+
+// Loaded says that it has emitted all that it had when the run began.
+func (p *Partition) Loaded() {}
+
 // End says that it has no more values.
 func (p *Partition) End() {
 	p.lag.Store(0)

@@ -116,6 +116,8 @@ type Job struct {
 	Partitions []Partition
 	// Owner is the node that was elected to run it, if it has one. Stalled says what it is waiting for, if that is a node or a server.
 	Owner, Stalled string
+	// Troubles has a line for each thing that it is retrying, waiting for or dropping.
+	Troubles []string
 }
 
 // Server is the state of one server. It is plain data.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/actord/actord/internal/display/table"
@@ -94,6 +95,8 @@ func troubleOf(f runtime.FlowReport, o outcome) (state, why string) {
 	case lost > 0:
 		worst := slices.MaxFunc(f.Stages, func(a, b runtime.StageReport) int { return cmp.Compare(a.Dropped+a.Failed, b.Dropped+b.Failed) })
 		return "losing", fmt.Sprintf("%s dropped and %s failed, most at %s", table.Count(f.Dropped), table.Count(f.Failed), worst.Name)
+	case len(f.Troubles) > 0:
+		return "in trouble", strings.Join(f.Troubles, "; ")
 	case waiting.LongestWait > deadline:
 		return "behind", fmt.Sprintf("a message has waited %s for %s", table.Duration(waiting.LongestWait), waiting.Name)
 	case float64(o.missed) > o.deadlines.allowance*float64(o.missed+o.inTime):

@@ -67,7 +67,8 @@ func between(from, to sample) runtime.Report {
 func flowSince(before, now runtime.FlowReport, added outcome) runtime.FlowReport {
 	f := runtime.FlowReport{
 		Name: now.Name, Ended: now.Ended, Err: now.Err, Losses: now.Losses, Checkpoint: now.Checkpoint, Owner: now.Owner, Stalled: now.Stalled,
-		Emitted: now.Emitted - before.Emitted, Delivered: now.Delivered - before.Delivered,
+		Troubles: now.Troubles,
+		Emitted:  now.Emitted - before.Emitted, Delivered: now.Delivered - before.Delivered,
 		Dropped: max(now.Dropped-before.Dropped, 0), Failed: max(now.Failed-before.Failed, 0),
 		Mean: meanSince(before.Mean, before.Delivered, now.Mean, now.Delivered),
 		P50:  min(added.delays.Quantile(0.5), now.Max), P99: min(added.delays.Quantile(0.99), now.Max), Max: min(added.delays.Quantile(1), now.Max),

@@ -25,7 +25,7 @@ import (
 // A time outside the years 1678 to 2261, such as the zero time, is a failure.
 // The stage is named after the one above it, as in "readings.time".
 func EventTime[T any](in Stream[T], at func(T) time.Time, lateness time.Duration, opts ...Option) Stream[T] {
-	spec := stageSpec{timeStageName(in), graph.Operator, anyOperator | idling, opts, at == nil}
+	spec := stageSpec{timeStageName(in), graph.Operator, anyOperator | idling | stamping, opts, at == nil}
 	partitioned := in.partitioned && in.timing == arrivalTime
 	var stage *graph.Stage
 	var logs []string
@@ -61,6 +61,7 @@ func EventTime[T any](in Stream[T], at func(T) time.Time, lateness time.Duration
 		above.InOrder = true
 	}
 	stage.IdleAfter = out.idleAfter
+	out.horizon = horizon{maxAhead: stage.MaxAhead}
 	stage.WakesAtStart = stage.IdleAfter > 0 || in.durable() // to pass on the time that is restored
 	out.timing, out.inSequence, out.partitioned = eventTime, !in.labelled, partitioned
 	return out
@@ -76,6 +77,15 @@ func IdleAfter(d time.Duration) Option {
 		name: fmt.Sprintf("IdleAfter(%v)", d), needs: idling, meantFor: "EventTime and sources",
 		apply: func(s *graph.Settings) { s.IdleAfter = d },
 	}.require(d > 0, "it must be above 0")
+}
+
+// AdvanceWhenIdle goes beside [IdleAfter]. While every input of a stage is idle, its event time then follows the clock,
+// so the last windows close too. A producer that has stalled looks the same, and the values that it sends afterwards are late.
+func AdvanceWhenIdle() Option {
+	return Option{
+		name: "AdvanceWhenIdle()", needs: idling, meantFor: "EventTime and sources",
+		apply: func(s *graph.Settings) { s.AdvanceWhenIdle = true },
+	}
 }
 
 func timeStageName[T any](in Stream[T]) string {

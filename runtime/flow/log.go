@@ -2,6 +2,7 @@ package flow
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/actord/actord/internal/engine"
@@ -9,6 +10,7 @@ import (
 	"github.com/actord/actord/internal/partition"
 	"github.com/actord/actord/internal/plan"
 	"github.com/actord/actord/internal/state"
+	"github.com/actord/actord/internal/trouble"
 )
 
 // Log is an input of partitions, each of which can be read again from a position. A P
@@ -22,6 +24,20 @@ type Log[T, P any] interface {
 	Read(ctx context.Context, p *Partition[T, P]) error
 	// Close follows the last of the other calls, and of the done functions.
 	Close() error
+}
+
+// Resumer is a [Log] whose server keeps positions too, as Kafka does for a group. See [Resumes].
+type Resumer[P any] interface {
+	// CommitPositions is given the positions as of a barrier, once a checkpoint holds them or, in a flow that is not
+	// durable, once every sink has finished all that came before them. Its calls do not overlap, and precede Close.
+	// An error is shown as trouble, and the next call makes up for it.
+	CommitPositions(ctx context.Context, positions map[string]P) error
+}
+
+// Resumes says that a [Log] is a [Resumer] which, in a flow that is not [Durable], goes on from the positions that it
+// was last given. Keyed state below it would start empty beside input that does not, so Deploy refuses that.
+func Resumes() Option {
+	return Option{name: "Resumes()", needs: listing, meantFor: "FromLog", apply: func(s *graph.Settings) { s.Resumes = true }}
 }
 
 // Listing is what a [Log] has at one moment.
@@ -42,8 +58,17 @@ type Site struct {
 	// TakeOver is 0 unless the flow's owner is elected. It is then how long this node may be frozen before
 	// another takes its place, which no lock that it holds must keep out for longer.
 	TakeOver time.Duration
+	// KeepOpen says that the end of input is a pause, since more may come before the next run.
+	KeepOpen bool
 
 	reader, readers int
+	troubles        *trouble.Board
+}
+
+// Trouble shows err in the log, the report and the status, as what stands in the way of something such as
+// "reading partition 3". It stays until Trouble is called with the same words and nil. It is safe for concurrent use.
+func (s Site) Trouble(what string, err error) {
+	s.troubles.Set(fmt.Sprintf("stage %q: %s", s.Stage, what), err)
 }
 
 // Reads reports whether a partition is this node's to read. All are, unless the log is [Divisible].
@@ -54,6 +79,8 @@ func (s Site) Reads(partition string) bool {
 func siteOf(running *engine.Stage) Site {
 	g := running.Job().Graph
 	site := Site{Flow: g.Name, Stage: running.Name, Durable: g.Durable != nil && !running.AtOnce, TakeOver: g.TakeOver}
+	site.KeepOpen = g.Durable != nil && g.Durable.KeepOpen
+	site.troubles = running.Job().Troubles
 	if running.Dealt {
 		site.reader, site.readers = running.Shard, running.Shards
 	}
@@ -130,10 +157,6 @@ func (p *Partition[T, P]) Skip(next P) {
 	p.reader.emitter.Between(func() { p.advance(0) })
 	p.reader.emitter.Stage().Job().NoteWork()
 }
-
-// SetLag says how much is left to read, in the log's own unit, for reports. It must be
-// called with 0 before waiting for more: until then others may wait for this partition, and it is not idle.
-func (p *Partition[T, P]) SetLag(lag int64) { p.tracked.SetLag(lag) }
 
 func (p *Partition[T, P]) advance(int) {
 	if p.id == 0 {

@@ -65,6 +65,10 @@ func (e *Emitter[T]) EmitAck(ctx context.Context, v T, born time.Time, done func
 	return e.emitter.Emit(ctx, v, engine.Birth{At: born, Done: done})
 }
 
+// CaughtUp says that the source has emitted all that exists at present. A [Lookup] or a [Broadcast]
+// holds its values back until the source of its table has said so, or has ended.
+func (e *Emitter[T]) CaughtUp() { e.emitter.Loaded() }
+
 // Close ends the source and waits until every done function has returned, so
 // that the source can then close its connection. The source's own context
 // ending because the job drains does not cut the wait short. Cancelling the job

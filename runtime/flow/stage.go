@@ -32,6 +32,8 @@ const (
 	listing                        // is a log
 	expiring                       // can forget a key by event time
 	windowing                      // is a Window
+	unsaved                        // holds what a checkpoint may be unable to save: a source, or a user's actor
+	stamping                       // is an EventTime
 
 	anyOperator = queued | served | fallible
 	// perMessage is an operator that is a user's function of each message.
@@ -61,7 +63,10 @@ func addStage(in origin, spec stageSpec) *graph.Stage {
 	}
 	f.graph.Add(stage)
 	if spec.kind == graph.Source {
-		spec.traits |= idling
+		spec.traits |= idling | unsaved
+	}
+	if spec.traits&supervised != 0 {
+		spec.traits |= unsaved
 	}
 	if spec.traits&replicable == 0 {
 		stage.Parallel = 1
@@ -130,7 +135,7 @@ func addCode[T, U any](in Stream[T], keys keying[T], spec stageSpec, open func(*
 	if !slices.ContainsFunc(spec.options, func(opt Option) bool { return opt.onFull }) {
 		checkInputsDropAlike(in.flow, stage)
 	}
-	out := origin{flow: in.flow, timing: in.timing, calls: in.calls, inSequence: in.inSequence && keepsOrder(stage)}
+	out := origin{flow: in.flow, timing: in.timing, horizon: in.horizon, calls: in.calls, inSequence: in.inSequence && keepsOrder(stage)}
 	if out.labelled, out.batching = in.labelled, in.batching; in.batching != 0 && (spec.traits&(splitting|keeping) != 0 || keys.key != nil) {
 		out.batching = splitBatches
 	}

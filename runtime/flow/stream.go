@@ -32,6 +32,8 @@ type origin struct {
 	batching    batching
 	// idleAfter is the longest IdleAfter of the inputs above, if all have one.
 	idleAfter time.Duration
+	// horizon is the most lenient of those of the EventTime stages above.
+	horizon horizon
 	// queueing holds a source's Queue and OnFull, which are for the queues that it feeds.
 	queueing []Option
 	// problems are the faults of wiring, which has no name. The next stage reports them.
@@ -100,6 +102,7 @@ func Late[T, U any](of Stream[U]) Stream[T] {
 func (o *origin) join(other origin) bool {
 	if o.flow == nil {
 		o.flow, o.idleAfter, o.partitioned = other.flow, other.idleAfter, other.partitioned
+		o.horizon = other.horizon
 	}
 	switch {
 	case other.flow == nil:
@@ -112,6 +115,7 @@ func (o *origin) join(other origin) bool {
 		} else {
 			o.idleAfter = 0
 		}
+		o.horizon = o.horizon.widened(other.horizon)
 		o.timing |= other.timing
 		o.batching |= other.batching
 		o.labelled = o.labelled || other.labelled

@@ -21,7 +21,7 @@ const (
 	// records, saved state and the hash of keys. In every version a frame starts
 	// with it, a byte of flags and the sender, so that any release can name a peer
 	// that it cannot understand, or answer it in its own version.
-	version    = 4
+	version    = 5
 	prefixSize = 2 + 16
 	headerSize = prefixSize + 16 + 6*8
 )

@@ -28,12 +28,17 @@ type Progress struct {
 	Watermark int64         // no event before this time is still to come
 	Born      time.Duration // the birth of what brought it this far
 	Idle      bool          // the input is silent, and is not to hold others back
-	Phase     Phase
+	// Timeless says that the input has no say in time, even while it sends values. It is never true of merged progress.
+	Timeless bool
+	// Loaded says that every source above has emitted all that it had when the run began. Only those that feed a table say so.
+	// A stage that holds values back must hold this back with them.
+	Loaded bool
+	Phase  Phase
 }
 
 // Same reports whether p and q differ at most in their births.
 func (p *Progress) Same(q Progress) bool {
-	return p.Watermark == q.Watermark && p.Idle == q.Idle && p.Phase == q.Phase
+	return p.Watermark == q.Watermark && p.Idle == q.Idle && p.Timeless == q.Timeless && p.Loaded == q.Loaded && p.Phase == q.Phase
 }
 
 // NoProgress is that of an input that has not spoken.
