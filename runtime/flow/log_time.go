@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/partition"
 )
@@ -52,4 +53,11 @@ func timeKeepersBelow(stage *graph.Stage) (names []string) {
 		}
 	}
 	return names
+}
+
+// trackPartitions returns the state of the partitions of a source that reads a log.
+func trackPartitions(source *engine.Source) *partition.Log {
+	tracked := partitionsOf(source.Stage()).Log(source.Stage().Name)
+	tracked.Open(func(step int64) { source.Advance(message.Progress{Watermark: step, Born: source.Clock().Now()}) })
+	return tracked
 }
