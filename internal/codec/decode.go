@@ -20,6 +20,8 @@ var (
 type reader struct {
 	rest    []byte
 	borrows bool // strings are not copied
+	// substitute may be nil. Schema.decode offers it each part first, and it reports whether it has read that.
+	substitute func(s *Schema, v reflect.Value, depth int) bool
 }
 
 func (r *reader) take(n uint64) []byte {

@@ -49,11 +49,20 @@ func (s *Schema) Becomes(next *Schema) (removed []string, err error) {
 func (s *Schema) Decode(data []byte, pointer any) (err error) {
 	v := reflect.ValueOf(pointer).Elem()
 	defer explain("decoding", v.Type(), &err)
-	s.decode(&reader{rest: data}, v, 0)
+	s.decodeWhole(&reader{rest: data}, v)
 	return nil
 }
 
+// decodeWhole reads a value that is no part of another.
+func (s *Schema) decodeWhole(r *reader, v reflect.Value) { s.decode(r, v, 0) }
+
 func (s *Schema) decode(r *reader, v reflect.Value, depth int) {
+	if r.substitute == nil || !r.substitute(s, v, depth) {
+		s.decodeAsStored(r, v, depth)
+	}
+}
+
+func (s *Schema) decodeAsStored(r *reader, v reflect.Value, depth int) {
 	if depth > maxSchemaDepth {
 		panic(errTooDeep)
 	}

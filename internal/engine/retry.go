@@ -2,10 +2,9 @@ package engine
 
 import (
 	"errors"
-	"math"
-	"math/rand/v2"
 	"time"
 
+	pacing "github.com/actord/actord/internal/backoff"
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/wake"
@@ -22,15 +21,15 @@ func isPermanent(err error) bool {
 	return is
 }
 
-// backoff returns the pause after so many failures, from 1. One that grows is drawn from the upper half of its
-// range, so that messages that failed together do not come back together.
-func backoff(s *graph.Stage, failures int) time.Duration {
+// retryPause returns a stage's pause after so many failures, from 1.
+func retryPause(s *graph.Stage, failures int) time.Duration {
 	if s.MaxBackoff == 0 {
 		return s.Backoff
 	}
-	longest := time.Duration(min(float64(s.Backoff)*math.Exp2(float64(min(failures-1, 62))), float64(s.MaxBackoff), 1<<62))
-	return longest - rand.N(longest/2+1)
+	return pacing.Pause(s.Backoff, s.MaxBackoff, failures)
 }
+
+func backoff(s *graph.Stage, failures int) time.Duration { return retryPause(s, failures) }
 
 // GivesUp reports whether the present attempt would be the last, if it ended with err.
 func (t *Train) GivesUp(err error) bool { return t.attempts >= t.Stage.Retries || isPermanent(err) }
@@ -41,7 +40,7 @@ func (t *Train) Succeeded() { t.attempts = 0 }
 
 // retry has the current message, h, or else a timer, tried again after a pause. It returns a reason instead if the message would by then be too late.
 func (t *Train) retry(h *message.Header, err error) (dropped error) {
-	p, pause := t.pool, backoff(t.Stage, t.attempts+1)
+	p, pause := t.pool, retryPause(t.Stage, t.attempts+1)
 	if h != nil && p.job.Graph.DropExpired && p.slack(h, t.Clock.Now()) < pause {
 		return message.Expired
 	}

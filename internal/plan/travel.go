@@ -58,7 +58,8 @@ func shape(t reflect.Type) string {
 }
 
 // Fingerprint sums up what two nodes must agree on to share a job: the stages,
-// their edges, and the types that travel. It cannot see into functions.
+// their edges, the types that travel, and the settings that give state its meaning.
+// It cannot see into functions.
 func Fingerprint(g *graph.Graph) string {
 	h := sha256.New()
 	if g.Durable != nil {
@@ -80,6 +81,10 @@ func Fingerprint(g *graph.Graph) string {
 		}
 		for _, kept := range s.Code.Keeps() {
 			fmt.Fprintln(h, "keeps", shape(kept))
+		}
+		// These give stored state its meaning, so replicas that differ in them cannot be one stage.
+		if code, ok := s.Code.(interface{ StateKind() string }); ok {
+			fmt.Fprintf(h, "is %q %d %d\n", code.StateKind(), s.StateTTL, s.EventTTL)
 		}
 	}
 	return hex.EncodeToString(h.Sum(nil)[:8])
