@@ -25,6 +25,8 @@ type inlet struct {
 	report  atomic.Pointer[feedback.Report]
 	opened  atomic.Int64 // when it was last attached
 
+	lastFlushes []*arrival // that wait for the end of input; only run uses them
+
 	// Under Node.wire.
 	receiver *link.Receiver
 	tracked  map[*arrival]bool
@@ -88,7 +90,7 @@ func (in *inlet) run(ctx context.Context, entrance engine.Entrance) error {
 		case <-p.pausing:
 			if !in.ended() {
 				progress.Phase = message.Suspended
-				entrance.Advance(progress)
+				in.end(entrance, progress)
 				return nil
 			}
 		default:
@@ -101,9 +103,11 @@ func (in *inlet) run(ctx context.Context, entrance engine.Entrance) error {
 			continue
 		}
 		if in.ended() {
+			last := message.Progress{Watermark: message.AfterTime, Born: entrance.Clock().Now(), Phase: message.Ended}
 			if in.below.EventTime { // the last watermark still counts, beside an input that is idle
-				entrance.Advance(message.Progress{Watermark: progress.Watermark, Born: entrance.Clock().Now(), Phase: message.Ended})
+				last.Watermark = progress.Watermark
 			}
+			in.end(entrance, last)
 			return nil
 		}
 		select {
@@ -167,7 +171,9 @@ func (in *inlet) relay(ctx context.Context, entrance engine.Entrance, a *arrival
 			return err
 		}
 		if it.flags&isBarrier != 0 { // it has an entry to itself
-			if err := entrance.Cross(ctx); err != nil {
+			if in.part.graph.Durable == nil {
+				in.flush(entrance, a, it.flags)
+			} else if err := entrance.Cross(ctx); err != nil {
 				return err
 			}
 			continue

@@ -22,6 +22,7 @@ type outlet struct {
 	stage    *graph.Stage
 	running  *engine.Stage
 	below    *graph.Stage
+	belowLog bool // its records may come of a log
 	prior    feedback.Report
 	branches []*branch
 	changed  chan struct{}
@@ -33,7 +34,7 @@ type outlet struct {
 func newOutlet(p *part, r plan.Route, below *graph.Stage) *outlet {
 	o := &outlet{
 		part: p, below: below, prior: p.guest.prior(below), changed: make(chan struct{}, 1),
-		progress: message.Progress{Watermark: message.BeforeTime},
+		progress: message.Progress{Watermark: message.BeforeTime}, belowLog: below.Inputs[r.Input].From.FollowsLog(),
 	}
 	// Its queue stands in for that of the stage below while the link is full.
 	o.stage = &graph.Stage{
@@ -142,13 +143,25 @@ func (o *outlet) Advance(t *engine.Train) {
 		full = full || b.full
 	}
 	o.progress = progress
+	if len(t.Flushes) > 0 {
+		o.sendFlush(t.Flushes, 0)
+	}
 	if progress.Phase == message.Open || durable {
 		if full {
 			o.awaitRoom(t, moved)
 		}
 		return
 	}
-	if progress.Phase == message.Ended {
+	o.finish(t)
+}
+
+// finish follows the last record of an outlet in a job that is not durable. The part is not over until all that it sent is.
+func (o *outlet) finish(t *engine.Train) {
+	var last *farFlush // nil unless a log may ask, after the end, whether all has finished
+	if t.Progress.Phase == message.Ended {
+		if o.belowLog {
+			last = o.sendFlush(nil, isEnded)
+		}
 		o.part.node.withWire(func(*link.Events) {
 			for _, b := range o.branches {
 				b.closed = true
@@ -157,10 +170,15 @@ func (o *outlet) Advance(t *engine.Train) {
 			}
 		})
 	}
-	// The part is not over until all that it sent is.
 	o.await(t, o.part.parting, func() bool {
+		if last != nil && last.state.Load() == flushUnderWay {
+			return false
+		}
 		return !slices.ContainsFunc(o.branches, func(b *branch) bool { return !b.sender.Settled() })
 	})
+	if last == nil || last.state.Load() != flushFinished {
+		o.running.LeaveUnfinished()
+	}
 }
 
 // Cut implements engine.Exit.

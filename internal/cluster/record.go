@@ -22,9 +22,9 @@ const (
 	hasTrace               // length and bytes
 	isProgress             // no value follows, and the event time is a watermark
 	isIdle
-	isEnded // this and the rest are only in durable jobs, whose edges stay open for barriers
-	isSuspended
-	isBarrier // no value follows
+	isEnded     // of progress only in durable jobs, whose edges stay open for barriers; of a flush, that it is the last
+	isSuspended // only in durable jobs
+	isBarrier   // no value follows; in a job that is not durable it is a flush
 
 	hasLabel = isIdle // in an item that is not progress: length and bytes
 )

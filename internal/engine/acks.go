@@ -21,6 +21,7 @@ type acks struct {
 
 	// In a durable job they wait for a checkpoint: the next, or the one being taken. Guarded by emitting.
 	unsealed, sealed []*ack
+	limit            ackLimit
 
 	mu      sync.Mutex
 	pending *ack // a list of those whose messages have not finished
@@ -46,6 +47,7 @@ func (a *acks) issue(birth Birth) *message.Ticket {
 	if birth.Caller == nil && a.stage.job.durable() {
 		k.Tracked, a.unsealed = false, append(a.unsealed, k)
 		k.RetainParked()
+		a.limit.add()
 	}
 	a.outstanding.Join()
 	a.mu.Lock()
@@ -73,6 +75,7 @@ func (a *acks) endSealed() {
 	for _, k := range a.sealed {
 		a.end(k, k.Err())
 	}
+	a.limit.remove(len(a.sealed))
 	a.sealed = nil
 }
 
@@ -164,6 +167,9 @@ func (a *acks) awaitsItself() bool {
 
 // awaitBacklog waits while the done functions are far behind, unless it is one that is emitting.
 func (a *acks) awaitBacklog(ctx context.Context, closed <-chan struct{}) error {
+	if err := a.limit.awaitRoom(ctx, closed); err != nil {
+		return err
+	}
 	if a.backlog.Load() < maxAckBacklog || calledFrom(doneCaller) {
 		return nil
 	}

@@ -21,6 +21,7 @@ func (t *Train) setAside(from, until int) *Train {
 	rest.line, rest.tenant, rest.state = t.line, message.LabelOf(first).Tenant, aside
 	rest.Progress, rest.QueuedBy, rest.silent, t.silent = t.Progress, t.QueuedBy, t.silent, true
 	rest.inherited, rest.overtaken, t.overtaken = t.inherited, t.overtaken, false
+	rest.Flushes, t.Flushes = t.Flushes, nil
 	p.trains.addAfter(t, rest)
 	p.aside++
 	rest.contender().aside++

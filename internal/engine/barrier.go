@@ -26,6 +26,10 @@ type alignment struct {
 	arrived int   // senders that have passed the next
 	ahead   inbox // in whose line their lanes wait
 	later   map[int]message.Progress
+
+	// At a source; see OnCheckpoint. Whoever takes the checkpoints calls them, one at a time.
+	onBarrier func() (current func())
+	onCurrent func()
 }
 
 // crossing is a pool's.
@@ -121,8 +125,8 @@ func (p *pool) nextChore(picked *line) chore {
 }
 
 // choreBorn is how old a chore looks to the policy: as old as its barrier, but never too late to be worth doing.
-func (p *pool) choreBorn() time.Duration {
-	born := p.job.barrierAt
+func (p *pool) choreBorn(barrierSent time.Duration) time.Duration {
+	born := barrierSent
 	if knee, ok := p.job.Graph.Cost.Knee(); ok {
 		born = max(born, p.engine.now-knee/2)
 	}
@@ -179,6 +183,9 @@ func (s *Source) cross() {
 		}
 	}
 	s.acks.seal()
+	if s.stage.onBarrier != nil {
+		s.stage.onCurrent = s.stage.onBarrier()
+	}
 	s.engine.lock()
 	defer s.engine.mu.Unlock()
 	if s.lease != nil {

@@ -120,8 +120,27 @@ func (j *Job) Acknowledge() {
 		if s.source != nil {
 			s.source.acks.endSealed()
 		}
+		if s.onCurrent != nil {
+			s.onCurrent()
+			s.onCurrent = nil
+		}
 	}
 }
+
+// OnManyAcks has f called whenever so many acknowledgements wait for a checkpoint that one should be taken early.
+// It is called before the job starts, and f must not block.
+func (j *Job) OnManyAcks(f func()) {
+	for _, s := range j.Stages {
+		if s.source != nil {
+			s.source.acks.limit.urge = f
+		}
+	}
+}
+
+// OnCheckpoint has a source's atBarrier called at each barrier of a durable job, while nothing is being emitted.
+// What that returns, unless it is nil, is called once the checkpoint is current. Neither may block.
+// It is called while the job is being prepared.
+func (s *Stage) OnCheckpoint(atBarrier func() (current func())) { s.onBarrier = atBarrier }
 
 // Finished is closed when every stage has seen the end of its input, or of a drain. The job then stays until Close.
 func (j *Job) Finished() <-chan struct{} { return j.flowing.Idle() }

@@ -96,6 +96,14 @@ func (o Operator[T, U]) Keeps() []reflect.Type {
 	return nil
 }
 
+// StateKind returns what a checkpoint calls the stage, which includes such settings as a window's size. It is "" if it keeps nothing.
+func (o Operator[T, U]) StateKind() string {
+	if kept := o.Open(nil)().State; kept != nil {
+		return kept.Kind
+	}
+	return ""
+}
+
 func (o Operator[T, U]) open(s *Stage) func() handler {
 	newHandler := o.Open(s)
 	return func() handler { return newHandler() }

@@ -55,7 +55,7 @@ func (p *pool) depart(l *line, position int) *Train {
 			l.board(t, position)
 		}
 	} else {
-		in.board(t, min(position, waiting-n), n)
+		in.board(t, p.beforeFlush(min(position, waiting-n), n), n)
 	}
 	t.Progress = p.reach()
 
@@ -65,7 +65,10 @@ func (p *pool) depart(l *line, position int) *Train {
 		t.QueuedBy, in.lastQueued = now, now
 	}
 	t.reset()
-	t.couple(stages)
+	t.takeFlushes()
+	if len(t.Flushes) == 0 { // a fused train passes on only its watermark
+		t.couple(stages)
+	}
 	p.job.noteWork()
 	in.admit()
 	return t
@@ -175,10 +178,15 @@ func (p *pool) retire(t *Train) {
 	if p.saving {
 		p.owed += max((p.engine.now-p.departed)/4, 1)
 	}
-	if silent {
-		p.settle()
-		return
+	if !silent {
+		p.passProgress(t)
 	}
+	t.passFlushes()
+	p.settle()
+}
+
+// passProgress passes on that of a train which has retired.
+func (p *pool) passProgress(t *Train) {
 	progress := &t.Progress
 	if t.overtaken {
 		progress, t.overtaken = &t.inherited, false
@@ -194,5 +202,4 @@ func (p *pool) retire(t *Train) {
 		p.passed = *progress
 		p.passOn(p.index, p.passed)
 	}
-	p.settle()
 }

@@ -152,7 +152,10 @@ func (in *inbox) At(i int) policies.Message {
 	}
 	due := min(p.alarm.at, p.engine.now)
 	if p.saving || p.crossed < p.aligned {
-		due = min(due, p.choreBorn())
+		due = min(due, p.choreBorn(p.job.barrierAt))
+	}
+	if p.hasFlushDue() {
+		due = min(due, p.choreBorn(p.flushes.queued[0].sent))
 	}
 	return policies.Message{Born: due, Arrived: due}
 }

@@ -77,6 +77,7 @@ func (o *outbox) roomAwaited(waiting bool) {
 		o.train.roomAwaited(waiting)
 	} else {
 		o.from.source.roomAwaited(waiting)
+		o.from.source.passFlushes()
 	}
 }
 

@@ -35,6 +35,7 @@ type pool struct {
 
 	reached, passed message.Progress // the last that a train took, and that went down
 	closed          bool
+	flushes         poolFlushes
 	crossing
 }
 
@@ -86,7 +87,9 @@ func (p *pool) refresh() {
 // hasWork is about the inbox itself, and not its lines.
 func (p *pool) hasWork() bool { return p.sorter == nil && p.available() > 0 || p.hasErrand() }
 
-func (p *pool) hasErrand() bool { return p.hasNews() || p.alarm.rung || p.alarm.woken }
+func (p *pool) hasErrand() bool {
+	return p.hasNews() || p.hasFlushDue() || p.alarm.rung || p.alarm.woken
+}
 
 // hasReplica reports whether there is one for a train, and room for its output.
 func (p *pool) hasReplica() bool { return len(p.free) > 0 && p.stalled == 0 && !p.job.cancelled }
@@ -128,6 +131,7 @@ func (p *pool) settle() {
 	if !p.closed && p.trains.length == 0 && (p.passed.Phase != message.Open && !p.job.keptOpen || p.job.cancelled) {
 		p.closed, p.alarm.woken = true, false
 		p.setAlarm(message.Never)
+		p.passLastFlushes()
 		p.job.openPools.Leave()
 	}
 	p.refresh()

@@ -29,7 +29,7 @@ func (s *Source) produce() {
 		if err = s.attempt(ctx); err == nil || attempt == s.stage.Retries || isPermanent(err) || ctx.Err() != nil || s.hasEnded() {
 			return
 		}
-		if wake.Sleep(ctx, backoff(s.stage.Stage.Stage, attempt+1)); ctx.Err() != nil {
+		if wake.Sleep(ctx, retryPause(s.stage.Stage.Stage, attempt+1)); ctx.Err() != nil {
 			return
 		}
 	}

@@ -28,12 +28,14 @@ type Stage struct {
 	pools    []*pool // one for each inbox
 	replicas []*Replica
 	inputs   message.Merger
+	recall   *time.Timer // see progress.go
 	merged   message.Progress
 	probe    Probe
 	exit     Exit // of an outlet
 
 	accounts
 	alignment
+	flushing
 	crowding
 	reaches   atomic.Pointer[[]outlook.Reach] // by class
 	committed *atomic.Int64                   // see DeliverLater

@@ -48,6 +48,9 @@ type Train struct {
 	// WakeAt is when the stage next needs a train, even an empty one, or Never.
 	// It is kept from train to train until that time has come.
 	WakeAt time.Duration
+	// Flushes follow the train's messages. If there are any, Advance must emit, or finish, the values that it has gathered.
+	// Only the handler of a replica that has an inbox to itself, and sets nothing aside, may look at them.
+	Flushes []*Flush
 
 	pool  *pool
 	chore chore

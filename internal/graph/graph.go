@@ -107,6 +107,8 @@ type Stage struct {
 	EndsItself bool
 	// Called says that other flows may feed a source, so it is the last to close.
 	Called bool
+	// Log says that a source reads a log.
+	Log bool
 	// Beside is a log that the stage must run with, since it carries or reads its partitions.
 	Beside *Stage
 	// OneByOne says that it handles each message by itself, so that a copy may run beside each reader of a log.
@@ -212,6 +214,16 @@ func (s *Stage) AndAbove(yield func(*Stage) bool) {
 			}
 		}
 	}
+}
+
+// FollowsLog reports whether the stage is a log, or is below one. It is asked of a stage of the whole flow.
+func (s *Stage) FollowsLog() bool {
+	for above := range s.AndAbove {
+		if above.Log {
+			return true
+		}
+	}
+	return false
 }
 
 // ByClass reports whether the stage's classes and tenants may overtake each other.

@@ -13,7 +13,8 @@ import (
 
 // Batch adds a stage that gathers values into slices, in order. A batch leaves
 // when it has size values, when its first has waited maxWait by the clock, or
-// when the input ends or a job that is not [Durable] drains. It is never empty, and is the
+// when the input ends. If the flow is not [Durable], it also leaves when the job drains, and
+// about once a second below a [Resumer], whose positions wait for it. It is never empty, and is the
 // receiver's to keep. Its event time is the latest of its values'. Below [Classes] each class has batches of its own.
 //
 // Each value's delay counts from its own birth, and the batch is on time only if all are.
@@ -22,6 +23,7 @@ func Batch[T any](in Stream[T], name string, size int, maxWait time.Duration, op
 	spec := stageSpec{name: name, kind: graph.Operator, traits: anyOperator | keeping | gathering, options: opts}
 	out := addOperator(in, keying[T]{}, spec, func(stage *graph.Stage) engine.Handler[T, []T] {
 		b := &batcher[T]{size: size, maxWait: maxWait, classes: len(in.flow.graph.ClassCosts(stage))}
+		b.keepsUnfinished = !in.durable() && stage.FollowsLog()
 		return engine.Handler[T, []T]{Value: b.value, Advance: b.advance, State: b.state(in.durable())}
 	})
 	if out.flow == nil {
@@ -54,6 +56,10 @@ type batcher[T any] struct {
 	out     outlet[[]T]
 	open    []*batch[T] // by class
 	book    *state.Book[struct{}, T]
+	// keepsUnfinished says that a value is not to count as finished while it is in a batch, even if nobody tracks it. The node
+	// that sent it then sends it again if this one dies. Otherwise a log's position would pass a value that was lost.
+	keepsUnfinished bool
+	loaded          bool // it has passed on that its input has loaded
 }
 
 // batch is the values of one class that have yet to leave.
@@ -62,7 +68,8 @@ type batch[T any] struct {
 	values  []T
 	last    int // the length of the last batch, as a guess at the next
 	inputs  makers
-	births  []message.Births // as readings of the clock, until it leaves
+	carried []*message.Ticket // retained, and not tracked; see keepsUnfinished
+	births  []message.Births  // as readings of the clock, until it leaves
 	leaveAt time.Duration
 	hurryAt time.Duration // when it must leave to be in time, or Never
 	latest  stamp
@@ -110,8 +117,20 @@ func (b *batcher[T]) value(t *engine.Train, v T, emit func([]T)) error {
 		b.send(t, o, *h, emit)
 	} else {
 		o.inputs.add(hold(h.Ticket))
+		if b.keepsUnfinished {
+			o.carry(h.Ticket)
+		}
 	}
 	return nil
+}
+
+// carry keeps a ticket, which may be nil, active until the batch has finished. Values that came over a link together share one.
+func (o *batch[T]) carry(ticket *message.Ticket) {
+	if ticket == nil || ticket.Tracked || len(o.carried) > 0 && o.carried[len(o.carried)-1] == ticket {
+		return
+	}
+	ticket.Retain()
+	o.carried = append(o.carried, ticket)
 }
 
 func (o *batch[T]) noteBirths(born time.Duration, n int) {
@@ -123,11 +142,16 @@ func (o *batch[T]) noteBirths(born time.Duration, n int) {
 }
 
 func (b *batcher[T]) advance(t *engine.Train, emit func([]T)) error {
+	moving := t.Progress.Phase == message.Suspended && b.keepsUnfinished // what it carries cannot move with it
+	flush := t.Progress.Phase == message.Ended || len(t.Flushes) > 0 || moving
+	if t.Progress.Loaded && !b.loaded { // a table below has not loaded while some of its rows are here
+		b.loaded, flush = true, true
+	}
 	for _, o := range b.open {
 		switch {
 		case len(o.values) == 0:
 		// Not Now: a backlog should fill batches, not cut them short.
-		case t.Progress.Phase == message.Ended || t.QueuedBy >= min(o.leaveAt, o.hurryAt):
+		case flush || t.QueuedBy >= min(o.leaveAt, o.hurryAt):
 			b.send(t, o, message.Header{Arrived: t.Now}, emit)
 		default:
 			t.WakeAt = min(t.WakeAt, o.leaveAt, o.hurryAt)
@@ -154,6 +178,14 @@ func (b *batcher[T]) send(t *engine.Train, o *batch[T], h message.Header, emit f
 	}
 	for ; len(values) > b.size; values = values[b.size:] { // they were restored, and the size has been lowered
 		b.out.sendAs(t, h, makers{}, &message.Label{Class: label.Class}, emit, slices.Clip(values[:b.size]))
+	}
+	if o.carried != nil {
+		if h.Ticket != nil {
+			h.Ticket.Retain()
+		}
+		h.Ticket = message.Join(h.Ticket, o.carried)
+		defer h.Ticket.Release(nil)
+		o.carried = nil
 	}
 	b.out.sendAs(t, h, inputs, &label, emit, values)
 }

@@ -30,7 +30,8 @@ type Log[T, P any] interface {
 type Resumer[P any] interface {
 	// CommitPositions is given the positions as of a barrier, once a checkpoint holds them or, in a flow that is not
 	// durable, once every sink has finished all that came before them. Its calls do not overlap, and precede Close.
-	// An error is shown as trouble, and the next call makes up for it.
+	// It is called only if a position has moved, about once a second, and a last time when the log ends or its job drains.
+	// It gets every partition that has a position here and is not Gone. An error is shown as trouble, and it is called again.
 	CommitPositions(ctx context.Context, positions map[string]P) error
 }
 
@@ -105,8 +106,9 @@ func FromLog[T, P any](f *Flow, name string, open func(Site) Log[T, P], opts ...
 		return out
 	}
 	out.partitioned = true
+	out.stage().Log = true
 	out.stage().Code = engine.Producer[T](func(e *engine.Emitter[T]) func(context.Context) error {
-		r := newLogReader[T, P](e, name)
+		r := newLogReader[T, P](e)
 		return func(ctx context.Context) error { return r.run(ctx, open(siteOf(e.Stage()))) }
 	})
 	return out
@@ -163,4 +165,5 @@ func (p *Partition[T, P]) advance(int) {
 		p.id, _ = p.reader.positions.Add(p.name)
 	}
 	p.reader.positions.At(p.id).Value = p.next
+	p.reader.committer.moved()
 }

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -22,6 +23,7 @@ type logReader[T, P any] struct {
 	positions  *state.Table[string, P]     // guarded as engine.Source.Keep says
 	others     map[string]P                // those that other nodes have gone on from
 	partitions map[string]*Partition[T, P] // those that have begun, and not ended
+	committer  *positionCommitter[P]
 	reading    int
 	returned   chan readResult[T, P]
 }
@@ -31,13 +33,13 @@ type readResult[T, P any] struct {
 	err       error
 }
 
-func newLogReader[T, P any](e *engine.Emitter[T], name string) *logReader[T, P] {
+func newLogReader[T, P any](e *engine.Emitter[T]) *logReader[T, P] {
 	r := &logReader[T, P]{
-		emitter: e, tracked: partitionsOf(e.Stage()).Log(name), others: map[string]P{},
+		emitter: e, tracked: trackPartitions(e.Source), others: map[string]P{},
 		partitions: map[string]*Partition[T, P]{}, returned: make(chan readResult[T, P]),
 	}
 	r.positions = keepPositions(e.Source, "a log", r.others)
-	r.tracked.Open(func(step int64) { e.Advance(message.Progress{Watermark: step, Born: e.Clock().Now()}) })
+	r.committer = newPositionCommitter(e.Source, r.positions)
 	return r
 }
 
@@ -64,6 +66,11 @@ func keepPositions[P any](source *engine.Source, kind string, others map[string]
 
 func (r *logReader[T, P]) run(ctx context.Context, log Log[T, P]) (err error) {
 	reading, stop := context.WithCancel(ctx)
+	awaitCommits := func() {}
+	resumer, resumes := log.(Resumer[P])
+	if resumes {
+		awaitCommits = r.committer.start(reading, resumer)
+	}
 	err = engine.ErrGoexit // unless follow returns
 	defer func() {
 		for stop(); r.reading > 0; r.reading-- {
@@ -72,14 +79,25 @@ func (r *logReader[T, P]) run(ctx context.Context, log Log[T, P]) (err error) {
 		for _, p := range r.partitions {
 			p.tracked.Stop()
 		}
-		if err == nil || ctx.Err() != nil {
+		awaitCommits()
+		ended := err == nil || ctx.Err() != nil
+		if ended {
 			_ = r.emitter.Close(ctx) // it fails only if the job is cancelled
+		}
+		if resumes && !crashed(err) {
+			r.committer.commitLast(resumer, ended)
 		}
 		if closeErr := log.Close(); err == nil {
 			err = closeErr
 		}
 	}()
 	return r.follow(reading, log)
+}
+
+// crashed reports whether a log has panicked, after which a position may be past a value that it did not finish emitting.
+func crashed(err error) bool {
+	_, panicked := errors.AsType[*message.Panic](err)
+	return panicked || errors.Is(err, engine.ErrGoexit)
 }
 
 // follow lists partitions and reads them, until all have ended or one fails.

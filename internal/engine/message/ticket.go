@@ -132,6 +132,27 @@ func (d *derived) Done(err error) {
 	}
 }
 
+// Join is [Derive] for what carries several messages on: it takes over one active reference to each of others,
+// and gives them up only when it has none itself.
+func Join(active *Ticket, others []*Ticket) *Ticket {
+	j := &joined{others: others}
+	j.start(active)
+	j.follower = j
+	return &j.Ticket
+}
+
+type joined struct {
+	derived
+	others []*Ticket
+}
+
+func (j *joined) Settled() {
+	j.derived.Settled()
+	for _, other := range j.others {
+		other.Release(nil)
+	}
+}
+
 // Err returns the first error released so far.
 func (t *Ticket) Err() error {
 	if first := t.err.Load(); first != nil {
