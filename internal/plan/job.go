@@ -42,6 +42,9 @@ type Output struct {
 	FirstSender int // where this edge's senders begin among To's
 }
 
+// LongestTrain is the most messages that a stage takes at once. Tests lower it, before they deploy a flow.
+var LongestTrain = message.MaxTrain
+
 // maxLater bounds the inboxes that a policy looks through, down a chain, at each
 // decision. Further down, messages are older and have less to go, so win anyway.
 const maxLater = 64
@@ -51,7 +54,7 @@ func New(g *graph.Graph, workers func(server string) int, rates map[string]float
 	j := &Job{Graph: g}
 	planned, servers := make(map[*graph.Stage]*Stage, len(g.Stages)), map[string]bool{}
 	for i, described := range g.Stages {
-		s := &Stage{Stage: described, Index: i, Replicas: 1, LongestTrain: message.MaxTrain}
+		s := &Stage{Stage: described, Index: i, Replicas: 1, LongestTrain: LongestTrain}
 		planned[described], j.Stages = s, append(j.Stages, s)
 		switch rated := rates[s.Server] > 0; {
 		case s.Kind.First():

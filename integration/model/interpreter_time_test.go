@@ -1,0 +1,271 @@
+package model_test
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+// This file is the part of the specification that goes by event time.
+
+// meansEventTime reads a source, whose lines are its partitions. Each has a watermark of its own: its latest time,
+// less the lateness. A value from too far ahead of the clock does not count. The stream goes by its slowest
+// partition, but leaves out those that are idle, which all are in the end.
+func meansEventTime(s *step, _ witness, in []stream) stream {
+	out, marks := below(in...), map[string]int64{}
+	for _, partition := range s.source().partitions {
+		marks[partition.name] = beforeTime
+	}
+	for _, e := range in[0].events {
+		if e.At < farFuture || s.has(trustingFuture) {
+			marks[e.line] = max(marks[e.line], e.At-s.lateness())
+		}
+		e.mark = marks[e.line]
+		out.events = append(out.events, e)
+	}
+	out.mayBeIdle = s.has(idling)
+	switch all := slices.Collect(maps.Values(marks)); {
+	case in[0].watermark == endOfTime:
+	case s.has(advancing): // time goes on with the clock, for at least a moment
+		out.watermark = slices.Max(all) + 1
+	case s.has(idling):
+		out.watermark = slices.Max(all)
+	default:
+		out.watermark = slices.Min(all)
+	}
+	return out
+}
+
+// releases reports whether a result that falls due at a time has been emitted.
+func (w witness) releases(out stream, due int64, result value) bool {
+	_, emitted := w.byID[result.ID]
+	return due <= out.watermark || out.mayBeIdle && emitted
+}
+
+// inTime returns the events that are not behind their watermarks. The others are late.
+func (out *stream) inTime(in stream) (events []event) {
+	for _, e := range in.events {
+		if e.At < e.mark {
+			out.setAside(e)
+		} else {
+			events = append(events, e)
+		}
+	}
+	return events
+}
+
+// span is a window. It includes its start, and not its end.
+type span struct{ start, end int64 }
+
+// spansOf returns the windows that a time falls in.
+func (s *step) spansOf(at int64) (spans []span) {
+	if s.has(daily) || s.has(weekly) || s.has(monthly) {
+		return []span{s.calendarSpanOf(at)}
+	}
+	size, stride := s.span(), s.span()
+	if s.has(sliding) {
+		size, stride = s.slidingSize(), s.slidingStep()
+	}
+	for start := at - (at-s.offset())%stride; start+size > at; start -= stride {
+		spans = append(spans, span{start, start + size})
+	}
+	return spans
+}
+
+// calendarSpanOf goes by the zone's clocks, so a day may have 23 hours.
+func (s *step) calendarSpanOf(at int64) span {
+	year, month, day := time.Unix(0, at).In(zone).Date()
+	boundary := func(day int) time.Time { return time.Date(year, month, day, int(s.offset()/hour), 0, 0, 0, zone) }
+	begins := func(t time.Time) bool {
+		return s.has(daily) || s.has(weekly) && t.Weekday() == s.weekday() || s.has(monthly) && t.Day() == 1
+	}
+	first := day
+	for !begins(boundary(first)) || boundary(first).UnixNano() > at {
+		first--
+	}
+	next := first + 1
+	for !begins(boundary(next)) {
+		next++
+	}
+	return span{boundary(first).UnixNano(), boundary(next).UnixNano()}
+}
+
+type pane struct {
+	span
+	key int
+	tally
+}
+
+// panesOf folds each value into those of its windows that its watermark has not closed. If there is none, it is late.
+func (s *step) panesOf(in stream, out *stream) (panes []pane) {
+	for _, e := range in.events {
+		open := slices.DeleteFunc(s.spansOf(e.At), func(w span) bool { return w.end <= e.mark })
+		if len(open) == 0 {
+			out.setAside(e)
+		}
+		for _, w := range open {
+			i := slices.IndexFunc(panes, func(p pane) bool { return p.span == w && p.key == e.Key })
+			if i < 0 {
+				i = len(panes)
+				panes = append(panes, pane{span: w, key: e.Key})
+			}
+			panes[i].tally = panes[i].plus(e.value)
+		}
+	}
+	slices.SortFunc(panes, func(a, b pane) int { return cmp.Compare(a.end, b.end) })
+	return panes
+}
+
+// closePanes emits each pane whose end the watermark has reached. Those of one key come in time order.
+func (s *step) closePanes(panes []pane, seen witness, out stream) stream {
+	for _, p := range panes {
+		if result := s.pane(p.key, p.start, p.end, p.tally); seen.releases(out, p.end, result) {
+			out.emit(result, s.lineFor(p.key))
+		}
+	}
+	return out
+}
+
+func meansWindow(s *step, seen witness, in []stream) stream {
+	out := below(in...)
+	panes := s.panesOf(in[0], &out)
+	return s.closePanes(panes, seen, out)
+}
+
+// meansEarlyWindow gives the last update of each pane. Whether it is open or closed, that has all its values.
+func meansEarlyWindow(s *step, seen witness, in []stream) stream {
+	out := below(in...)
+	for _, p := range s.panesOf(in[0], &out) {
+		result := s.pane(p.key, p.start, p.end, p.tally)
+		early, final := s.update(result, true), s.update(result, false)
+		switch {
+		case p.end <= out.watermark:
+			out.emit(final, "")
+		case out.mayBeIdle:
+			out.emit(seen.either(early, final), "")
+		default:
+			out.emit(early, "")
+		}
+	}
+	return out
+}
+
+// meansSession folds a key's values in time order, until a whole gap has passed with none.
+func meansSession(s *step, seen witness, in []stream) stream {
+	out := below(in...)
+	events := out.inTime(in[0])
+	slices.SortFunc(events, func(a, b event) int { return cmp.Or(cmp.Compare(a.Key, b.Key), byTime(a.value, b.value)) })
+	var panes []pane
+	for _, e := range events {
+		if last := len(panes) - 1; last < 0 || panes[last].key != e.Key || panes[last].end <= e.At {
+			panes = append(panes, pane{span: span{start: e.At}, key: e.Key})
+		}
+		p := &panes[len(panes)-1]
+		p.end = e.At + s.span()
+		p.tally = p.inTimeOrder(e.value)
+	}
+	return s.closePanes(panes, seen, out)
+}
+
+// meansTimers is that of a ProcessTimed that holds each value for a span, and then emits it with its timer's time.
+// At the end of input a key's timer fires once more, and gives up all that the key holds.
+func meansTimers(s *step, seen witness, in []stream) stream {
+	out := below(in...)
+	for _, e := range in[0].events {
+		result := s.renamed(e.value)
+		due := e.At + s.span()
+		result.At = due
+		if emitted, ok := seen.byID[result.ID]; ok && out.watermark == endOfTime {
+			result.At = min(due, emitted.At)
+		}
+		if seen.releases(out, due, result) {
+			out.emit(result, "")
+		}
+	}
+	return out
+}
+
+// meansJoin emits each pair at once. Both ends of the interval count.
+func meansJoin(s *step, _ witness, in []stream) stream {
+	out := below(in...)
+	lefts, rights := out.inTime(in[0]), out.inTime(in[1])
+	for _, l := range lefts {
+		for _, r := range rights {
+			if l.Key == r.Key && max(l.At-r.At, r.At-l.At) <= s.reach() {
+				out.emit(s.pair(l.value, r.value), "")
+			}
+		}
+	}
+	return out
+}
+
+// meansLeftJoin emits each left once no more rights can come for it, so the time below it lags by as much.
+func meansLeftJoin(s *step, seen witness, in []stream) stream {
+	out := below(in...)
+	lefts, rights := out.inTime(in[0]), out.inTime(in[1])
+	for _, l := range lefts {
+		var matches []value
+		for _, r := range rights {
+			if l.Key == r.Key && l.At-s.span() <= r.At && r.At <= l.At+s.reach() {
+				matches = append(matches, r.value)
+			}
+		}
+		slices.SortFunc(matches, byTime)
+		if result := s.matched(l.value, matches); seen.releases(out, l.At+s.reach()+1, result) {
+			out.emit(result, "")
+		}
+	}
+	if out.watermark != endOfTime {
+		out.watermark -= s.reach()
+	}
+	return out
+}
+
+// meansLookup is that of a Lookup, and of a Broadcast, whose rows are those of every key and are never deleted.
+//
+// If the rows are in event time, a value gets the newest row as of its own time, once both watermarks have passed that.
+// A late row that comes after the table has loaded counts only from its watermark on, and never replaces a newer one.
+// If they are not, a value waits only for the table to load, and gets the latest row that has come.
+func meansLookup(s *step, seen witness, in []stream) stream {
+	out, values := below(in[0]), in[0].events
+	rowsAreTimed := s.inputs[1].timed
+	if rowsAreTimed {
+		out = below(in...)
+	}
+	if s.timed {
+		values = out.inTime(in[0])
+	}
+	for _, v := range values {
+		rows := slices.DeleteFunc(slices.Clone(in[1].events), func(row event) bool {
+			return row.Key != v.Key && !s.has(broadcast) || rowsAreTimed && row.At > v.At
+		})
+		mustHaveCome := func(row event) bool { return row.initial || rowsAreTimed && row.mark <= v.At }
+		var allowed []value
+		if !slices.ContainsFunc(rows, mustHaveCome) {
+			allowed = append(allowed, s.lookedUp(v.value, value{}, false))
+		}
+		for i, row := range rows {
+			replaced := false
+			for j, other := range rows {
+				isNewer := j > i && other.line == row.line && row.line != "" && s.keepsOrderOfRows(row, other)
+				if rowsAreTimed && other.At != row.At {
+					isNewer = other.At > row.At
+				}
+				replaced = replaced || isNewer && mustHaveCome(other)
+			}
+			if !replaced {
+				allowed = append(allowed, s.lookedUp(v.value, row.value, s.has(broadcast) || !isDeletion(row.value)))
+			}
+		}
+		if result := seen.either(allowed...); !rowsAreTimed || seen.releases(out, v.At+1, result) {
+			out.emit(result, "")
+		}
+	}
+	return out
+}
+
+// keepsOrderOfRows reports whether two rows of one line and one time count in the order in which they came.
+func (s *step) keepsOrderOfRows(first, second event) bool {
+	return !s.inputs[1].timed || first.mark <= second.mark
+}
