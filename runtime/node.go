@@ -29,6 +29,8 @@ type Node struct {
 	check  func(*graph.Graph) error
 	launch func(context.Context, *graph.Graph) (execution, error)
 
+	companions sync.Map // has the stored name of each flow that was given to Run
+
 	deploying sync.WaitGroup
 	mu        sync.Mutex
 	jobs      map[string]*Job                    // the latest of each name

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"reflect"
 	"time"
 
@@ -19,6 +20,7 @@ const (
 
 // Settings are the resolved options of a stage.
 type Settings struct {
+	Storage
 	Parallel  int // 0: one on the CPU, and on a named server its workers
 	Unordered bool
 	Capacity  int
@@ -51,11 +53,20 @@ type Settings struct {
 
 // Durability is how a flow's checkpoints are taken.
 type Durability struct {
+	Identity
 	Interval time.Duration // 0 for the default
 	// Forget names the stages whose state may be dropped if it is of no use.
 	Forget []string
 	// KeepOpen says that the end of input is a pause, and flushes nothing.
 	KeepOpen bool
+}
+
+// StoredName returns the name under which the flow's state and its sinks' markers are kept.
+func (g *Graph) StoredName() string {
+	if g.Durable == nil {
+		return g.Name
+	}
+	return cmp.Or(g.Durable.StoredAs, g.Name)
 }
 
 // Migration turns state of one type into another. Convert takes a pointer to each.
