@@ -56,6 +56,9 @@ func (g *Graph) Check(hasServer func(name string) bool) error {
 		if stage.MaxBackoff > 0 && stage.Retries > 0 && (stage.Backoff == 0 || stage.Backoff > stage.MaxBackoff) {
 			report(stage, "has a backoff of %v, which cannot grow to %v; give Retry one that is above 0 and below that", stage.Backoff, stage.MaxBackoff)
 		}
+		if problem := stage.Expiry.Problem(stage); problem != "" {
+			report(stage, "%s", problem)
+		}
 		if stage.Kind == Source && stage.Topic != "" && g.Durable != nil {
 			report(stage, "subscribes to another job, with which a durable flow has no common checkpoint; read that job's log with flow.FromLog instead")
 		}

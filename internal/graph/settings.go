@@ -36,6 +36,7 @@ type Settings struct {
 	Timeout    time.Duration
 	StateTTL   time.Duration
 	EventTTL   time.Duration
+	Expiry     Expiry // what becomes of a key's result when a TTL forgets the key
 	Queryable  bool
 	IdleAfter  time.Duration
 	Cost       qos.Func

@@ -33,7 +33,12 @@ func Actor[U, T any](in Stream[T], name string, system *actor.ActorSystem, props
 
 // KeyedActor is [Actor] for a stream with keys. All the values of one key go to the same actor, in order.
 func KeyedActor[U any, K comparable, T any](in Keyed[K, T], name string, system *actor.ActorSystem, props *actor.Props, opts ...Option) Stream[U] {
-	return addActors[T, U](in.stream, in.keying(), stageSpec{name: name, options: opts}, system, props)
+	out := addActors[T, U](in.stream, in.keying(), stageSpec{name: name, options: opts}, system, props)
+	if out.flow != nil && out.stage().Retries > 0 {
+		out.problem("cannot undo a failed attempt, since an actor's state cannot be copied; " +
+			"give it Retry(0, 0) and retry inside the actor, or use flow.Process")
+	}
+	return out
 }
 
 // Supervisor sets the strategy of the parent of a stage's actors. The default is

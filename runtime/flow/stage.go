@@ -34,6 +34,7 @@ const (
 	windowing                      // is a Window
 	unsaved                        // holds what a checkpoint may be unable to save: a source, or a user's actor
 	stamping                       // is an EventTime
+	revising                       // emits a Change for each new result
 
 	anyOperator = queued | served | fallible
 	// perMessage is an operator that is a user's function of each message.
