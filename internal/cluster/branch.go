@@ -135,7 +135,7 @@ func (b *branch) appendTicket(head []byte, flags int, h *message.Header) (_ []by
 		head[flags] |= hasTrace
 	}
 	if ticket.Label != nil {
-		head = appendLabel(head, h)
+		head = appendLabel(head, h, b.outlet.below.Batched)
 		head[flags] |= hasLabel
 	}
 	return head, lent

@@ -17,14 +17,16 @@ type farLabel struct {
 	Tenant  string
 	Carried []byte
 	Births  []message.Births
+	Keys    []uint64
 	// Waits says that it has a waiter, whose deadline is so long after the message's birth, or Never.
 	Waits    bool
 	Deadline time.Duration
 }
 
-func appendLabel(b []byte, h *message.Header) []byte {
+func appendLabel(b []byte, h *message.Header, batched bool) []byte {
 	label := h.Ticket.Label
 	far := farLabel{Class: label.Class, Tenant: label.Tenant, Births: label.Births, Waits: label.Waiter != nil, Deadline: message.Never}
+	far.Keys = label.KeysAt(batched)
 	if label.Carried != nil {
 		far.Carried = label.Carried.Export(nil)
 	}
@@ -41,7 +43,7 @@ func (in *inlet) label(it *item, born time.Duration, a *arrival) (message.Label,
 	if err != nil || int(far.Class) > len(in.part.graph.ClassCosts(in.below)) {
 		return message.Label{}, errDamaged
 	}
-	n, label := in.part.node, message.Label{Class: far.Class, Tenant: far.Tenant, Births: far.Births}
+	n, label := in.part.node, message.Label{Class: far.Class, Tenant: far.Tenant, Births: far.Births, Keys: far.Keys}
 	if observer := n.engine.Observer(); len(far.Carried) > 0 && observer != nil {
 		label.Carried = observer.ImportCarried(far.Carried)
 	}

@@ -40,7 +40,7 @@ func newOutlet(p *part, r plan.Route, below *graph.Stage) *outlet {
 	o.stage = &graph.Stage{
 		Name: below.Inputs[r.Input].From.Name + " -> " + below.Name, Kind: graph.Outlet,
 		Code: engine.WireOf(below).Outlet(o), Readers: []*graph.Stage{below},
-		Labelled: below.Labelled, InOrder: below.InOrder, Answers: below.Answers, Batched: below.Batched,
+		Labelled: below.Labelled, InOrder: below.InOrder, Answers: below.Answers, Batched: below.Batched, KeyOrder: below.KeyOrder,
 		Settings: graph.Settings{
 			Parallel: 1, Server: graph.CPU, Capacity: below.Capacity, MaxBytes: below.MaxBytes, OnFull: below.OnFull, Skip: below.Skip, Cost: below.Cost,
 		},
@@ -106,7 +106,7 @@ func (o *outlet) Put(t *engine.Train, v engine.Outgoing) error {
 	b, ticket := o.choose(v), t.Current.Ticket
 	// A tracked record travels alone, so that its result waits for no other.
 	alone := ticket != nil && ticket.Tracked
-	if alone {
+	if alone || message.LabelOf(t.Current).Class != b.class { // an entry takes up the room of one class
 		b.push()
 	}
 	if err := b.add(t, v); err != nil {

@@ -32,6 +32,17 @@ func (p *pool) setAlarm(at time.Duration) {
 	}
 }
 
+// alarmIsDue reports whether the alarm is worth a train that takes no messages. A handler that goes by arrival
+// sets an alarm again that has rung, for as long as older messages wait. In a sorted inbox only its lines can
+// serve those, and an empty train would be picked ahead of them for ever. Their trains serve the alarm too.
+func (p *pool) alarmIsDue() bool {
+	if !p.alarm.rung {
+		return false
+	}
+	seen := p.alarm.at <= p.departed
+	return !seen || p.sorter == nil || p.inbox.waiting() == 0 || p.inbox.firstQueued() >= p.alarm.at
+}
+
 // ring is called by the timer, without the lock.
 func (p *pool) ring() {
 	p.engine.lock()

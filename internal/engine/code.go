@@ -77,6 +77,8 @@ type operatorCode interface {
 	newBuffer() message.Buffer
 	newShelf() message.Shelf
 	keepWaiting(*pool) *waitingKeeper
+	// hashAt returns the hash of the key of one message, at a keyed stage.
+	hashAt(input message.Load, position int) uint64
 	// ignoring returns a function that takes a value, and calls do.
 	ignoring(do func()) (put any)
 	// relabelling returns put with the label that an edge has marked.
@@ -112,6 +114,10 @@ func (o Operator[T, U]) open(s *Stage) func() handler {
 func (Operator[T, U]) newBuffer() message.Buffer { return message.NewQueue[T]() }
 
 func (Operator[T, U]) newShelf() message.Shelf { return new(message.ShelfOf[T]) }
+
+func (o Operator[T, U]) hashAt(input message.Load, position int) uint64 {
+	return o.route(input.(*message.Cargo[T]).Messages[position].Value)
+}
 
 func (Operator[T, U]) ignoring(do func()) any { return func(T) { do() } }
 

@@ -64,6 +64,7 @@ func (p *pool) depart(l *line, position int) *Train {
 	} else {
 		t.QueuedBy, in.lastQueued = now, now
 	}
+	t.noteBacklogs()
 	t.reset()
 	t.takeFlushes()
 	if len(t.Flushes) == 0 { // a fused train passes on only its watermark
@@ -145,8 +146,12 @@ func (p *pool) forward(t *Train) {
 	}
 }
 
-// isBehindOlder reports whether an older train's output must go first. One of another class need not, unless they come of one state.
+// isBehindOlder reports whether an older train's output must go first. One of another class need not,
+// unless they come of one state, or may have results of one key.
 func (t *Train) isBehindOlder() bool {
+	if t.pool.InKeyOrder {
+		return t.older != nil
+	}
 	for older := t.older; older != nil; older = older.older {
 		if older.state == aside && t.chore == noChore && older.line == t.line || older.state != aside && (older.line == t.line || t.pool.size == 1) {
 			return true

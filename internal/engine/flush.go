@@ -174,30 +174,30 @@ func (t *Train) passFlushes() {
 		if t.older != nil {
 			t.older.Flushes = append(t.older.Flushes, f)
 		} else {
-			t.pool.passFlush(f, nil)
+			t.pool.passFlush(f)
 		}
 	}
 }
 
 // passLastFlushes is for a pool that has closed. If it was only suspended, it may still hold values.
 func (p *pool) passLastFlushes() {
-	var err error
-	if p.passed.Phase != message.Ended || p.unfinished.Load() {
-		err = ErrUnfinished
+	if p.passed.Phase != message.Ended {
+		p.LeaveUnfinished()
 	}
 	flushes := p.flushes.atClosing
 	p.flushes.atClosing = nil
 	for _, f := range flushes {
-		p.passFlush(f, err)
+		p.passFlush(f)
 	}
 }
 
-func (p *pool) passFlush(f *Flush, err error) {
+func (p *pool) passFlush(f *Flush) {
 	if p.job.cancelled {
 		return
 	}
-	if err != nil {
-		f.fail(err)
+	if p.unfinished.Load() {
+		f.Ticket.RetainParked()
+		f.Ticket.ReleaseParked(ErrUnfinished)
 	}
 	p.sendFlush(f)
 	f.pools--
@@ -206,13 +206,12 @@ func (p *pool) passFlush(f *Flush, err error) {
 	}
 }
 
-func (f *Flush) fail(err error) {
-	f.Ticket.RetainParked()
-	f.Ticket.ReleaseParked(err)
-}
-
-// LeaveUnfinished says that an outlet is closing with no word that the stages on other nodes have finished its messages.
+// LeaveUnfinished says that the stage is ending with messages that may never finish, through no choice of its user's.
+// Every flush that it passes from now on ends with [ErrUnfinished], so a log reads those messages again in its next run.
 func (s *Stage) LeaveUnfinished() { s.unfinished.Store(true) }
+
+// LeaveUnfinished is that of the train's stage.
+func (t *Train) LeaveUnfinished() { t.pool.LeaveUnfinished() }
 
 // FlushGate keeps flushes back at a replica whose values wait their turn in its state, as they do for a table to load.
 // The zero value is ready to use.
@@ -231,7 +230,7 @@ func (g *FlushGate) Pass(t *Train, holding bool, oldest, newest int64) {
 			if t.Progress.Phase == message.Open {
 				return
 			}
-			first.fail(ErrUnfinished) // the values are moving to another node
+			t.LeaveUnfinished()
 		}
 		t.Flushes = append(t.Flushes, first.Flush)
 		g.held = slices.Delete(g.held, 0, 1)

@@ -31,8 +31,8 @@ func (o *outbox) open(from *Stage, t *Train) (puts []any) {
 		first := len(o.lanes)
 		put := to.code().openLanes(o, to)
 		var mark *graph.Mark
-		if out.Relabels() {
-			r := &relabeller{outbox: o, edge: out.Edge}
+		if marksKeys := from.MarksKeys() && to.InKeyOrder; marksKeys || out.Relabels() {
+			r := &relabeller{outbox: o, edge: out.Edge, marksKeys: marksKeys}
 			put, mark = to.code().relabelling(put, r), &r.mark
 			for _, l := range o.lanes[first:] {
 				l.relabelsClass, l.relabelsTenant = out.SetsClass, out.SetsTenant
@@ -43,7 +43,7 @@ func (o *outbox) open(from *Stage, t *Train) (puts []any) {
 		}
 		puts = append(puts, put)
 	}
-	if len(o.lanes) == 1 && from.Outputs[0].Adapt == nil && from.Outputs[0].To.MaxBytes == 0 {
+	if len(o.lanes) == 1 && from.Outputs[0].Adapt == nil && from.Outputs[0].To.MaxBytes == 0 && !from.MarksKeys() {
 		o.only = o.lanes[0].values
 	}
 	return puts
@@ -81,12 +81,13 @@ func (o *outbox) roomAwaited(waiting bool) {
 	}
 }
 
-// relabeller gives the values on one edge the class and the tenant that it has marked.
+// relabeller gives the values on one edge the class and the tenant that it has marked. Below a keyed stage it may give them their keys.
 type relabeller struct {
-	outbox *outbox
-	edge   graph.Edge
-	mark   graph.Mark
-	header message.Header
+	outbox    *outbox
+	edge      graph.Edge
+	marksKeys bool
+	mark      graph.Mark
+	header    message.Header
 	// shared has a ticket for each class, which spares an allocation for a message that has nothing else.
 	shared [graph.MaxClasses + 1]*message.Ticket
 }
@@ -101,8 +102,11 @@ func (r *relabeller) apply() *message.Header {
 	if r.edge.SetsTenant {
 		label.Tenant = r.mark.Tenant
 	}
+	if r.marksKeys {
+		label.Keys = []uint64{r.outbox.train.keyOfResult(current)}
+	}
 	r.header, r.outbox.Current = *current, &r.header
-	if current.Ticket == nil && label.Tenant == "" {
+	if current.Ticket == nil && label.Tenant == "" && label.Keys == nil {
 		shared := &r.shared[label.Class]
 		if *shared == nil {
 			*shared = message.Relabel(nil, label)

@@ -88,7 +88,7 @@ func (p *pool) refresh() {
 func (p *pool) hasWork() bool { return p.sorter == nil && p.available() > 0 || p.hasErrand() }
 
 func (p *pool) hasErrand() bool {
-	return p.hasNews() || p.hasFlushDue() || p.alarm.rung || p.alarm.woken
+	return p.hasNews() || p.hasFlushDue() || p.alarmIsDue() || p.alarm.woken
 }
 
 // hasReplica reports whether there is one for a train, and room for its output.

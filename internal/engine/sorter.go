@@ -14,6 +14,7 @@ import (
 type sorter struct {
 	shelf message.Shelf
 	lines []line
+	keys  *keyIndex // nil unless it must keep each key's order
 }
 
 // line is the messages of one class.
@@ -30,7 +31,7 @@ type line struct {
 }
 
 func newSorter(p *pool) *sorter {
-	s := &sorter{shelf: p.code().newShelf(), lines: make([]line, p.Lines)}
+	s := &sorter{shelf: p.code().newShelf(), lines: make([]line, p.Lines), keys: newKeyIndex(p)}
 	for i := range s.lines {
 		l := &s.lines[i]
 		l.pool, l.line, l.class, l.servedAt = p, l, i, p.engine.clock.Now()
@@ -98,6 +99,7 @@ func (p *pool) sort(from *lane, n int, stamp message.Stamp) bool {
 
 func (l *line) add(tenant string, s *message.Slot) {
 	l.waiting.Push(tenant, s)
+	l.pool.indexKeys(s)
 	l.bytes += s.Size
 	l.arrived++
 	l.pool.counts.In++
@@ -153,6 +155,7 @@ func (l *line) drop(s *message.Slot, reason message.DropReason) {
 func (l *line) unshelve(s *message.Slot) {
 	p := l.pool
 	l.bytes -= s.Size
+	p.forgetKeys(s)
 	p.sorter.shelf.Remove(s)
 	p.inbox.removed, _ = p.sorter.shelf.Span()
 }
@@ -177,7 +180,8 @@ func (p *pool) refreshLines() {
 
 func (l *line) mayDepart() bool {
 	p := l.pool
-	return l.trains < trainsPerReplica*p.size && (l.aside == 0 || p.Unordered && l.aside < p.Capacity) && l.nextPrecedesBarrier() && l.hasRoomBelow()
+	return l.trains < trainsPerReplica*p.size && (l.aside == 0 || p.Unordered && l.aside < p.Capacity) && l.nextPrecedesBarrier() &&
+		l.hasRoomBelow() && !l.awaitsCall(nil)
 }
 
 func (l *line) nextPrecedesBarrier() bool {
@@ -194,13 +198,16 @@ func (l *line) board(t *Train, position int) {
 	n := min(p.pace.Size(), p.LongestTrain, l.roomBelow(), (l.waiting.Len()+len(p.free))/(len(p.free)+1))
 	position = max(min(position, l.waiting.Len()-n), 0)
 	var waited time.Duration
-	for t.tenant = ""; n > 0 && l.nextPrecedesBarrier(); n-- {
-		s := l.waiting.Take(position)
+	for t.tenant = ""; n > 0 && l.nextPrecedesBarrier() && !l.awaitsCall(t); n-- {
+		from, s := l.take(t, position)
 		if waited += now - s.Queued; t.Input.Len() == 0 {
 			t.head, t.tenant = policies.Message{Born: s.Born, Arrived: s.Arrived}, message.LabelOf(s.Header).Tenant
 		}
 		p.sorter.shelf.Copy(s, t.Input)
-		l.unshelve(s)
+		from.unshelve(s)
+		if from != l {
+			from.review()
+		}
 	}
 	if boarded := t.Input.Len(); boarded > 0 {
 		t.line, t.wait, l.servedAt = l, waited/time.Duration(boarded), now
@@ -208,6 +215,35 @@ func (l *line) board(t *Train, position int) {
 	}
 	l.overloaded = l.overloaded && l.waiting.Len() > 0
 	l.review()
+}
+
+// backlogs is which classes a train left waiting, where there are several.
+type backlogs struct {
+	left      []bool // by class
+	boardedAt time.Duration
+}
+
+// noteBacklogs is called for a train that has boarded.
+func (t *Train) noteBacklogs() {
+	p := t.pool
+	if p.Lines < 2 {
+		return
+	}
+	t.left, t.boardedAt = t.left[:0], p.engine.now
+	for class := range p.sorter.lines {
+		t.left = append(t.left, p.sorter.lines[class].waiting.Len() > 0)
+	}
+}
+
+// HasBacklog reports whether the stage has a line for each class, and the train left messages waiting in that of one.
+func (t *Train) HasBacklog(class uint8) bool { return int(class) < len(t.left) && t.left[class] }
+
+// ClassQueuedBy is QueuedBy for one class, which another's backlog does not hold back.
+func (t *Train) ClassQueuedBy(class uint8) time.Duration {
+	if len(t.left) == 0 || t.HasBacklog(class) {
+		return t.QueuedBy
+	}
+	return t.boardedAt
 }
 
 // charge has a tenant whose messages are slow wait longer for its next turn. At a server with a rate it is turns that are scarce.

@@ -52,9 +52,12 @@ type Train struct {
 	// Only the handler of a replica that has an inbox to itself, and sets nothing aside, may look at them.
 	Flushes []*Flush
 
+	resultKey uint64 // see EmitFor
+
 	pool  *pool
 	chore chore
 	saved bool // its chore has left nothing to save
+	backlogs
 	handling
 	schedule
 	coupling
@@ -68,6 +71,7 @@ type schedule struct {
 	slot           *slot
 	line           *line      // nil unless its messages are from a sorted inbox
 	tenant         string     // of the first
+	keys           []uint64   // that no other train may handle meanwhile; see keyIndex
 	picked         *contender // whose picker has yet to be charged
 	pickedAt       time.Duration
 	concluded      bool          // its handler is done with its Input
@@ -243,6 +247,7 @@ func (t *Train) account() {
 			t.line.charge(t, handled)
 		}
 	}
+	t.endCalls()
 	p.free, t.Replica = append(p.free, t.Replica), nil
 }
 

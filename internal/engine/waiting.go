@@ -127,7 +127,11 @@ func (b *waitingBook[T]) requeue(now time.Duration) {
 	for _, r := range inOrder {
 		m := message.Message[T]{Header: message.Header{Born: time.Duration(r.Used), Time: r.Value.Time, Mark: r.Value.Mark}, Value: r.Value.Value}
 		if p.Labelled {
-			m.Ticket = message.Relabel(nil, message.Label{Class: p.job.Graph.ClassNamed(r.Value.Class), Tenant: r.Value.Tenant})
+			label := message.Label{Class: p.job.Graph.ClassNamed(r.Value.Class), Tenant: r.Value.Tenant}
+			if p.InKeyOrder { // keys are not saved
+				label.Keys = message.UnknownKeys
+			}
+			m.Ticket = message.Relabel(nil, label)
 		}
 		if p.sorter == nil {
 			p.inbox.buffer.(*message.Queue[T]).Push([]message.Message[T]{m}, stamp)

@@ -90,6 +90,7 @@ type Stage struct {
 	Kind Kind
 	Settings
 	Recovery
+	KeyOrder
 	Inputs []Edge
 	// Ports names its outputs if it has several, each of which must be used.
 	Ports []string
@@ -187,6 +188,7 @@ func (g *Graph) Has(name string) bool { return g.names[name] }
 // Read makes an edge one of the stage's inputs.
 func (s *Stage) Read(edge Edge) {
 	s.Inputs, edge.From.Readers = append(s.Inputs, edge), append(edge.From.Readers, s)
+	s.followKeys(edge.From)
 }
 
 // Below yields, once each, the stages that messages can reach from this one.
@@ -230,7 +232,10 @@ func (s *Stage) FollowsLog() bool {
 func (s *Stage) ByClass() bool { return s.Labelled && !s.InOrder }
 
 // SetsAside reports whether messages may leave a train of the stage's, and wait for a replica anew.
-func (s *Stage) SetsAside() bool { return s.Independent && !s.InOrder && (s.Unordered || s.Labelled) }
+// Later results of their keys would pass them, so a stage that keeps that order sets none aside.
+func (s *Stage) SetsAside() bool {
+	return s.Independent && !s.InOrder && !s.InKeyOrder && (s.Unordered || s.Labelled)
+}
 
 // Problem records what is wrong with the flow, or with one stage of it, for
 // Check to report.

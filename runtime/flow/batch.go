@@ -16,6 +16,7 @@ import (
 // when the input ends. If the flow is not [Durable], it also leaves when the job drains, and
 // about once a second below a [Resumer], whose positions wait for it. It is never empty, and is the
 // receiver's to keep. Its event time is the latest of its values'. Below [Classes] each class has batches of its own.
+// Below a keyed stage, one of those leaves early when a later result of one of its keys has another class.
 //
 // Each value's delay counts from its own birth, and the batch is on time only if all are.
 // What comes of taking it apart again is as old as its oldest value.
@@ -23,6 +24,7 @@ func Batch[T any](in Stream[T], name string, size int, maxWait time.Duration, op
 	spec := stageSpec{name: name, kind: graph.Operator, traits: anyOperator | keeping | gathering, options: opts}
 	out := addOperator(in, keying[T]{}, spec, func(stage *graph.Stage) engine.Handler[T, []T] {
 		b := &batcher[T]{size: size, maxWait: maxWait, classes: len(in.flow.graph.ClassCosts(stage))}
+		b.keepsKeys = stage.InKeyOrder && (stage.Labelled || stage.KeysWanted)
 		b.keepsUnfinished = !in.durable() && stage.FollowsLog()
 		return engine.Handler[T, []T]{Value: b.value, Advance: b.advance, State: b.state(in.durable())}
 	})
@@ -59,6 +61,7 @@ type batcher[T any] struct {
 	// keepsUnfinished says that a value is not to count as finished while it is in a batch, even if nobody tracks it. The node
 	// that sent it then sends it again if this one dies. Otherwise a log's position would pass a value that was lost.
 	keepsUnfinished bool
+	keepsKeys       bool // its values are results, whose keys decide which batch may pass which
 	loaded          bool // it has passed on that its input has loaded
 }
 
@@ -68,6 +71,7 @@ type batch[T any] struct {
 	values  []T
 	last    int // the length of the last batch, as a guess at the next
 	inputs  makers
+	keys    keySet
 	carried []*message.Ticket // retained, and not tracked; see keepsUnfinished
 	births  []message.Births  // as readings of the clock, until it leaves
 	leaveAt time.Duration
@@ -83,7 +87,7 @@ type stamp struct{ time, mark int64 }
 
 func (b *batcher[T]) of(class uint8) *batch[T] {
 	for len(b.open) <= int(class) {
-		o := &batch[T]{class: uint8(len(b.open))}
+		o := &batch[T]{class: uint8(len(b.open)), keys: keySet{}}
 		o.journal = b.book.Journal(func(id state.ID, r *state.Record[struct{}, T]) { *r = o.describe(int(id-1), o.stamps.Get(id)) })
 		b.open = append(b.open, o)
 	}
@@ -93,6 +97,9 @@ func (b *batcher[T]) of(class uint8) *batch[T] {
 func (b *batcher[T]) value(t *engine.Train, v T, emit func([]T)) error {
 	h, label := t.Current, message.LabelOf(t.Current)
 	o := b.of(label.Class)
+	if b.keepsKeys {
+		b.keepKeyOrder(t, o, label.KeysAt(t.Stage.Batched), emit)
+	}
 	if len(o.values) == 0 {
 		o.values, o.leaveAt, o.hurryAt = make([]T, 0, o.last), after(t.Clock.Now(), b.maxWait), message.Never
 	}
@@ -124,6 +131,19 @@ func (b *batcher[T]) value(t *engine.Train, v T, emit func([]T)) error {
 	return nil
 }
 
+// keepKeyOrder is called before a value with those keys joins a batch. Another class's batch that has an older result
+// of one of them leaves now. So no two open batches share a key, and they may leave in any order.
+func (b *batcher[T]) keepKeyOrder(t *engine.Train, joined *batch[T], keys []uint64, emit func([]T)) {
+	for _, other := range b.open {
+		if other != joined && other.keys.meets(keys) {
+			b.send(t, other, message.Header{Arrived: t.Now}, emit)
+		}
+	}
+	for _, key := range keys {
+		joined.keys[key] = struct{}{}
+	}
+}
+
 // carry keeps a ticket, which may be nil, active until the batch has finished. Values that came over a link together share one.
 func (o *batch[T]) carry(ticket *message.Ticket) {
 	if ticket == nil || ticket.Tracked || len(o.carried) > 0 && o.carried[len(o.carried)-1] == ticket {
@@ -148,13 +168,17 @@ func (b *batcher[T]) advance(t *engine.Train, emit func([]T)) error {
 		b.loaded, flush = true, true
 	}
 	for _, o := range b.open {
-		switch {
+		switch due := min(o.leaveAt, o.hurryAt); {
 		case len(o.values) == 0:
 		// Not Now: a backlog should fill batches, not cut them short.
-		case flush || t.QueuedBy >= min(o.leaveAt, o.hurryAt):
+		case flush || t.ClassQueuedBy(o.class) >= due:
 			b.send(t, o, message.Header{Arrived: t.Now}, emit)
 		default:
-			t.WakeAt = min(t.WakeAt, o.leaveAt, o.hurryAt)
+			if due <= t.Now && t.HasBacklog(o.class) {
+				// The trains of its backlog will send it, unless that is dropped. A time that has passed would hide other classes' timers.
+				due = after(t.Now, b.maxWait)
+			}
+			t.WakeAt = min(t.WakeAt, due)
 			// The windows below must wait for what is held here.
 			t.Progress.Watermark, t.Progress.Idle = min(t.Progress.Watermark, o.latest.time), false
 		}
@@ -163,7 +187,7 @@ func (b *batcher[T]) advance(t *engine.Train, emit func([]T)) error {
 }
 
 func (b *batcher[T]) send(t *engine.Train, o *batch[T], h message.Header, emit func([]T)) {
-	values, inputs, label := o.values, o.inputs, message.Label{Births: slices.Clone(o.births)}
+	values, inputs, label := o.values, o.inputs, message.Label{Births: slices.Clone(o.births), Keys: o.keys.take()}
 	for id := 1; o.journal != nil && id <= len(values); id++ {
 		o.journal.Remove(state.ID(id))
 	}
@@ -177,7 +201,7 @@ func (b *batcher[T]) send(t *engine.Train, o *batch[T], h message.Header, emit f
 		label.Births[i].After -= h.Born
 	}
 	for ; len(values) > b.size; values = values[b.size:] { // they were restored, and the size has been lowered
-		b.out.sendAs(t, h, makers{}, &message.Label{Class: label.Class}, emit, slices.Clip(values[:b.size]))
+		b.out.sendAs(t, h, makers{}, &message.Label{Class: label.Class, Keys: label.Keys}, emit, slices.Clip(values[:b.size]))
 	}
 	if o.carried != nil {
 		if h.Ticket != nil {
@@ -230,6 +254,9 @@ func (b *batcher[T]) restore(r *state.Record[struct{}, T], origin state.Origin) 
 	}
 	o.values[id-1], *o.stamps.At(id) = r.Value, latest
 	o.noteBirths(time.Duration(r.Used)-b.maxWait, 1)
+	if b.keepsKeys { // keys are not saved
+		o.keys[message.AnyKey] = struct{}{}
+	}
 	o.journal.Restored(id, origin)
 	o.inputs.add(hold(origin.Carry))
 }

@@ -18,6 +18,9 @@ import (
 // another class's [Service.Call]. Stages above Classes have one queue for all, so put it just below the source,
 // or below [EventTime]: nothing overtakes anything above that.
 //
+// The results of one key of a keyed stage never overtake each other, whatever their classes, unless the stage that
+// they reach is [Unordered]. An urgent result has the older ones of its key served first, with what is ahead of those.
+//
 // It is only wiring, and adds no stage. The function may be called more than once for a value, and concurrently, so
 // it must be quick and depend on the value alone. In a [Durable] flow, a checkpoint saves the values that wait below it,
 // which must therefore be plain data.

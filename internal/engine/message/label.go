@@ -13,6 +13,23 @@ type Label struct {
 	Carried Carried // nil unless its context had a trace or baggage
 	// Births are those of a batch's values, oldest first.
 	Births []Births
+	// Keys are the hashes of the keys whose results it holds: one, unless it is a batch. It has none unless a stage needs them.
+	Keys []uint64
+}
+
+// AnyKey stands, alone, for keys that are not known. Such a message keeps its place among all that have keys.
+const AnyKey uint64 = 0
+
+// UnknownKeys is the Keys of such a message. It is not to be changed.
+var UnknownKeys = []uint64{AnyKey}
+
+// KeysAt returns the keys by which a stage orders the message, given whether its messages are whole batches.
+// Each part of a batch that has been taken apart would otherwise cost as much to order as the whole.
+func (l *Label) KeysAt(batched bool) []uint64 {
+	if len(l.Keys) > 1 && !batched {
+		return UnknownKeys
+	}
+	return l.Keys
 }
 
 // Births is a number of values that were born together, so long after their batch's oldest.

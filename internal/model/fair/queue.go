@@ -112,6 +112,23 @@ func (q *Queue[M]) Take(position int) M {
 	return q.remove(0, position)
 }
 
+// First returns the oldest message of a tenant that has some.
+func (q *Queue[M]) First(name string) M { return q.find(name).waiting.at(0) }
+
+// TakeFirst removes that message, out of turn.
+func (q *Queue[M]) TakeFirst(name string) M {
+	t := q.find(name)
+	if t.waiting.length > 1 {
+		q.length--
+		return t.waiting.remove(0)
+	}
+	turn := 0
+	for q.turns.at(turn) != t {
+		turn++
+	}
+	return q.remove(turn, 0)
+}
+
 // DropNext removes the message whose turn it is. Its tenant keeps the turn.
 func (q *Queue[M]) DropNext() M { return q.remove(0, 0) }
 
