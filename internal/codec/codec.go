@@ -33,13 +33,21 @@ func programOf(t reflect.Type) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.mayShare = !p.alwaysTree()
+	p.marshals = p.has(hasOwnEncoding)
+	p.fragileKeys = p.reachesFragileKey(map[*program]bool{})
+	p.schema = sync.OnceValue(func() *Schema { return SchemaOf(t) })
 	compiled.Store(t, p)
 	return p, nil
 }
 
-// Append appends *v to b.
+// Append appends *v to b. What is shared within it will be when it is decoded. That goes
+// for a pointer into *v itself too, as long as what it is decoded into is not then copied.
 func (c Codec[T]) Append(b []byte, v *T) (_ []byte, err error) {
 	defer explain("encoding", c.program.typ, &err)
+	if c.program.mayShare && !c.program.isTree(unsafe.Pointer(v)) {
+		return c.program.encodeGraph(b, unsafe.Pointer(v)), nil
+	}
 	return c.program.encode(b, unsafe.Pointer(v), 0), nil
 }
 
@@ -48,7 +56,13 @@ func (c Codec[T]) Append(b []byte, v *T) (_ []byte, err error) {
 func (c Codec[T]) Decode(data []byte, v *T) (rest []byte, err error) {
 	defer explain("decoding", c.program.typ, &err)
 	r := reader{rest: data}
-	c.program.decode(&r, unsafe.Pointer(v), 0)
+	if !c.program.mayShare {
+		c.program.decode(&r, unsafe.Pointer(v), 0)
+	} else if !asTree(func() { c.program.decode(&r, unsafe.Pointer(v), 0) }) {
+		graph := &reader{rest: r.rest} // so that r need not be on the heap
+		c.program.schema().decodeGraph(graph, reflect.ValueOf(v).Elem())
+		return graph.rest, nil
+	}
 	return r.rest, nil
 }
 

@@ -111,6 +111,9 @@ func FuzzDecode(f *testing.F) {
 		Flags   map[int16][]bool
 	}
 	f.Add(must(Marshal(all{Chain: &chain{}, Flags: map[int16][]bool{1: {true}}})))
+	loop := &chain{}
+	loop.Next = loop
+	f.Add(must(Marshal(all{Chain: loop, Flags: map[int16][]bool{1: {true}}})))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if _, err := Unmarshal[all](data); err != nil && strings.Contains(err.Error(), "panic") {
 			t.Fatal(err)
@@ -147,11 +150,6 @@ func TestTypesThatWouldNotSurviveAreRefused(t *testing.T) {
 }
 
 func TestBadValuesAreErrors(t *testing.T) {
-	loop := &chain{}
-	loop.Next = loop
-	if _, err := Marshal(loop); err == nil || !strings.Contains(err.Error(), "contains itself") {
-		t.Errorf("a cycle gave %v", err)
-	}
 	if _, err := Marshal([]sealed{{"a"}, {"panic"}}); err == nil || !strings.Contains(err.Error(), "panic: no") {
 		t.Errorf("a panic gave %v", err)
 	}

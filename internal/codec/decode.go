@@ -19,7 +19,8 @@ var (
 // A reader is the bytes that are left to decode.
 type reader struct {
 	rest    []byte
-	borrows bool // strings are not copied
+	borrows bool         // strings are not copied
+	graph   *graphReader // nil while a tree is being read
 	// substitute may be nil. Schema.decode offers it each part first, and it reports whether it has read that.
 	substitute func(s *Schema, v reflect.Value, depth int) bool
 }
@@ -39,6 +40,18 @@ func (r *reader) unsigned(most uint64) uint64 {
 		panic(errCutShort)
 	}
 	if r.rest = r.rest[n:]; v > most {
+		panic(errDamaged)
+	}
+	return v
+}
+
+// tag reads the number that begins a pointer, a slice or a map in a tree.
+func (r *reader) tag(most uint64) uint64 {
+	v := r.unsigned(graphMark)
+	if v == graphMark {
+		panic(errGraphFollows)
+	}
+	if v > most {
 		panic(errDamaged)
 	}
 	return v
@@ -123,7 +136,7 @@ func (p *part) decodeIndirect(r *reader, pointer reflect.Value, depth int) {
 	case cborKind:
 		must(0, pointer.Interface().(cborUnmarshaler).UnmarshalCBOR(r.text()))
 	case reflect.Pointer:
-		if r.unsigned(1) == 1 {
+		if r.tag(1) == 1 {
 			v.Set(reflect.New(p.typ.Elem()))
 			p.elem.decode(r, v.UnsafePointer(), depth)
 		}
@@ -149,7 +162,7 @@ func (p *part) decodeIndirect(r *reader, pointer reflect.Value, depth int) {
 
 // length returns -1 for nil. It checks a length against the bytes present before anything is allocated.
 func (r *reader) length(takesBytes bool) int {
-	n := int(r.unsigned(math.MaxInt32)) - 1
+	n := int(r.tag(math.MaxInt32)) - 1
 	if takesBytes && n > len(r.rest)+1 {
 		panic(errCutShort)
 	}

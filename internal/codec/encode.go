@@ -11,10 +11,10 @@ import (
 	"unsafe"
 )
 
-// maxDepth is how many pointers, slices and maps a value may nest.
+// maxDepth is how many pointers, slices and maps a tree may nest. A value that is deeper is encoded as a graph.
 const maxDepth = 10_000
 
-var errTooDeep = fault{fmt.Errorf("it contains itself, or nests more than %d deep", maxDepth)}
+var errTooDeep = fault{fmt.Errorf("it nests more than %d deep", maxDepth)}
 
 // A fault is the panic by which a program gives up on a value.
 type fault struct{ error }
@@ -91,12 +91,10 @@ func (p *part) encodeIndirect(b []byte, pointer reflect.Value, depth int) []byte
 	if p.kind == reflect.Slice {
 		return p.elem.encodeEach(b, v.UnsafePointer(), v.Len(), depth)
 	}
-	key, elem := reflect.New(p.typ.Key()), reflect.New(p.typ.Elem())
-	for entries := v.MapRange(); entries.Next(); {
-		key.Elem().SetIterKey(entries)
-		elem.Elem().SetIterValue(entries)
-		b = p.elem.encode(p.key.encode(b, key.UnsafePointer(), depth), elem.UnsafePointer(), depth)
-	}
+	eachEntry(p.typ, pointer.UnsafePointer(), func(key, elem unsafe.Pointer) bool {
+		b = p.elem.encode(p.key.encode(b, key, depth), elem, depth)
+		return true
+	})
 	return b
 }
 

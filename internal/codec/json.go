@@ -16,12 +16,74 @@ import (
 )
 
 // AppendJSON appends, as JSON, the value of s at the front of data, and returns the bytes after that.
+//
+// A value that has shared parts is {"blocks":[...]}. Each of those is a map or a list, and the first holds the value itself. A
+// reference is then an object with its "block", the "path" in that (an index, and then fields and indexes in turn), and a slice's "length".
 func (s *Schema) AppendJSON(b, data []byte) (_, rest []byte, err error) {
 	defer explain("printing", s, &err)
 	p := newPrinter(&reader{rest: data})
 	p.out = b
-	p.print(s, 0)
+	if !asTree(func() { p.print(s, 0) }) {
+		p.out = b
+		p.printGraph(s)
+	}
 	return p.out, p.rest, nil
+}
+
+func (p *printer) printGraph(root *Schema) {
+	p.graph = p.readGraph(root)
+	rest := p.rest
+	p.out = append(p.out, `{"blocks":`...)
+	p.each("[]", len(p.graph.blocks), func(i int) {
+		b := p.graph.blocks[i]
+		p.rest = b.content
+		if b.isMap {
+			p.printIndirect(b.schema, b.count, 0)
+		} else {
+			p.each("[]", b.count, func(int) { p.print(b.schema, 0) })
+		}
+	})
+	p.out = append(p.out, '}')
+	p.rest = rest
+}
+
+func (p *printer) printReference(kind reflect.Kind) {
+	ref := p.reference(kind)
+	switch {
+	case ref.tag == nilReference:
+		p.out = append(p.out, "null"...)
+		return
+	case ref.tag == emptyReference:
+		p.out = fmt.Appendf(p.out, `{"length":%d}`, ref.length)
+		return
+	}
+	p.out = fmt.Appendf(p.out, `{"block":%d`, ref.tag-firstBlock)
+	if kind != reflect.Map {
+		p.out = append(p.out, `,"path":`...)
+		p.printPath(p.graph.blocks[ref.tag-firstBlock].schema, ref.path)
+	}
+	if kind == reflect.Slice {
+		p.out = fmt.Appendf(p.out, `,"length":%d`, ref.length)
+	}
+	p.out = append(p.out, '}')
+}
+
+func (p *printer) printPath(s *Schema, path []int) {
+	p.each("[]", len(path), func(i int) {
+		if i%2 == 0 {
+			p.out = strconv.AppendInt(p.out, int64(path[i]), 10)
+			return
+		}
+		for depth := 0; s.kind == reflect.Array && depth < maxDepth; depth++ {
+			s = s.Parts[0].target()
+		}
+		if s.kind != reflect.Struct || path[i] > len(s.Parts) {
+			panic(errBadReference)
+		}
+		field := s.Parts[path[i]-1]
+		p.out = AppendString(p.out, field.Field)
+		s = field.target()
+	})
 }
 
 type printer struct {
@@ -47,7 +109,11 @@ func (p *printer) print(s *Schema, depth int) {
 	case reflect.Array:
 		p.each("[]", s.Length, func(int) { p.print(s.Parts[0], depth+1) })
 	case reflect.Pointer, reflect.Slice, reflect.Map:
-		p.printIndirect(s, p.length(false), depth+1)
+		if p.graph != nil {
+			p.printReference(s.kind)
+		} else {
+			p.printIndirect(s, p.length(false), depth+1)
+		}
 	default:
 		p.printLeaf(s.kind)
 	}

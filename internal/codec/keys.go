@@ -185,18 +185,25 @@ func floatWord(f float64) uint64 {
 	return math.Float64bits(f)
 }
 
-// CheckKey returns an error if keys of type t that are the same here might not
-// be after the trip, or might hash differently on another node.
-func CheckKey(t reflect.Type) error { return checkKey(t, t.String()) }
+// CheckKey returns an error if keys of type t that are the same here might not be after
+// the trip, if keys that differ might be the same, or if they might hash differently on another node.
+func CheckKey(t reflect.Type) error { return checkKey(t, t.String(), false) }
 
-func checkKey(t reflect.Type, path string) error {
+// checkKey is told whether the type is inside one that encodes itself. Its fields' names and tags then play no part.
+func checkKey(t reflect.Type, path string, marshalled bool) error {
+	marshalled = marshalled || encodesItself(t)
 	switch kind := t.Kind(); {
 	case isTime(t), t.PkgPath() == "net/netip":
 	case kind == reflect.Array:
-		return checkKey(t.Elem(), path+"[]")
+		return checkKey(t.Elem(), path+"[]", marshalled)
 	case kind == reflect.Struct:
 		for f := range t.Fields() {
-			if err := checkKey(f.Type, path+"."+f.Name); err != nil {
+			at := path + "." + f.Name
+			if !marshalled && isLostFromKey(f) {
+				return fmt.Errorf("key %s is unexported or tagged `cbor:\"-\"`, so keys that differ only in it would be stored as one; "+
+					"export it, without that tag, or take it out of the key", at)
+			}
+			if err := checkKey(f.Type, at, marshalled); err != nil {
 				return err
 			}
 		}
@@ -204,4 +211,9 @@ func checkKey(t reflect.Type, path string) error {
 		return fmt.Errorf("key %s may compare by address (%s), which means nothing to another process; use strings, numbers or structs of them", path, kind)
 	}
 	return nil
+}
+
+// isLostFromKey reports whether == looks at a field that is not encoded.
+func isLostFromKey(f reflect.StructField) bool {
+	return f.Name != "_" && f.Type.Size() > 0 && (leftOut(f) || !f.IsExported() && !f.Anonymous)
 }

@@ -3,7 +3,6 @@ package codec
 import (
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 	"unsafe"
 )
@@ -36,7 +35,7 @@ func NewPacker[T any]() *Packer[T] {
 func (p *Packer[T]) add(t reflect.Type, offset uintptr) bool {
 	next := part{kind: t.Kind(), offset: offset, typ: t}
 	switch kind := t.Kind(); {
-	case t.PkgPath() == "sync" || strings.HasPrefix(t.PkgPath(), "sync/"): // shows that its address is shared
+	case isSync(t): // shows that its address is shared
 		return false
 	case t.Size() == 0:
 		return true

@@ -14,6 +14,14 @@ type program struct {
 	parts []part
 	size  uintptr
 	typ   reflect.Type
+	// refers says that some part does.
+	refers bool
+
+	// These are set only in what programOf returns.
+	mayShare    bool           // not every value is a tree
+	marshals    bool           // some part that is not behind a reference has a user's marshaller
+	fragileKeys bool           // see reachesFragileKey
+	schema      func() *Schema // for reading graphs
 }
 
 type part struct {
@@ -22,6 +30,7 @@ type part struct {
 	typ    reflect.Type
 	elem   *program // of an array, a slice, a pointer or a map
 	key    *program
+	refers bool // it is a pointer, a slice or a map, or an array that holds one
 }
 
 // Kinds beyond reflect's, for types that are not taken apart.
@@ -32,6 +41,9 @@ const (
 	cborKind
 	addressKind
 )
+
+// marshals reports whether a kind is that of a type which encodes itself.
+func marshals(kind reflect.Kind) bool { return kind == binaryKind || kind == cborKind }
 
 type (
 	cborMarshaler   interface{ MarshalCBOR() ([]byte, error) }
@@ -75,7 +87,7 @@ func (c compiler) add(p *program, t reflect.Type, offset uintptr, path string) e
 			return err
 		}
 	case reflect.Map:
-		if err = checkKey(t.Key(), path+"[key]"); err == nil {
+		if err = checkKey(t.Key(), path+"[key]", false); err == nil {
 			next.key, err = c.compile(t.Key(), path+"[key]")
 		}
 		if err == nil {
@@ -86,6 +98,8 @@ func (c compiler) add(p *program, t reflect.Type, offset uintptr, path string) e
 	case reflect.Func, reflect.Chan, reflect.Uintptr, reflect.UnsafePointer:
 		err = fmt.Errorf("%s is a %s, which cannot be encoded; %s", path, kind, remedy)
 	}
+	next.refers = refers(t)
+	p.refers = p.refers || next.refers
 	p.parts = append(p.parts, next)
 	return err
 }

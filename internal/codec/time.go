@@ -64,6 +64,9 @@ var (
 )
 
 func (z zone) location() *time.Location {
+	if z.named && z.name == time.Local.String() { // so that == holds of a local time and its copy
+		return time.Local
+	}
 	if known, ok := locations.Load(z); ok {
 		return known.(*time.Location)
 	}

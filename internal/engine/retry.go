@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	pacing "github.com/actord/actord/internal/backoff"
+	"github.com/actord/actord/internal/backoff"
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/wake"
@@ -26,10 +26,8 @@ func retryPause(s *graph.Stage, failures int) time.Duration {
 	if s.MaxBackoff == 0 {
 		return s.Backoff
 	}
-	return pacing.Pause(s.Backoff, s.MaxBackoff, failures)
+	return backoff.Pause(s.Backoff, s.MaxBackoff, failures)
 }
-
-func backoff(s *graph.Stage, failures int) time.Duration { return retryPause(s, failures) }
 
 // GivesUp reports whether the present attempt would be the last, if it ended with err.
 func (t *Train) GivesUp(err error) bool { return t.attempts >= t.Stage.Retries || isPermanent(err) }

@@ -22,6 +22,8 @@ type Book[K comparable, V any] struct {
 	All iter.Seq[Record[K, V]]
 	// Restore puts a record back, and tells its [Journal] of the origin. Each comes once, in no set order.
 	Restore func(*Record[K, V], Origin)
+	// New, if it is not nil, returns where the next value is to be restored, which Restore then finds in the record's Object.
+	New func() *V
 	// Fits, if it is not nil, reports whether Restore can take a record that has a note.
 	Fits func(Note) bool
 	// Group, if it is not nil, gives a record another group than that of its key.
@@ -95,7 +97,7 @@ func (b *Book[K, V]) Open(zero time.Duration) error {
 // AppendAll implements AnyBook.
 func (b *Book[K, V]) AppendAll(block []byte) (_ []byte, err error) {
 	for b.record = range b.All {
-		if block, err = b.appendRecord(block); err != nil {
+		if block, err = b.appendState(block); err != nil {
 			return nil, err
 		}
 	}
@@ -111,6 +113,15 @@ func (b *Book[K, V]) Append(block []byte, r Record[K, V]) ([]byte, error) {
 // maxStored is the longest record.
 const maxStored = 1 << 30
 
+// appendState is appendRecord for a value that a stage will go on using, and so will look keys up in.
+func (b *Book[K, V]) appendState(block []byte) ([]byte, error) {
+	if err := b.value.CheckMapKeys(b.record.value()); err != nil {
+		b.record = Record[K, V]{}
+		return nil, err
+	}
+	return b.appendRecord(block)
+}
+
 // appendRecord appends b.record, and lets go of it.
 func (b *Book[K, V]) appendRecord(block []byte) (_ []byte, err error) {
 	r, start := &b.record, len(block)
@@ -121,6 +132,9 @@ func (b *Book[K, V]) appendRecord(block []byte) (_ []byte, err error) {
 	}
 	block = binary.LittleEndian.AppendUint16(block, group|uint16(r.Flags)<<groupBits)
 	if block, err = b.key.Append(append(block, 0), &r.Key); err != nil {
+		return nil, err
+	}
+	if err := codec.CheckStoredKey(b.key, b.keys, &r.Key, block[start+3:]); err != nil {
 		return nil, err
 	}
 	if block = sized(appendPlace(block, r.Place), start+2); r.Flags&HasAt != 0 {
@@ -136,7 +150,7 @@ func (b *Book[K, V]) appendRecord(block []byte) (_ []byte, err error) {
 		return append(binary.AppendUvarint(block, uint64(len(r.Encoded))), r.Encoded...), nil
 	}
 	at := len(block)
-	if block, err = b.value.Append(append(block, 0), &r.Value); err != nil {
+	if block, err = b.value.Append(append(block, 0), r.value()); err != nil {
 		return nil, err
 	}
 	if len(block)-start > maxStored {
@@ -149,12 +163,15 @@ func (b *Book[K, V]) appendRecord(block []byte) (_ []byte, err error) {
 func (b *Book[K, V]) Load(raw *Raw, origin Origin, decode Decoder) error {
 	r := &b.record
 	*r = Record[K, V]{Note: Note{At: raw.At, Used: raw.Used - int64(b.zero), Flags: raw.Flags}}
+	if b.New != nil {
+		r.Object = b.New()
+	}
 	place, err := b.key.Decode(raw.Identity, &r.Key)
 	if r.Place = ParsePlace(place); err == nil && decode == nil {
-		_, err = b.value.Decode(raw.Value, &r.Value)
+		_, err = b.value.Decode(raw.Value, r.value())
 		r.Encoded = raw.Value
 	} else if err == nil {
-		err = decode(raw.Value, &r.Value)
+		err = decode(raw.Value, r.value())
 	}
 	if err != nil {
 		return err
@@ -195,6 +212,6 @@ func (b *Book[K, V]) Journal(describe func(ID, *Record[K, V])) *Journal {
 			b.record.Flags = Removed
 		}
 		b.record.Flags &^= Tracked // a checkpoint ends the wait
-		return b.appendRecord(block)
+		return b.appendState(block)
 	})
 }

@@ -16,6 +16,8 @@ type Kept struct {
 	Books []AnyBook
 	// Watermark, if it is not nil, is how far time has come. It is only ever raised.
 	Watermark *int64
+	// Flushed, if it is not nil, says that the end of input has released something before its time. A checkpoint keeps that.
+	Flushed *bool
 	// Dispensable says that the state would soon be learnt again.
 	Dispensable bool
 	// Loaded, if it is not nil, follows the last record that is restored.

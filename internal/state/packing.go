@@ -22,33 +22,14 @@ type packing[E any] struct {
 	verbatim bool
 }
 
-// packingOf returns nil if an E cannot be packed. A durable one has to survive being encoded, so always can be.
+// packingOf returns nil if an E cannot be packed. A checkpoint's encoding would take more types, but a
+// program can tell what comes out of that from what went in, so its results would depend on how many keys it has.
 func packingOf[E any](durable bool) *packing[E] {
-	if p := codec.NewPacker[E](); p != nil {
-		return &packing[E]{p.Pack, p.Unpack, durable && p.Verbatim()}
-	}
-	if !durable {
+	p := codec.NewPacker[E]()
+	if p == nil {
 		return nil
 	}
-	c, err := codec.For[E]()
-	if err != nil {
-		return nil
-	}
-	return &packing[E]{
-		func(b []byte, value *E) ([]byte, bool) {
-			b, err := c.Append(b, value)
-			return b, err == nil
-		},
-		func(record []byte, value *E, _ bool) []byte {
-			*value = *new(E)
-			rest, err := c.Decode(record, value)
-			if err != nil {
-				panic(err)
-			}
-			return rest
-		},
-		true,
-	}
+	return &packing[E]{p.Pack, p.Unpack, durable && p.Verbatim()}
 }
 
 // ofObjects packs a part of what a pointer points to, and unpacks it into a new object.

@@ -34,7 +34,7 @@ func TestRecordsActAsAMap(t *testing.T) {
 	})
 }
 
-func packs[T any]() bool { return packingOf[T](false) != nil }
+func packs[T any]() bool { return packingOf[T](false) != nil || packingOf[T](true) != nil }
 
 func TestOnlyWhatNobodyCanTellFromItsCopyIsPacked(t *testing.T) {
 	type plain struct {

@@ -13,6 +13,15 @@ type Record[K comparable, V any] struct {
 	Value V
 	// Encoded, if it is not nil, is the value as it is stored. In a record that is being written it stands for Value.
 	Encoded []byte
+	// Object, if it is not nil, stands for Value. A value that can point into itself must not be copied on its way in or out.
+	Object *V
+}
+
+func (r *Record[K, V]) value() *V {
+	if r.Object != nil {
+		return r.Object
+	}
+	return &r.Value
 }
 
 // Note is what the runtime keeps beside a user's key and value.

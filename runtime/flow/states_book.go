@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/actord/actord/internal/codec"
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/state"
 )
@@ -21,7 +22,10 @@ type statesBook[K comparable, S, P any] struct {
 	states *states[K, S]
 	part   func(*S) *P
 	timers keyTimers // nil if there are none
-	uses   []lastUse // of the keys that are being restored
+
+	// These are of the keys that are being restored.
+	uses []lastUse
+	next *S // what Book.New last made
 }
 
 type lastUse struct {
@@ -33,6 +37,12 @@ type lastUse struct {
 func keepStates[K comparable, S, P any](s *states[K, S], durable bool, part func(*S) *P, timers keyTimers) *state.Kept {
 	b := &statesBook[K, S, P]{states: s, part: part, timers: timers}
 	b.Book = state.Book[K, P]{Name: "states", Durable: durable, All: b.all, Restore: b.restore}
+	if codec.NewPacker[P]() == nil { // it may point into itself
+		b.New = func() *P {
+			b.next = new(S)
+			return part(b.next)
+		}
+	}
 	s.Journal = b.Journal(b.describe)
 	return &state.Kept{Kind: "a Process", Books: []state.AnyBook{&b.Book}, Loaded: b.loaded}
 }
@@ -40,7 +50,7 @@ func keepStates[K comparable, S, P any](s *states[K, S], durable bool, part func
 func (b *statesBook[K, S, P]) describe(id state.ID, r *state.Record[K, P]) {
 	var object **S
 	if r.Key, object, r.Encoded = b.states.Describe(id); object != nil {
-		r.Value = *b.part(*object)
+		r.Object = b.part(*object)
 	}
 	if b.timers != nil {
 		if due, set := b.timers.dueAt(id); set {
@@ -72,7 +82,9 @@ func (b *statesBook[K, S, P]) restore(r *state.Record[K, P], origin state.Origin
 		timed, origin = false, state.Origin{}
 	}
 	id, object := b.states.Restore(r.Key, r.Encoded, origin)
-	if object != nil {
+	if r.Object != nil {
+		*object, b.next = b.next, nil
+	} else if object != nil {
 		*object = new(S)
 		*b.part(*object) = r.Value
 	}
@@ -87,6 +99,9 @@ func (b *statesBook[K, S, P]) loaded(now time.Duration) {
 	b.states.Restored()
 	slices.SortFunc(b.uses, func(a, b lastUse) int { return cmp.Compare(a.at, b.at) })
 	for _, use := range b.uses {
+		if use.at > now { // the clock was ahead; unless the record is mended, each restart would count its TTL anew
+			b.states.Journal.Touch(use.id)
+		}
 		b.states.use(use.id, min(use.at, now))
 	}
 	b.uses = nil
