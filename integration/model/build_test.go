@@ -12,7 +12,7 @@ import (
 	"github.com/actord/actord/runtime/flow"
 )
 
-const flowName, namedServer = "job", "pool"
+const flowName, namedServer, slowServer = "job", "pool", "database"
 
 // values is the type of every step's output.
 type values = flow.Stream[value]
@@ -171,6 +171,12 @@ func (b *builder) firstAttempt(ctx context.Context, s *step, v value) error {
 
 // commit ends a stream in the destination of a name.
 func (b *builder) commit(in values, name string) {
+	if b.congested {
+		in = flow.Filter(in, name+".slowly", func(value) bool {
+			time.Sleep(2 * time.Millisecond)
+			return true
+		}, flow.Queue(b.dice.between(1, 4)), flow.Server(slowServer), flow.Parallel(1))
+	}
 	opts := b.queueing()
 	if b.dice.oneIn(6) {
 		opts = append(opts, flow.Cost(qos.Deadline(5*time.Millisecond, 10)))

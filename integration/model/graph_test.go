@@ -136,6 +136,7 @@ type scenario struct {
 	instalments int  // the input comes in so many parts
 	idles       bool // its inputs have IdleAfter
 	advances    bool // and AdvanceWhenIdle
+	congested   bool // every destination is slow, so backlogs reach up to the sources
 	steps       []*step
 	history     []action
 }
@@ -154,7 +155,7 @@ func (sc *scenario) restarts() bool { return sc.mode == following || sc.mode == 
 
 func (sc *scenario) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "graph (%s):\n", sc.mode)
+	fmt.Fprintf(&text, "graph (%s; congested: %t):\n", sc.mode, sc.congested)
 	for _, s := range sc.steps {
 		fmt.Fprintf(&text, "  %v\n", s)
 		for _, p := range s.partitions {
@@ -182,11 +183,16 @@ func drawScenario(seed uint64) *scenario {
 	}
 
 	var readable []*step
-	timed := !g.oneIn(4)
+	timed, labelled := !g.oneIn(4), g.oneIn(3)
+	g.congested = g.oneIn(6) || labelled && g.oneIn(2)
 	for range pick(g.dice, 1, 2, 2, 3) {
-		readable = append(readable, g.drawInput(timed != g.oneIn(6)))
+		in := g.drawInput(timed != g.oneIn(6))
+		if labelled {
+			in = g.add(pick(g.dice, classing, classing, sharing), in)
+		}
+		readable = append(readable, in)
 	}
-	for wanted := len(readable) + g.between(2, 6); len(readable) < wanted; {
+	for wanted := len(readable) + g.between(3, 7); len(readable) < wanted; {
 		op := pick(g.dice, operators...)
 		inputs := []*step{pick(g.dice, readable[len(readable)-1], pick(g.dice, readable...)), pick(g.dice, readable...)}
 		switch s := g.add(op, inputs[:op.inputs]...); {

@@ -152,7 +152,7 @@ func (w *world) start() {
 		workers := w.dice.between(1, 3)
 		_, _ = fmt.Fprintf(w.log, "a new node has %d workers, and the policy %v\n", workers, policy.Name())
 		w.node, err = runtime.Start(context.Background(), runtime.WithDataDir(w.disk.Root), runtime.WithPolicy(policy),
-			runtime.WithWorkers(workers), runtime.WithServer(namedServer, 2),
+			runtime.WithWorkers(workers), runtime.WithServer(namedServer, 2), runtime.WithServer(slowServer, 4),
 			runtime.WithLogger(slog.New(slog.NewTextHandler(w.log, &slog.HandlerOptions{Level: slog.LevelWarn}))))
 		w.must("starting a node", err)
 	}

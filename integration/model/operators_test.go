@@ -34,9 +34,9 @@ type operator struct {
 
 // operators are drawn with equal chances, so one that is listed twice comes twice as often.
 var operators = []*operator{
-	mapping, filtering, flatMapping, tryMapping, calling, acting, merging, classing, classing, classing, sharing,
+	mapping, filtering, flatMapping, tryMapping, calling, acting, merging, classing, sharing,
 	processing, processing, processing, aggregating, aggregating, ranking, deduplicating, batching, batching,
-	windowing, windowing, earlyWindowing, sessions, timing, timing, arrivalWindowing,
+	windowing, windowing, earlyWindowing, earlyWindowing, sessions, timing, timing, arrivalWindowing,
 	joining, leftJoining, joiningAll, lookingUp, lookingUp, lookingUp,
 	sinking, sinking, committingAtOnce, overflowing,
 }
