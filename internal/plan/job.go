@@ -61,7 +61,7 @@ func New(g *graph.Graph, workers func(server string) int, rates map[string]float
 		case rated:
 			s.LongestTrain = 1
 			fallthrough
-		case s.Labelled || g.DropExpired || g.CallerContext && s.Answers:
+		case s.Labelled || s.SortsByKey() || g.DropExpired || g.CallerContext && s.Answers:
 			if s.Lines = 1; s.ByClass() {
 				s.Lines += len(g.Classes)
 			}
