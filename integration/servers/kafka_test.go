@@ -93,16 +93,25 @@ func testKafkaStarts(t *testing.T) {
 	}
 }
 
+// testKafkaReadsOnlyWhatIsCommitted has a record behind a transaction that is still open when the job starts.
 func testKafkaReadsOnlyWhatIsCommitted(t *testing.T) {
-	topic := makeTopic(t, unique(), 1)
-	producer := kafkaClient(t, kgo.TransactionalID(unique()), kgo.DefaultProduceTopic(topic))
+	c, f := topics(makeTopic(t, unique(), 1)), durableFlow(unique())
+	producer := kafkaClient(t, kgo.TransactionalID(unique()), kgo.DefaultProduceTopic(c.Topics[0]))
 	for _, text := range []string{"kept", "aborted", "open"} {
 		check(t, producer.BeginTransaction())
-		if check(t, producer.ProduceSync(t.Context(), kgo.StringRecord(text)).FirstErr()); text != "open" {
+		check(t, producer.ProduceSync(t.Context(), kgo.StringRecord(text)).FirstErr())
+		if text != "open" {
 			check(t, producer.EndTransaction(t.Context(), text == "kept"))
 		}
 	}
-	mustHave(t, must(readToEnd(t.TempDir(), unique(), topics(topic))), "kept")
+	produce(t, c.Topics[0], 0, "behind")
+	c.StopAtEnd = true
+	got := collect(kafka.Source(f, "in", c), valueOf)
+	job := start(t, t.TempDir(), f)
+	eventually(t, "it has read up to the open transaction", func() bool { return len(got()) > 0 })
+	check(t, producer.EndTransaction(t.Context(), kgo.TryAbort))
+	check(t, job.Wait(t.Context()))
+	mustHave(t, got(), "kept", "behind")
 }
 
 func testKafkaNewPartitions(t *testing.T) {

@@ -5,161 +5,175 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/actord/actord/internal/wake"
 )
 
-// lastCommitWait is how long a source that is losing a partition waits for a broker, or for that partition's messages.
-const lastCommitWait = 2 * time.Second
+const (
+	// handOverWait is how long the messages of a partition that another member is to have are given to finish.
+	handOverWait = 3 * time.Second
+	// leaveWait is how long a member that is closing waits for its group to hear of it.
+	leaveWait = 2 * time.Second
+	// slowRebalance is longer than the 3 s for which a new group waits for more members by default.
+	slowRebalance = 10 * time.Second
+)
 
-// acks finds the offset before which all of a partition's records have finished. It is safe for concurrent use.
-type acks struct {
-	mu                  sync.Mutex
-	pending             []*ack
-	finished, committed int64
+// assignment says whether a member knows which partitions it has. It is guarded by the source's lock.
+type assignment struct {
+	awaited map[string]bool // assigned, and still without a feed
+	settled chan struct{}   // closed while it knows
 }
 
-type ack struct {
-	next int64
-	done bool
+func newAssignment() assignment {
+	return assignment{awaited: map[string]bool{}, settled: make(chan struct{})}
 }
 
-// retract follows an expect whose record could not be emitted.
-func (a *acks) retract() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.pending = a.pending[:len(a.pending)-1]
-}
-
-// expect returns the done function of a record. One that is lost while the source runs was late, shed
-// or skipped, as the flow asked. Afterwards it may have been lost because the job has ended.
-func (a *acks) expect(running context.Context, next int64) func(error) {
-	k := &ack{next: next}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.pending = append(a.pending, k)
-	return func(err error) {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		k.done = err == nil || running.Err() == nil
-		a.advance()
+func (a *assignment) settleIfComplete() {
+	if len(a.awaited) == 0 && !wake.Happened(a.settled) {
+		close(a.settled)
 	}
 }
 
-// pass is for an offset that has no record.
-func (a *acks) pass(next int64) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.pending = append(a.pending, &ack{next, true})
-	a.advance()
-}
-
-func (a *acks) advance() {
-	for ; len(a.pending) > 0 && a.pending[0].done; a.pending = a.pending[1:] {
-		a.finished = a.pending[0].next
+func (a *assignment) unsettle() {
+	if wake.Happened(a.settled) {
+		a.settled = make(chan struct{})
 	}
 }
 
-func (a *acks) state() (finished, committed int64, pending int) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.finished, a.committed, len(a.pending)
+func (s *source) joining() string { return fmt.Sprintf("joining group %q", s.Group) }
+
+// awaitAssignment returns once each partition that the group has given this member has a feed.
+func (s *source) awaitAssignment(ctx context.Context) error {
+	s.mu.Lock()
+	settled := s.assignment.settled
+	s.mu.Unlock()
+	defer s.troubles.set(s.joining(), nil)
+	return s.troubles.showIfSlow(s.joining(), slowRebalance, func() error {
+		select {
+		case <-settled:
+			return nil
+		case <-s.alive.Done():
+			return context.Cause(s.alive)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
 }
 
 func (s *source) membership() []kgo.Opt {
-	start := kgo.NewOffset().AtStart()
-	if s.Start.latest {
-		start = start.AtEnd()
-	} else if !s.Start.at.IsZero() {
-		start = start.AfterMilli(max(s.Start.at.UnixMilli(), 0))
-	}
 	return []kgo.Opt{
-		kgo.ConsumerGroup(s.Group), kgo.ConsumeTopics(s.Topics...), kgo.ConsumeStartOffset(start), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
-		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, assigned map[string][]int32) {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			for topic, partitions := range assigned {
-				for _, partition := range partitions {
-					s.addFeed(topic, partition)
-				}
-			}
+		kgo.ConsumerGroup(s.Group), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
+		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, assigned map[string][]int32) { s.expect(assigned) }),
+		kgo.AdjustFetchOffsetsFn(s.startAssigned),
+		kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
+			feeds := s.revoke(revoked)
+			s.handOver(feeds)
+			s.drop(feeds)
 		}),
-		kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) { s.handOver(s.drop(revoked)) }),
-		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { s.drop(lost) }),
+		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { s.drop(s.revoke(lost)) }),
 	}
 }
 
-func (s *source) drop(partitions map[string][]int32) (dropped []*feed) {
+// expect is called after each rebalance, with the partitions that it has added, if any.
+func (s *source) expect(assigned map[string][]int32) {
+	s.troubles.set(s.joining(), nil)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for topic, partitions := range assigned {
+		for _, partition := range partitions {
+			s.assignment.awaited[nameOf(topic, partition)] = true
+		}
+	}
+	s.assignment.settleIfComplete()
+}
+
+// startAssigned replaces the offsets at which the client would start with ones that have been chosen and checked as any other source's are.
+func (s *source) startAssigned(ctx context.Context, assigned map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+	offsets := map[string]map[int32]kgo.Offset{}
+	for topic, partitions := range assigned {
+		if len(partitions) == 0 {
+			continue
+		}
+		starts, err := s.addFeeds(ctx, topic, slices.Collect(maps.Keys(partitions)), nil)
+		if err != nil {
+			s.abandon(offsets)
+			if ctx.Err() == nil { // or else the next rebalance has begun, after which the client calls again
+				s.fail(err)
+			}
+			return nil, err
+		}
+		offsets[topic] = starts
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for topic, partitions := range offsets {
+		for partition := range partitions {
+			delete(s.assignment.awaited, nameOf(topic, partition))
+		}
+	}
+	s.assignment.settleIfComplete()
+	return offsets, nil
+}
+
+// abandon takes back feeds that the client will not fill. Their partitions are still assigned.
+func (s *source) abandon(offsets map[string]map[int32]kgo.Offset) {
+	partitions := map[string][]int32{}
+	for topic, starts := range offsets {
+		partitions[topic] = slices.Collect(maps.Keys(starts))
+	}
+	s.drop(s.revoke(partitions))
+	if len(partitions) > 0 {
+		s.expect(partitions)
+	}
+}
+
+// revoke stops the readers of some partitions. Their feeds stay until drop, so that their offsets can still be committed.
+func (s *source) revoke(partitions map[string][]int32) (revoked []*feed) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for topic, partitions := range partitions {
 		for _, partition := range partitions {
+			s.assignment.unsettle()
+			delete(s.assignment.awaited, nameOf(topic, partition))
 			if f := s.feeds[nameOf(topic, partition)]; f != nil {
-				delete(s.feeds, nameOf(topic, partition))
 				f.revoke()
-				f.resume()
-				dropped = append(dropped, f)
+				revoked = append(revoked, f)
 			}
 		}
 	}
-	return dropped
+	return revoked
+}
+
+func (s *source) drop(feeds []*feed) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range feeds {
+		delete(s.feeds, nameOf(f.topic, f.partition))
+		f.resume()
+	}
 }
 
 // handOver gives the messages of partitions that another member is to have a moment to finish, so that few are repeated.
 func (s *source) handOver(feeds []*feed) {
-	unfinished := func(f *feed) bool { _, _, pending := f.acks.state(); return pending > 0 }
-	for began := time.Now(); slices.ContainsFunc(feeds, unfinished) && !s.closing.Load() && time.Since(began) < lastCommitWait; {
-		time.Sleep(10 * time.Millisecond)
-	}
-	if len(feeds) > 0 {
-		s.commitLast(feeds)
-	}
-}
-
-func (s *source) commitLast(feeds []*feed) {
-	ctx, cancel := context.WithTimeout(context.Background(), lastCommitWait)
-	defer cancel()
-	s.commit(ctx, feeds)
-}
-
-// commit commits the offsets of some feeds, or if they are nil of all. If that
-// fails, a later one does, or else records are repeated: a checkpoint has its own.
-func (s *source) commit(ctx context.Context, feeds []*feed) {
-	if feeds == nil {
-		s.mu.Lock()
-		feeds = slices.Collect(maps.Values(s.feeds))
-		s.mu.Unlock()
-	}
-	offsets := kadm.Offsets{}
-	for _, f := range feeds {
-		if finished, committed, _ := f.acks.state(); finished > committed {
-			offsets.AddOffset(f.topic, f.partition, finished, -1)
-		}
-	}
-	if len(offsets) == 0 {
+	if len(feeds) == 0 || s.alive.Err() != nil { // Close has committed all that it could
 		return
 	}
-	var err error
-	if s.member {
-		var records []*kgo.Record
-		offsets.Each(func(o kadm.Offset) {
-			records = append(records, &kgo.Record{Topic: o.Topic, Partition: o.Partition, Offset: o.At - 1, LeaderEpoch: -1})
-		})
-		err = s.client.CommitRecords(ctx, records...)
-	} else {
-		err = s.admin.CommitAllOffsets(ctx, s.Group, offsets)
+	isUnfinished := func(f *feed) bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return max(f.offsets.finished.Offset, f.offsets.floor) < f.next.Load()
 	}
-	if isLasting(err) && !s.durable {
-		s.fail(fmt.Errorf("group %q: %w", s.Group, err))
-	}
-	for _, f := range feeds {
-		if offset, ok := offsets.Lookup(f.topic, f.partition); ok && err == nil {
-			f.acks.mu.Lock()
-			f.acks.committed = offset.At
-			f.acks.mu.Unlock()
+	waiting, cancel := context.WithTimeout(s.alive, handOverWait)
+	defer cancel()
+	for slices.ContainsFunc(feeds, isUnfinished) {
+		if !wake.Sleep(waiting, 10*time.Millisecond) {
+			break
 		}
+	}
+	if err := s.commitLast(); err != nil {
+		s.fail(err)
 	}
 }

@@ -18,7 +18,8 @@ import (
 // Config says where to read or write.
 type Config struct {
 	Brokers []string
-	// Topics are those that a source reads. If a sink is given one, it is the default of each Record's.
+	// Topics are those that a source reads. A sink that is given one writes there each Record
+	// whose Topic is empty, or is still the one that it was read from.
 	Topics []string
 	// Options are given to each client, for TLS, SASL, compression and the like.
 	Options []kgo.Opt
@@ -30,14 +31,16 @@ type Config struct {
 	Group string
 	// Start is where a source begins in a topic that it has not read. Partitions that are added later are read whole.
 	Start Start
-	// StopAtEnd has a source end with the records that there were when it started. It is then no member of its group.
+	// StopAtEnd has a source end with the records that there were when it started, which means
+	// waiting for transactions that were open then. It is no member of its group.
 	StopAtEnd bool
 	// Reread has a source in a flow that is not durable begin at Start in every run, as no member of its group.
 	// That suits the rows of a [flow.Lookup] and the settings of a [flow.Broadcast], which such a flow forgets when it ends.
 	Reread bool
 	// BornAtRecordTime counts a message's delay from its record's Time.
 	BornAtRecordTime bool
-	// AllowLoss goes on from the earliest record if those at a source's position have been deleted.
+	// AllowLoss has a source go on with the records that are left, and not fail, if
+	// retention has deleted some that it had yet to read, or the brokers have lost some.
 	AllowLoss bool
 
 	// TransactionalID is that of a sink in a durable flow. The default is "actord.FLOW.STAGE".
@@ -70,6 +73,9 @@ type Record struct {
 	Time      time.Time
 	Partition int32
 	Offset    int64
+	// Origin is the topic that a source read it from. It tells a sink that a Topic which is
+	// the same was not chosen by the flow, so that a copy does not feed its own input.
+	Origin string
 }
 
 // Header is one of a record's. Its key need not be unique.
@@ -89,8 +95,13 @@ func (r Record) Header(key string) string {
 }
 
 // Source adds a source of the committed records of some topics. Each of their partitions is one of a [flow.Log].
+// In a flow that is not durable it goes on from its group's offsets, and so [flow.Resumes], unless it is to Reread.
 func Source(f *flow.Flow, name string, c Config, opts ...flow.Option) flow.Stream[Record] {
-	return flow.FromLog(f, name, c.Log, append([]flow.Option{flow.Divisible()}, opts...)...)
+	implied := []flow.Option{flow.Divisible()}
+	if !c.Reread || c.Start.group {
+		implied = append(implied, flow.Resumes())
+	}
+	return flow.FromLog(f, name, c.Log, append(implied, opts...)...)
 }
 
 // Sink ends a stream in each record's Topic. In a durable flow the output of a checkpoint is

@@ -1,13 +1,9 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"hash/crc32"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -16,132 +12,220 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/actord/actord/internal/wake"
 	"github.com/actord/actord/runtime/connect/internal/remote"
 )
 
-// topicRules are what a topic refuses, as far as that can be known beforehand.
-type topicRules struct {
-	maxBytes  int
-	compacted bool
-	missing   error
+// A broker refuses a whole batch for one record, and the client goes on to send those that follow. So a sink that
+// streams its records cannot go on from a refusal without breaking their order, and its attempt fails. It is then
+// careful for a while: it has only one batch under way for a partition, and halves one that is refused (sift).
+const carefulFor = time.Minute
+
+func (s *sink) needsCare() bool { return time.Since(s.refusedAt) < carefulFor }
+
+// isRefusal reports whether an error is the fault of a record, or of one in its batch.
+func isRefusal(err error) bool {
+	const noSuchPartition = "invalid record partitioning choice" // the client has no value for this error
+	return isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp) || strings.Contains(err.Error(), noSuchPartition)
 }
 
-// defaultMaxBytes is Kafka's, less a little.
-const defaultMaxBytes = 1_000_012
-
-func (s *sink) knownRules(topic string) topicRules {
-	if rules, ok := s.topics.Load(topic); ok {
-		return rules.(topicRules)
-	}
-	return topicRules{maxBytes: defaultMaxBytes}
+// transfer is the records of one attempt at a commit.
+type transfer struct {
+	*sink
+	records []Record // those that no rule forbids
+	letters []Record
+	topics  []string        // all that it may write to
+	learned map[string]bool // the topics whose rules have been read for this attempt
+	written kadm.TopicsSet
 }
 
-func (s *sink) rulesOf(ctx context.Context, topic string) (topicRules, error) {
-	if rules, ok := s.topics.Load(topic); ok {
-		return rules.(topicRules), nil
-	}
-	rules := s.knownRules(topic)
-	creates, _ := s.client.OptValue(kgo.AllowAutoTopicCreation).(bool)
-	for tries := 1; ; tries++ {
-		described, err := kadm.NewClient(s.client).DescribeTopicConfigs(ctx, topic)
-		if isAny(err, kerr.TopicAuthorizationFailed, kerr.ClusterAuthorizationFailed) { // it may be allowed to write, all the same
-			break
-		} else if err != nil || len(described) != 1 {
-			return rules, cmp.Or(err, error(kerr.UnknownServerError))
+// newTransfer sets aside the records that their topics' rules forbid.
+func (s *sink) newTransfer(ctx context.Context, records []Record) (*transfer, error) {
+	t := &transfer{sink: s, records: records, learned: map[string]bool{}, written: kadm.TopicsSet{}}
+	var allowed []Record // nil until one is not
+	topics, now := map[string]bool{}, time.Now()
+	var state *topicState
+	for i := range records {
+		r := &records[i]
+		if i == 0 || r.Topic != records[i-1].Topic {
+			state = s.conn.topics[r.Topic]
+			topics[r.Topic] = true
 		}
-		if err := described[0].Err; isAny(err, kerr.UnknownTopicOrPartition, kerr.InvalidTopicException) && !creates {
-			if tries < 5 && wake.Sleep(ctx, 200*time.Millisecond) { // news of it may be on its way
-				continue
+		var cause error
+		if state == nil || t.objection(state, r, now) != nil { // no record is refused by a rule that may be out of date
+			var err error
+			if state, err = t.freshRules(ctx, r.Topic); err != nil {
+				return nil, err
 			}
-			rules.missing = errors.New("the topic does not exist")
+			cause = t.objection(state, r, now)
 		}
-		for _, c := range described[0].Configs {
-			if limit, err := strconv.Atoi(c.MaybeValue()); c.Key == "max.message.bytes" && err == nil {
-				rules.maxBytes = min(max(limit, 512), 64<<20)
-			} else if c.Key == "cleanup.policy" {
-				rules.compacted = strings.Contains(c.MaybeValue(), "compact")
+		if cause == nil {
+			if allowed != nil {
+				allowed = append(allowed, *r)
 			}
+			continue
 		}
-		break
+		if allowed == nil {
+			allowed = append(make([]Record, 0, len(records)), records[:i]...)
+		}
+		if err := t.setAside(ctx, *r, cause); err != nil {
+			return nil, err
+		}
 	}
-	s.topics.Store(topic, rules)
-	return rules, ctx.Err()
+	if allowed != nil {
+		t.records = allowed
+	}
+	if s.DeadLetters != "" && s.conn.careful { // sift may need it once the transaction has begun
+		topics[s.DeadLetters] = true
+		if _, err := t.freshRules(ctx, s.DeadLetters); err != nil {
+			return nil, err
+		}
+	}
+	if len(t.letters) > 0 {
+		topics[s.DeadLetters] = true
+	}
+	for topic := range topics {
+		if !s.conn.topics[topic].missing {
+			t.topics = append(t.topics, topic)
+		}
+	}
+	return t, nil
 }
 
-// size is a little more than a batch of only that record takes.
-func (r Record) size() int {
-	const ofBatch, ofHeader = 100, 10
-	size := ofBatch + len(r.Key) + len(r.Value)
-	for _, h := range r.Headers {
-		size += ofHeader + len(h.Key) + len(h.Value)
+// objection judges a record's time only once a broker has refused something, as that goes by the broker's clock.
+func (t *transfer) objection(state *topicState, r *Record, now time.Time) error {
+	if err := state.check(r); err != nil || !t.conn.careful {
+		return err
 	}
-	return size
+	err := state.checkTime(r, now)
+	if err != nil {
+		t.refusedAt = now
+	}
+	return err
 }
 
-func (t topicRules) check(r Record) error {
-	switch {
-	case t.missing != nil:
-		return t.missing
-	case r.size() > t.maxBytes:
-		return fmt.Errorf("it is too large: it takes %d bytes, and max.message.bytes is %d", r.size(), t.maxBytes)
-	case t.compacted && r.Key == nil:
-		return errors.New("it has no key, and the topic is compacted")
+// freshRules reads a topic's rules, unless this attempt has. A topic that the Config names must exist.
+func (t *transfer) freshRules(ctx context.Context, topic string) (*topicState, error) {
+	if t.learned[topic] {
+		return t.conn.topics[topic], nil
+	}
+	t.learned[topic] = true
+	state, err := t.conn.learn(ctx, topic)
+	if err == nil && state.missing && slices.Contains(t.Topics, topic) {
+		return nil, remote.Refuse(fmt.Errorf("topic %q %w", topic, errNoTopic))
+	}
+	return state, err
+}
+
+// run sends the records, and dead letters in the place of those that are refused.
+func (t *transfer) run(ctx context.Context) error {
+	for records := t.records; len(records) > 0; {
+		n := t.window(records)
+		if err := t.sift(ctx, records[:n]); err != nil {
+			return err
+		}
+		records = records[n:]
+	}
+	for letters := range slices.Chunk(t.letters, maxBuffered) {
+		refused, cause, err := t.send(ctx, letters)
+		if err != nil {
+			return err
+		}
+		if len(refused) > 0 {
+			return remote.Refuse(fmt.Errorf("a dead letter for topic %q: %w", t.DeadLetters, cause))
+		}
 	}
 	return nil
 }
 
-func isRefusal(err error) bool {
-	return isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp)
+// window returns how many records to send at once. For a careful client that is as many as surely make one
+// batch for each partition. A topic's first goes alone, since the client batches only once it knows the partitions.
+func (t *transfer) window(records []Record) int {
+	if !t.conn.careful {
+		return len(records)
+	}
+	bytes, limit := 0, t.conn.topics[records[0].Topic].maxBytes
+	for i := range records {
+		state := t.conn.topics[records[i].Topic]
+		bytes += records[i].size()
+		limit = min(limit, state.maxBytes)
+		if !state.isLoaded || bytes > limit || i == maxBuffered {
+			return max(i, 1)
+		}
+	}
+	return len(records)
 }
 
-// sending is the records of one attempt.
-type sending struct {
-	*sink
-	patience *remote.Patience
-	topic    string // one that has been written to
-
-	mu        sync.Mutex
-	err       error
-	suspected []int
+// sift sends records, and finds by halving those that are to blame for a refusal. A batch
+// that is refused is not stored, so the transaction goes on, and each partition keeps its order.
+func (t *transfer) sift(ctx context.Context, records []Record) error {
+	if len(records) == 0 {
+		return nil
+	}
+	refused, cause, err := t.send(ctx, records)
+	if err != nil || len(refused) == 0 {
+		return err
+	}
+	t.refusedAt = time.Now()
+	switch {
+	case !t.conn.careful:
+		return fmt.Errorf("topic %q has refused a batch, and the next attempt will find the record to blame: %w", refused[0].Topic, cause)
+	case len(records) == 1:
+		return t.setAside(ctx, records[0], cause)
+	}
+	half := len(refused) / 2
+	if err := t.sift(ctx, refused[:half]); err != nil {
+		return err
+	}
+	return t.sift(ctx, refused[half:])
 }
 
-// produce sends records, or dead letters in their place, and returns a topic that it has written to.
-//
-// A broker refuses a whole batch for one record, and that ends the transaction.
-// So the next attempt sends those records one at a time, and the one after leaves out any that was to blame.
-func (s *sink) produce(ctx context.Context, patience *remote.Patience, records []Record) (string, error) {
-	out := &sending{sink: s, patience: patience}
+// send produces records, and waits for the answers. It returns those that were refused, and why the first was.
+func (t *transfer) send(ctx context.Context, records []Record) (refused []Record, cause, err error) {
+	var mu sync.Mutex
+	var answers sync.WaitGroup
+	failures, patience := map[*kgo.Record]error{}, t.conn.patience
+	answered := func(r *kgo.Record, err error) {
+		defer answers.Done()
+		patience.Progress()
+		if err != nil {
+			mu.Lock()
+			defer mu.Unlock()
+			failures[r] = err
+		}
+	}
 	sent := make([]kgo.Record, len(records))
-	var rules topicRules
-	var err error
-	for i := 0; i < len(records) && err == nil; i++ {
-		r := &records[i]
-		if i == 0 || r.Topic != records[i-1].Topic {
-			if rules, err = s.rulesOf(ctx, r.Topic); err != nil {
-				break
-			}
+	answers.Add(len(records))
+	for i := range records {
+		t.conn.Produce(ctx, records[i].convert(&sent[i]), answered)
+	}
+	if err := t.conn.Flush(ctx); err != nil {
+		return nil, nil, err
+	}
+	answers.Wait()
+
+	for i := range sent {
+		r := &sent[i]
+		if i == 0 || r.Topic != sent[i-1].Topic {
+			t.conn.topics[r.Topic].isLoaded = true
 		}
-		switch cause := cmp.Or(s.refused[i], rules.check(*r)); {
-		case cause != nil:
-			err = out.bury(ctx, *r, cause)
-		case s.suspects[i]:
-			if err = out.flush(ctx); err != nil {
-				break
-			}
-			if err = s.client.ProduceSync(ctx, r.convert(&sent[i])).FirstErr(); isRefusal(err) {
-				s.refused[i] = err
-			}
-			out.topic = r.Topic
-			patience.Progress()
+		switch failure := failures[r]; {
+		case failure == nil:
+			t.noteWritten(r)
+		case !isRefusal(failure):
+			return nil, nil, fmt.Errorf("topic %q: %w", r.Topic, failure)
+		case refused == nil:
+			refused, cause = records[i:i+1:i+1], failure
 		default:
-			out.send(ctx, r.convert(&sent[i]), i)
+			refused = append(refused, records[i])
 		}
 	}
-	if err == nil {
-		err = out.flush(ctx)
+	return refused, cause, nil
+}
+
+func (t *transfer) noteWritten(r *kgo.Record) {
+	if _, noted := t.written[r.Topic][r.Partition]; !noted {
+		t.written.Add(r.Topic, r.Partition)
 	}
-	return out.topic, err
 }
 
 func (r *Record) convert(to *kgo.Record) *kgo.Record {
@@ -150,59 +234,4 @@ func (r *Record) convert(to *kgo.Record) *kgo.Record {
 		to.Headers = append(to.Headers, kgo.RecordHeader(h))
 	}
 	return to
-}
-
-// send takes a place of -1 for a dead letter.
-func (s *sending) send(ctx context.Context, r *kgo.Record, place int) {
-	s.topic = r.Topic
-	s.client.Produce(ctx, r, func(_ *kgo.Record, err error) {
-		if s.patience.Progress(); err == nil {
-			return
-		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if isRefusal(err) && place < 0 {
-			err = remote.Refuse(err)
-		} else if isRefusal(err) {
-			s.suspected = append(s.suspected, place)
-		}
-		s.err = cmp.Or(s.err, fmt.Errorf("topic %q: %w", r.Topic, err))
-	})
-}
-
-func (s *sending) flush(ctx context.Context) error {
-	err := s.client.Flush(ctx)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, place := range s.suspected {
-		s.suspects[place] = true
-	}
-	return cmp.Or(s.err, err)
-}
-
-func (s *sending) bury(ctx context.Context, r Record, cause error) error {
-	if s.DeadLetters == "" {
-		return remote.Refuse(fmt.Errorf("a record for topic %q, with the key %.40q: %w; to set such records aside, give the kafka.Config DeadLetters", r.Topic, r.Key, cause))
-	}
-	rules, err := s.rulesOf(ctx, s.DeadLetters)
-	if err != nil || rules.missing != nil {
-		return cmp.Or(err, remote.Refuse(fmt.Errorf("the topic for dead letters, %q, does not exist", s.DeadLetters)))
-	}
-	notes := []Header{{remote.ErrorHeader, fmt.Appendf(nil, "%.150s", cause)}, {remote.ToHeader, fmt.Appendf(nil, "%.250s", r.Topic)}}
-	letter := Record{Topic: s.DeadLetters, Key: r.Key, Headers: slices.Concat(r.Headers, notes)}
-	if letter.size() > rules.maxBytes/2 {
-		letter.Key, letter.Headers = nil, notes
-	}
-	const ofPart = 60 // its header, and a key
-	for part, value := range remote.Parts(r.Value, max(rules.maxBytes-letter.size()-ofPart, 1)) {
-		next := letter
-		if next.Value = value; part != "" {
-			next.Headers = append(slices.Clip(next.Headers), Header{remote.PartHeader, []byte(part)})
-		}
-		if next.Key == nil && (part != "" || rules.compacted) { // so that the parts stay together
-			next.Key = fmt.Appendf(nil, "%08x", crc32.ChecksumIEEE(r.Value))
-		}
-		s.send(ctx, next.convert(new(kgo.Record)), -1)
-	}
-	return nil
 }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"strconv"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,11 +21,13 @@ import (
 )
 
 const (
-	// listEvery is how soon a partition that a group has assigned is read, and surveyEvery one that has been added.
-	listEvery, surveyEvery = 100 * time.Millisecond, 2 * time.Second
+	// listEvery is how soon a partition that a group has assigned is read.
+	listEvery = 100 * time.Millisecond
 	// fetchWait is short, since a partition that is resumed has to wait for the fetch that is under way.
 	fetchWait = 100 * time.Millisecond
 )
+
+const fetching = "fetching records"
 
 // Position is how far a partition has been read. Checkpoints hold it.
 type Position struct {
@@ -33,36 +35,58 @@ type Position struct {
 	TopicID [16]byte
 	// FirstPartitions is how many its topic had when that was first read.
 	FirstPartitions int32
+	// Epoch is one more than the leader epoch of the record before Offset, or 0 if that is not known.
+	// It shows when a log has lost its end, and has then grown past Offset with other records.
+	Epoch int32
 }
 
-// source is the flow.Log of a Config. A goroutine polls its one client, and deals records to the partitions' feeds.
+// source is the flow.Log of a Config. It has one client, and a goroutine for each of these:
+//   - poll deals records to the partitions' feeds;
+//   - keepSurveying follows the topics' partitions and leaders;
+//   - watchEnds asks the leaders where the partitions end;
+//   - keepCommitting commits offsets to the group.
 type source struct {
 	Config
-	reads   func(partition string) bool
-	durable bool
-	member  bool // of its group, which then assigns its partitions
+	reads    func(partition string) bool
+	durable  bool
+	member   bool // of its group, which then assigns its partitions
+	troubles *troubles
 
 	client     *kgo.Client
 	admin      *kadm.Client
 	stop       context.CancelFunc
 	background sync.WaitGroup
-	surveyed   atomic.Pointer[survey]
-	closing    atomic.Bool
-	failure    atomic.Pointer[error]
+	layouts    atomic.Pointer[map[string]layout]
+	probing    atomic.Bool
+	toCommit   chan struct{}
 
-	mu    sync.Mutex
-	feeds map[string]*feed
+	// alive ends, with the reason as its cause, when the source fails or closes.
+	alive context.Context
+	fail  context.CancelCauseFunc
+
+	mu         sync.Mutex
+	feeds      map[string]*feed
+	assignment assignment
 }
 
-// Log is what [Source] gives to [flow.FromLog].
+var _ flow.Resumer[Position] = (*source)(nil)
+
+// Log is what [Source] gives to [flow.FromLog], with [flow.Divisible] and, unless it is to Reread, [flow.Resumes].
 func (c Config) Log(site flow.Site) flow.Log[Record, Position] {
 	c.Group = cmp.Or(c.Group, remote.Name(site))
-	return &source{Config: c, reads: site.Reads, durable: site.Durable, member: !site.Durable && !c.StopAtEnd && !c.Reread, feeds: map[string]*feed{}}
+	s := &source{
+		Config: c, reads: site.Reads, durable: site.Durable, troubles: newTroubles(site),
+		toCommit: make(chan struct{}, 1), feeds: map[string]*feed{}, assignment: newAssignment(),
+	}
+	s.member = s.goesByGroup() && !c.StopAtEnd
+	s.alive, s.fail = context.WithCancelCause(context.Background())
+	return s
 }
 
-func nameOf(topic string, partition int32) string { return topic + "/" + strconv.Itoa(int(partition)) }
+// goesByGroup reports whether the group's offsets are all that the next run will know of this one.
+func (s *source) goesByGroup() bool { return !s.durable && !s.Reread }
 
-func (s *source) open(ctx context.Context) (err error) {
+func (s *source) open(ctx context.Context) error {
 	if len(s.Topics) == 0 {
 		return errors.New("a kafka.Config for a source takes Topics")
 	}
@@ -71,32 +95,36 @@ func (s *source) open(ctx context.Context) (err error) {
 		reset = kgo.NewOffset().AtStart()
 	}
 	// Control records are kept so that a position can pass the end of a transaction.
-	required := []kgo.Opt{kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(reset)}
+	required := []kgo.Opt{kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(reset), kgo.WithHooks(s.troubles)}
 	if s.member {
 		required = append(required, s.membership()...)
 	}
-	if s.client, err = s.connect([]kgo.Opt{kgo.FetchMaxWait(fetchWait)}, required...); err != nil {
+	client, err := s.connect([]kgo.Opt{kgo.FetchMaxWait(fetchWait)}, required...)
+	if err != nil {
 		return err
 	}
-	s.admin = kadm.NewClient(s.client)
-	if err := s.insist(ctx, s.survey); err != nil {
+	s.client, s.admin = client, kadm.NewClient(client)
+	if err := s.firstSurvey(ctx); err != nil {
 		return err
 	}
-	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
-	s.background.Go(func() { s.poll(ctx) })
-	s.background.Go(func() { s.keepSurveying(ctx) })
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	s.stop = stop
+	for _, work := range []func(context.Context){s.poll, s.keepSurveying, s.watchEnds, s.keepCommitting} {
+		s.background.Go(func() { work(running) })
+	}
+	if s.member {
+		// A client joins its group once it has topics, and its callbacks need all that is set above.
+		s.client.AddConsumeTopics(s.Topics...)
+		return s.awaitAssignment(ctx)
+	}
 	return nil
 }
-
-func (s *source) fail(err error) { s.failure.CompareAndSwap(nil, &err) }
 
 func (s *source) Partitions(ctx context.Context, positions map[string]Position) (listing flow.Listing, err error) {
 	if s.client == nil {
 		err = s.open(ctx)
 	}
-	if failure := s.failure.Load(); failure != nil {
-		err = *failure
-	}
+	err = cmp.Or(err, context.Cause(s.alive))
 	if err == nil && !s.member {
 		err = s.assignNew(ctx, positions)
 	}
@@ -106,7 +134,7 @@ func (s *source) Partitions(ctx context.Context, positions map[string]Position) 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, f := range s.feeds {
-		if !f.taken {
+		if !f.taken && f.revoked.Err() == nil {
 			listing.Partitions = append(listing.Partitions, name)
 		}
 	}
@@ -114,94 +142,126 @@ func (s *source) Partitions(ctx context.Context, positions map[string]Position) 
 	case s.member:
 		listing.Again = listEvery
 	case !s.StopAtEnd:
-		listing.Again = surveyEvery / 2
+		listing.Again = surveyEvery
 	}
 	return listing, nil
 }
 
 // assignNew starts to fetch each partition that has no feed.
 func (s *source) assignNew(ctx context.Context, positions map[string]Position) error {
-	for topic, partitions := range s.surveyed.Load().topics {
+	for _, topic := range s.Topics {
 		s.mu.Lock()
-		var added []int32
-		for partition := range int32(len(partitions.ends)) {
-			if name := nameOf(topic, partition); s.feeds[name] == nil && s.reads(name) {
-				added = append(added, partition)
-			}
-		}
+		added := slices.DeleteFunc(s.layout(topic).partitions(), func(partition int32) bool {
+			name := nameOf(topic, partition)
+			return s.feeds[name] != nil || !s.reads(name)
+		})
 		s.mu.Unlock()
 		if len(added) == 0 {
 			continue
 		}
-		var from map[int32]Position
-		err := s.insist(ctx, func(ctx context.Context) (err error) {
-			from, err = s.startsOf(ctx, topic, added, positions)
-			return err
-		})
+		offsets, err := s.addFeeds(ctx, topic, added, positions)
 		if err != nil {
 			return err
 		}
-		offsets := map[int32]kgo.Offset{}
-		s.mu.Lock()
-		for partition, at := range from {
-			s.addFeed(topic, partition).from, offsets[partition] = at, kgo.NewOffset().At(at.Offset)
-		}
-		s.mu.Unlock()
 		s.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: offsets})
 	}
 	return nil
+}
+
+// addFeeds gives some partitions of a topic their feeds, and returns where the client is to fetch them from.
+func (s *source) addFeeds(ctx context.Context, topic string, partitions []int32, positions map[string]Position) (map[int32]kgo.Offset, error) {
+	var starts map[int32]start
+	err := s.insist(ctx, fmt.Sprintf("finding where to start in topic %q", topic), func(ctx context.Context) (err error) {
+		starts, err = s.startsOf(ctx, topic, partitions, positions)
+		return err
+	})
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	offsets := map[int32]kgo.Offset{}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for partition, at := range starts {
+		s.feeds[nameOf(topic, partition)] = newFeed(s, topic, partition, at)
+		offsets[partition] = kgo.NewOffset().At(at.Offset).WithEpoch(at.Epoch - 1)
+	}
+	return offsets, nil
 }
 
 func (s *source) poll(ctx context.Context) {
 	for ctx.Err() == nil {
 		fetches := s.client.PollFetches(ctx)
 		s.mu.Lock()
-		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-			if err := s.explain(p); err != nil {
-				s.fail(err)
-			} else if f := s.feeds[nameOf(p.Topic, p.Partition)]; f != nil && len(p.Records) > 0 {
-				f.put(p.Records, p.LastStableOffset)
-			}
-		})
+		fetches.EachPartition(s.deal)
 		s.mu.Unlock()
 		s.client.AllowRebalance()
 	}
 }
 
-// explain returns a fetch's error, unless the client will get over it.
-func (s *source) explain(p kgo.FetchTopicPartition) error {
-	_, lost := errors.AsType[*kgo.ErrDataLoss](p.Err)
-	_, ofGroup := errors.AsType[*kgo.ErrGroupSession](p.Err)
-	_, ofKafka := errors.AsType[*kerr.Error](p.Err)
-	_, ofNetwork := errors.AsType[net.Error](p.Err)
-	switch {
-	case p.Err == nil || lost && s.AllowLoss || isAny(p.Err, context.Canceled, kgo.ErrClientClosed):
-		return nil
-	case lost || errors.Is(p.Err, kerr.OffsetOutOfRange):
-		return fmt.Errorf("%s has lost records that were yet to be read, as to retention: %w; %s", nameOf(p.Topic, p.Partition), p.Err, allowLoss)
-	case !isLasting(p.Err) && (ofGroup || ofNetwork || errors.Is(p.Err, io.EOF) || ofKafka && kerr.IsRetriable(p.Err) && !errors.Is(p.Err, kerr.CorruptMessage)):
-		return nil
-	case p.Topic == "":
-		return p.Err
+// deal is called with the lock.
+func (s *source) deal(p kgo.FetchTopicPartition) {
+	name := nameOf(p.Topic, p.Partition)
+	f := s.feeds[name]
+	if f != nil && f.ended || isAny(p.Err, context.Canceled, kgo.ErrClientClosed) {
+		return
 	}
-	return fmt.Errorf("%s: %w", nameOf(p.Topic, p.Partition), p.Err)
+	if f != nil && len(p.Records) > 0 {
+		f.put(p.Records, p.HighWatermark)
+	}
+	loss, isLoss := errors.AsType[*kgo.ErrDataLoss](p.Err)
+	_, ofGroup := errors.AsType[*kgo.ErrGroupSession](p.Err)
+	switch {
+	case p.Err == nil:
+	case isLoss && f != nil && s.AllowLoss:
+		s.noteLoss(name, p.Err)
+		f.putSeek(loss.ResetTo)
+	case isLoss:
+		s.fail(lossError(name, cutAt(loss.ConsumedTo, loss.ResetTo)))
+	case errors.Is(p.Err, kerr.OffsetOutOfRange):
+		s.fail(lossError(name, errOutOfRange))
+	case ofGroup && !isLasting(p.Err):
+		s.troubles.set(s.joining(), p.Err)
+	case isPassing(p.Err):
+		s.troubles.set(fetching, p.Err)
+	case p.Topic == "":
+		s.fail(p.Err)
+	default:
+		s.fail(fmt.Errorf("%s: %w", name, p.Err))
+	}
 }
 
-const allowLoss = "to go on from the earliest that is left, set AllowLoss in kafka.Config"
+// isPassing reports whether the client will get over the error of a fetch.
+func isPassing(err error) bool {
+	_, ofKafka := errors.AsType[*kerr.Error](err)
+	_, ofNetwork := errors.AsType[net.Error](err)
+	isRetriable := ofKafka && kerr.IsRetriable(err) && !errors.Is(err, kerr.CorruptMessage)
+	return !isLasting(err) && (ofNetwork || errors.Is(err, io.EOF) || isRetriable)
+}
 
-func (s *source) Close() error {
-	if s.closing.Store(true); s.stop != nil {
+// eachFeed calls visit with the lock.
+func (s *source) eachFeed(visit func(*feed)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range s.feeds {
+		visit(f)
+	}
+}
+
+func (s *source) Close() (err error) {
+	defer s.troubles.clear()
+	s.fail(errors.New("the source is closed"))
+	if s.stop != nil {
 		s.stop()
 		s.background.Wait()
-		s.commitLast(nil)
+		s.client.AllowRebalance()
+		err = s.commitLast()
 	}
 	if s.client == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), lastCommitWait)
+	ctx, cancel := context.WithTimeout(context.Background(), leaveWait)
 	defer cancel()
-	s.client.AllowRebalance()
 	_ = s.client.LeaveGroupContext(ctx) // or else the group finds out by itself
 	s.client.Close()
-	return nil
+	return err
 }
