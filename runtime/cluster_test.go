@@ -61,7 +61,7 @@ func TestClusterNamesEachNodeOfAnotherVersion(t *testing.T) {
 		s.start("a", "b", "c")
 		time.Sleep(5 * time.Second)
 		for node := range s.Newer {
-			refusal := regexp.MustCompile(`at=a peer=` + node + ` .*speaks version 5 .* this node version 4`)
+			refusal := regexp.MustCompile(`at=a peer=` + node + ` .*speaks version 6 .* this node version 5`)
 			if n := len(refusal.FindAllString(s.String(), -1)); n != 1 {
 				s.t.Errorf("%s was named %d times", node, n)
 			}

@@ -117,6 +117,7 @@ func TestWhileAServerIsAwayAJobSaysWhyItWaits(t *testing.T) {
 		for _, how := range []fake.Fault{fake.LosesReplies, fake.Refuses, fake.Delays}[:race.Choose(3, 1)] {
 			atSite(t, 1, func(s *site) {
 				c := s.count()
+				s.bucket.IgnoresConditions = true // so that each checkpoint needs etcd
 				s.start("a", "b", "c")
 				c.settle(s, "[a b c]")
 				for _, m := range s.members {

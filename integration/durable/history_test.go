@@ -59,6 +59,7 @@ func (h *history) play(plan blueprint) {
 		return b.build(spreadFlow(flow.CheckpointEvery(interval)))
 	}
 	h.network.Set(func() { h.network.Loss = []float64{0, 0, 0.02}[h.random.IntN(3)] })
+	h.bucket.IgnoresConditions = settings%3 == 0 // then etcd is the fence
 	h.start("a", "b", "c")
 	for range 2 + h.random.IntN(8) {
 		time.Sleep(h.span())

@@ -14,8 +14,13 @@
 //
 // In a [Bucket] no file is replaced. Each start of the job takes a new epoch, E, and each
 // of its nodes a number, W. The names are then N-E.manifest, N-E-W.segment and N-E-W.output,
-// and the manifest that counts is the last of the last epoch. With a [Fence], a checkpoint
-// is current, so that its output may be committed and older files removed, only once that names it.
+// and the manifest that counts is the last of the last epoch. Two more kinds of file hold no state:
+//
+//	0-E.claim     says that epoch E has begun, and so stops the writer of any earlier one
+//	R-E.probe     is raced for, to learn whether the bucket lets only one writer create a file
+//
+// A checkpoint is current, so that its output may be committed and older files removed, once its writer
+// has seen that there is no later claim. If the bucket has failed the probe, the [Fence] must name it too.
 //
 // The other files are blocks, each with a header of three little-endian uint32s:
 // the ID of a [Table], the length of the records that follow, and a CRC-32C that

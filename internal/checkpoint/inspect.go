@@ -31,15 +31,18 @@ func Dirs(ctx context.Context, p Place) (dirs []string, err error) {
 	return dirs, err
 }
 
+// Peek returns the newest manifest in one of the directories that Dirs lists, or fs.ErrNotExist.
+func Peek(ctx context.Context, p Place, dir string) (*Manifest, error) {
+	return readManifest(p.folder(ctx, dir, nil))
+}
+
 // Inspect holds the files of a flow's newest checkpoint open until Close, so that its job can go on
 // and remove them. Each can be read once.
 func Inspect(ctx context.Context, p Place, dir string) (*Reader, error) {
 	f := p.folder(ctx, dir, nil)
-	for tries := 1; ; tries++ {
+	for {
 		m, err := readManifest(f)
-		if err != nil && tries < 10 { // it may have been replaced since it was listed
-			continue
-		} else if err != nil {
+		if err != nil {
 			return nil, err
 		}
 		r, whole := &Reader{Manifest: m, folder: f, held: map[string]heldFile{}}, true
@@ -85,7 +88,7 @@ func (r *Reader) Copy(ctx context.Context, p Place) error {
 			return cmp.Or(w.err, r.progress(blockHeader+len(block)))
 		}))
 		if err != nil {
-			to.remove(slices.Collect(maps.Keys(files)))
+			_ = to.remove(slices.Collect(maps.Keys(files))) // the first error is the one to tell
 			return err
 		}
 	}
@@ -101,16 +104,16 @@ type tableOf struct {
 	stage *Stage
 }
 
-// each visits all the records and pending values that count, and checks their number.
+// each visits all the records and pending values that count.
 func (r *Reader) each(visit func(t *tableOf, raw *state.Raw, output uint64) error) error {
-	tables, counts := map[uint32]*tableOf{}, map[uint32]int64{}
+	tables := map[uint32]*tableOf{}
 	for i, s := range r.Stages {
 		for _, t := range s.Tables {
 			tables[t.ID] = &tableOf{t, &r.Stages[i]}
 		}
 	}
 	err := r.Records(func(table uint32, raw *state.Raw, _ uint64) error {
-		if counts[table]++; tables[table] == nil {
+		if tables[table] == nil {
 			return nil
 		}
 		return visit(tables[table], raw, 0)
@@ -118,16 +121,11 @@ func (r *Reader) each(visit func(t *tableOf, raw *state.Raw, output uint64) erro
 	for _, o := range r.Outputs {
 		if err == nil {
 			err = r.Values(o, func(table uint32, raw *state.Raw, number uint64) error {
-				if t := tables[table]; t != nil && t.stage.Awaits(o) {
+				if t := tables[table]; t != nil && slices.Contains(o.Tables, table) {
 					return visit(t, raw, number)
 				}
 				return nil
 			})
-		}
-	}
-	for id, t := range tables {
-		if err == nil && counts[id] != t.Records {
-			err = r.damaged(r.manifest(), "stage %q should have %d %s, and has %d", t.stage.Name, t.Records, t.Name, counts[id])
 		}
 	}
 	return err

@@ -15,7 +15,8 @@ type sifted struct {
 	read    int // the size of the block
 }
 
-// Records visits each record that counts, once. Finding those is a third of a restore, so another goroutine does that.
+// Records visits each record that counts, once, and then checks that each table had as many as it should.
+// Finding those records is a third of a restore, so another goroutine does that.
 func (r *Reader) Records(visit Visit) error {
 	blocks, stopped := make(chan sifted, 8), make(chan struct{})
 	var readErr error
@@ -28,12 +29,28 @@ func (r *Reader) Records(visit Visit) error {
 		for range blocks { //nolint:revive // it is only waiting
 		}
 	}()
+	counts, census := map[uint32]int64{}, r.newCensus()
 	for b := range blocks {
-		if err := r.visitAll(b.file.name(segmentKind), b, visit); err != nil {
+		found, groups := int64(0), census[b.table]
+		err := r.visitAll(b.file.name(segmentKind), b, func(table uint32, raw *state.Raw, number uint64) error {
+			found++
+			if groups != nil && groups[raw.Group] != unread {
+				groups[raw.Group]++
+			}
+			return visit(table, raw, number)
+		})
+		if err != nil {
 			return err
 		}
+		counts[b.table] += found
 	}
-	return readErr
+	if readErr != nil {
+		return readErr
+	}
+	if r.store != nil {
+		r.store.census = census
+	}
+	return r.checkCounts(func(table uint32) (int64, bool) { return counts[table], census[table] == nil })
 }
 
 func (r *Reader) sift(out chan<- sifted, stopped <-chan struct{}) error {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -14,6 +15,7 @@ const (
 	manifestName            = "manifest"
 	segmentKind, outputKind = "segment", "output"
 	partKind                = "part"
+	claimKind, probeKind    = "claim", "probe"
 	draftEnding             = ".new"
 )
 
@@ -49,8 +51,10 @@ func (v Version) manifest() string {
 	if v.Epoch == 0 {
 		return manifestName
 	}
-	return fmt.Sprintf("%08d-%d.%s", v.Number, v.Epoch, manifestName)
+	return v.name(manifestName)
 }
+
+func (v Version) name(kind string) string { return fmt.Sprintf("%08d-%d.%s", v.Number, v.Epoch, kind) }
 
 func (f File) name(kind string) string {
 	if f.Part > 0 {
@@ -68,7 +72,9 @@ func parseName(name string) (v Version, kind string) {
 		return v, name
 	}
 	numbers, kind, _ := strings.Cut(name, ".")
-	if whole := strings.TrimSuffix(kind, draftEnding); whole != segmentKind && whole != outputKind && whole != partKind && whole != manifestName {
+	whole, _, _ := strings.Cut(kind, ".")
+	ours := []string{segmentKind, outputKind, partKind, manifestName, claimKind, probeKind}
+	if !slices.Contains(ours, whole) || kind != whole && !strings.HasSuffix(kind, draftEnding) {
 		return v, ""
 	}
 	parts := strings.Split(numbers+"-0", "-")

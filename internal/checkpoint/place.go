@@ -1,9 +1,11 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"path/filepath"
 
 	"github.com/actord/actord/internal/disk"
@@ -33,6 +35,10 @@ type Bucket interface {
 	Open(ctx context.Context, name string) (_ io.ReadCloser, size int64, _ error)
 	// Put stores a file for good, whole or not at all.
 	Put(ctx context.Context, name string, data []byte) error
+	// Create is Put on condition that there is no such file, or else returns fs.ErrExist. A bucket that
+	// knows no such condition may return errors.ErrUnsupported, or ignore it.
+	Create(ctx context.Context, name string, data []byte) error
+	// Remove succeeds if the file is not there.
 	Remove(ctx context.Context, name string) error
 }
 
@@ -49,8 +55,10 @@ type folder interface {
 	create(name string) (disk.File, error)
 	// replace makes a file appear whole, and only after those that have been created.
 	replace(name string, data []byte) error
-	// remove leaves what it cannot remove for another time.
-	remove(names []string)
+	// remove goes on past a file that it cannot remove.
+	remove(names []string) error
+	// free returns how many more bytes it has room for.
+	free() (bytes int64, known bool)
 }
 
 // folder takes a directory relative to the place. Trouble is as in [Config], and may be nil.
@@ -91,8 +99,16 @@ func (f ownFolder) replace(name string, data []byte) error {
 	return disk.Replace(f.disk, f.path(name), data)
 }
 
-func (f ownFolder) remove(names []string) {
+func (f ownFolder) remove(names []string) (first error) {
 	for _, name := range names {
-		_ = f.disk.Remove(f.path(name))
+		if err := f.disk.Remove(f.path(name)); !errors.Is(err, fs.ErrNotExist) {
+			first = cmp.Or(first, err)
+		}
 	}
+	return first
+}
+
+func (f ownFolder) free() (int64, bool) {
+	free, err := f.disk.Free(f.dir)
+	return free, err == nil
 }

@@ -21,6 +21,9 @@ type Reader struct {
 
 	folder folder
 	held   map[string]heldFile
+	// Of a store's reader, whose caller may replace Manifest by one with fewer files.
+	store *Store
+	whole *Manifest
 }
 
 // Visit is given a record, which is valid only during the call, with its table and the number of its file.
@@ -106,6 +109,9 @@ func (r *Reader) open(name string, f File) (_ io.ReadCloser, err error) {
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
+		if r.store != nil && r.store.hasSuccessor() { // which has removed it
+			return nil, r.store.takenOver()
+		}
 		return nil, r.damaged(name, "it is missing")
 	case err != nil:
 		return nil, err

@@ -41,15 +41,23 @@ func call[T any](ctx context.Context, d SharedDir, do func() (T, error), undo fu
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
-	if err == nil || disk.IsLasting(err) || errors.Is(err, errNoFile) {
+	if errors.Is(err, errNoDir) {
+		return result, fmt.Errorf("%v %w: %w", d, ErrAway, err)
+	}
+	if err == nil || disk.IsLasting(err) || errors.Is(err, errNoFile) || errors.Is(err, fs.ErrExist) || errors.Is(err, errors.ErrUnsupported) {
 		return result, err
 	}
+	err = explainFull(err)
 	// The cause is only text, so that a directory that is not mounted is never taken for an empty one.
 	return result, fmt.Errorf("%v %w: %s", d, ErrAway, err.Error())
 }
 
-// errNoFile is that of a file that is missing from a directory which is there.
-var errNoFile = fmt.Errorf("%w", fs.ErrNotExist)
+var (
+	// errNoFile is that of a file that is missing from a directory which is there.
+	errNoFile = fmt.Errorf("%w", fs.ErrNotExist)
+	// errNoDir is that of a directory which has never been made, or is not mounted.
+	errNoDir = errors.New("no such directory")
+)
 
 // Claim implements Bucket.
 func (d SharedDir) Claim(ctx context.Context, dir string, alone bool) (func(), error) {
@@ -67,7 +75,13 @@ func (d SharedDir) Claim(ctx context.Context, dir string, alone bool) (func(), e
 
 // List implements Bucket.
 func (d SharedDir) List(ctx context.Context, dir string) ([]string, error) {
-	return call(ctx, d, func() ([]string, error) { return disk.System.List(d.path(dir)) }, nil)
+	return call(ctx, d, func() ([]string, error) {
+		names, err := disk.System.List(d.path(dir))
+		if errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("%s: %w", d.path(dir), errNoDir)
+		}
+		return names, err
+	}, nil)
 }
 
 // Open implements Bucket.
@@ -85,12 +99,25 @@ func (d SharedDir) Open(ctx context.Context, name string) (io.ReadCloser, int64,
 
 // Put implements Bucket.
 func (d SharedDir) Put(ctx context.Context, name string, data []byte) error {
-	_, err := call(ctx, d, func() (struct{}, error) { return struct{}{}, disk.Replace(disk.System, d.path(name), data) }, nil)
-	return err
+	return d.change(ctx, func() error { return disk.Replace(disk.System, d.path(name), data) })
+}
+
+// Create implements Bucket.
+func (d SharedDir) Create(ctx context.Context, name string, data []byte) error {
+	return d.change(ctx, func() error { return disk.Add(disk.System, d.path(name), data) })
 }
 
 // Remove implements Bucket.
 func (d SharedDir) Remove(ctx context.Context, name string) error {
-	_, err := call(ctx, d, func() (struct{}, error) { return struct{}{}, disk.System.Remove(d.path(name)) }, nil)
+	return d.change(ctx, func() error {
+		if err := disk.System.Remove(d.path(name)); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	})
+}
+
+func (d SharedDir) change(ctx context.Context, do func() error) error {
+	_, err := call(ctx, d, func() (struct{}, error) { return struct{}{}, do() }, nil)
 	return err
 }

@@ -71,7 +71,7 @@ func (w *Writer) Finish(err error) error {
 		w.flush()
 	}
 	if w.file == nil {
-		return w.err
+		return explainFull(w.err)
 	}
-	return disk.Finish(w.file, w.err)
+	return explainFull(disk.Finish(w.file, w.err))
 }

@@ -107,6 +107,7 @@ func (a *accounts) sum(name placement.Assignment, g *graph.Graph, others ...*fig
 	}
 	for _, f := range others {
 		job.Partitions = append(job.Partitions, f.Partitions...)
+		job.Troubles = mergeTroubles(job.Troubles, f.Troubles)
 	}
 	job.Partitions = partition.MostLagging(job.Partitions)
 	var all figures

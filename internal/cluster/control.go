@@ -3,6 +3,7 @@ package cluster
 import (
 	"time"
 
+	"github.com/actord/actord/internal/checkpoint"
 	"github.com/actord/actord/internal/cluster/placement"
 	"github.com/actord/actord/internal/durable"
 	"github.com/actord/actord/internal/stats"
@@ -51,6 +52,7 @@ type figures struct {
 	// Held is, by stage, the records for it that wait on the nodes that are sending them.
 	Held       map[string]int64
 	Partitions []stats.Partition
+	Troubles   []string // each names its node
 }
 
 // edgeNews passes between the two ends of routes, beside their records.
@@ -68,8 +70,9 @@ type durableNews struct {
 	Order   *durable.Order
 	Slowest map[string]int64 // the least of all the shares'
 	// To the owner.
-	News  []byte // a durable.News as JSON, in which its schemas are stored too
-	State *shareState
+	News   []byte // a durable.News as JSON, in which its schemas are stored too
+	State  *shareState
+	Census *checkpoint.Census // once, before it answers that it has started
 }
 
 // shareState is sent whenever it has changed.

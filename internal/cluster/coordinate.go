@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/actord/actord/internal/checkpoint"
 	"github.com/actord/actord/internal/cluster/election"
@@ -18,15 +19,27 @@ type coordination struct {
 	*durable.Coordinator
 	states  []shareState
 	slowest map[string]int64 // as last told
+
+	// The checkpoint that the run starts from, what its shares have found there, and how many have yet to say.
+	start     *checkpoint.Reader
+	census    checkpoint.Census
+	uncounted int
+
+	begunAt  time.Duration // 0 until all shares have been restored
+	advanced bool          // it has taken a checkpoint
 }
 
 func (j *Job) beginCoordinating(store *checkpoint.Store) {
 	resume := j.placement.Resume
 	resume.Epoch, resume.Checkpoint = store.Epoch, store.Number
 	j.coordination = &coordination{
+		start: store.Reader(), census: checkpoint.Census{}, uncounted: len(resume.Shares),
 		states: slices.Repeat([]shareState{{Checkpoint: stats.Checkpoint{Restoring: true}}}, len(resume.Shares)),
 		Coordinator: durable.NewCoordinator(j.placement.Layout.Graph, store, len(resume.Shares), func(o durable.Order) {
-			j.node.later(func() { j.tellShares(durableNews{Order: &o}) })
+			j.node.later(func() {
+				j.coordination.advanced = j.coordination.advanced || o.Current
+				j.tellShares(durableNews{Order: &o})
+			})
 		}),
 	}
 	j.placement.Begin()
@@ -36,9 +49,13 @@ func (j *Job) beginCoordinating(store *checkpoint.Store) {
 func (j *Job) coordinate(ctx context.Context) {
 	err := j.coordination.Run(ctx)
 	j.node.now(func() {
-		if now := j.node.clock.Now(); errors.Is(err, election.ErrDeposed) {
+		switch now := j.node.clock.Now(); {
+		case errors.Is(err, election.ErrDeposed):
 			j.placement.Abort(now, err.Error())
-		} else if err != nil && ctx.Err() == nil && !j.placement.Over {
+		case errors.Is(err, checkpoint.ErrTakenOver): // which is no failure if this node has been deposed
+			j.takenOver = durable.Explain(j.placement.Flow, err)
+			j.placement.Abort(now, err.Error())
+		case err != nil && ctx.Err() == nil && !j.placement.Over:
 			j.placement.Fail(now, durable.Explain(j.placement.Flow, err))
 		}
 	})
@@ -58,6 +75,8 @@ func (j *Job) hearShare(from *peer, m *durableNews) {
 	var news durable.News
 	switch {
 	case i < 0 || j.placement.Over:
+	case m.Census != nil:
+		j.hearCensus(*m.Census)
 	case m.State != nil:
 		c.states[i] = *m.State
 		slowest := map[string]int64{}
@@ -70,6 +89,19 @@ func (j *Job) hearShare(from *peer, m *durableNews) {
 		}
 	case json.Unmarshal(m.News, &news) == nil:
 		c.Hear(i+1, news)
+	}
+}
+
+// hearCensus fails a run, before it begins, if its shares together have not found all the checkpoint's records.
+func (j *Job) hearCensus(census checkpoint.Census) {
+	c := j.coordination
+	c.census.Add(census)
+	c.uncounted--
+	if c.uncounted > 0 {
+		return
+	}
+	if err := c.start.CheckCensus(c.census); err != nil {
+		j.placement.Fail(j.node.clock.Now(), durable.Explain(j.placement.Flow, err))
 	}
 }
 

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -11,25 +10,16 @@ import (
 	"github.com/actord/actord/internal/cluster/placement"
 )
 
-const (
-	// A job is dealt again once its crew has been unchanged for settlesIn, so that nodes which come together cost one
-	// restart. It waits less for one that is leaving: only for its own order to drain, if all are being stopped.
-	settlesIn, leavesIn = time.Second, 100 * time.Millisecond
-	// A node that could not run its parts is left out for FailAfter, and twice as long each time, up to longestBar.
-	longestBar = 5 * time.Minute
-)
+// A job is dealt again once its crew has been unchanged for settlesIn, so that nodes which come together cost one
+// restart. It waits less for one that is leaving: only for its own order to drain, if all are being stopped.
+const settlesIn, leavesIn = time.Second, 100 * time.Millisecond
 
 // dealing is which nodes a durable job is to have. It is under Node.state.
 type dealing struct {
 	crew    []uuid.UUID
-	changed time.Duration  // when the crew last did
-	dealt   *placement.Job // to the crew; nil once it has been started
-	bars    map[uuid.UUID]bar
-}
-
-type bar struct {
-	until, length time.Duration
-	reason        string
+	changed time.Duration   // when the crew last did
+	dealt   *placement.Job  // to the crew; nil once it has been started
+	bars    map[string]*bar // by name
 }
 
 func (s *Succession) nextName() placement.Assignment {
@@ -40,10 +30,16 @@ func (s *Succession) nextName() placement.Assignment {
 
 // muster deals the job to the nodes that it could have now, if those have changed.
 func (s *Succession) muster(w *placement.World, running []uuid.UUID) {
+	leftOut := map[string]string{}
 	crew := placement.Crew(w, s.name, func(n placement.Node) bool {
+		if s.isBarred(n, w.Now) {
+			leftOut[n.Name] = s.bars[n.Name].reason
+			return true
+		}
 		// One that has long been silent has probably died. It is given no work, but keeps what it has until that is sure.
-		return w.Now < s.bars[n.ID].until || n.Silence > w.FailAfter/2 && !slices.Contains(running, n.ID)
+		return n.Silence > w.FailAfter/2 && !slices.Contains(running, n.ID)
 	})
+	s.announceBars(leftOut)
 	var ids []uuid.UUID
 	for _, n := range crew {
 		ids = append(ids, n.ID)
@@ -67,9 +63,6 @@ func (s *Succession) takeDeal() (dealt *placement.Job) {
 // redealIfDue drains a run whose parts should now be elsewhere.
 func (s *Succession) redealIfDue(w *placement.World) {
 	run := s.run.placement
-	if s.run.hasBegun() {
-		s.setback = ""
-	}
 	if s.muster(w, run.Resume.Shares); s.dealt == nil || run.Draining {
 		return
 	}
@@ -87,31 +80,3 @@ func (s *Succession) redealIfDue(w *placement.World) {
 }
 
 func (s *Succession) wasRedealt(run *Job) bool { return run.redealt && run.Err() == nil }
-
-// refused follows a node's being unable to run its parts.
-func (s *Succession) refused(by *peer, reason string) {
-	n := s.node
-	if by == n.self {
-		s.setback, s.run.refusedHere = reason, true
-		return
-	}
-	for id := range s.bars {
-		if n.peers[id] == nil {
-			delete(s.bars, id)
-		}
-	}
-	length := min(max(2*s.bars[by.Incarnation].length, n.config.FailAfter, settlesIn), longestBar)
-	s.bars[by.Incarnation] = bar{n.clock.Now() + length, length, fmt.Sprintf("; node %s cannot run it: %s", by.Name, reason)}
-}
-
-// describeBars says why any node that is there has been left out.
-func (s *Succession) describeBars() (reasons string) {
-	for _, p := range s.node.others() {
-		if b := s.bars[p.Incarnation]; s.node.clock.Now() < b.until {
-			reasons += b.reason
-		} else if theirs := p.status.Flows[s.graph.Name]; theirs != "" && theirs != s.name.Fingerprint {
-			reasons += fmt.Sprintf("; node %s has another version of the flow", p.Name)
-		}
-	}
-	return reasons
-}

@@ -60,6 +60,9 @@ func emptyRow(s *graph.Stage, node string) stats.Stage {
 func (p *part) figures(histograms bool) *figures {
 	now, unsent := p.job.Stats(histograms), p.job.Unsent()
 	f := &figures{Crossing: map[string]int64{}, Held: map[string]int64{}, Partitions: now.Partitions}
+	for _, line := range now.Troubles {
+		f.Troubles = append(f.Troubles, "on node "+p.node.config.Node+", "+line)
+	}
 	for _, out := range p.outlets {
 		for _, b := range out.branches {
 			f.Held[out.below.Name] += b.unfinished.Load()
@@ -107,7 +110,7 @@ func (n *Node) Hosted() (jobs []stats.Job) {
 			continue
 		}
 		f := g.figures(true)
-		job := stats.Job{ID: g.assignment.ID, Name: g.assignment.Flow, Stages: f.Stages, Partitions: f.Partitions}
+		job := stats.Job{ID: g.assignment.ID, Name: g.assignment.Flow, Stages: f.Stages, Partitions: f.Partitions, Troubles: f.Troubles}
 		g.describeStalls(&job)
 		jobs = append(jobs, job)
 	}
@@ -126,6 +129,12 @@ func (g *guest) figures(histograms bool) *figures {
 		f := p.figures(histograms)
 		all.add(f)
 		all.Partitions = append(all.Partitions, f.Partitions...)
+		all.Troubles = mergeTroubles(all.Troubles, f.Troubles)
 	}
 	return &all
+}
+
+// mergeTroubles returns each line once, in order.
+func mergeTroubles(lists ...[]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
 }

@@ -31,6 +31,7 @@ type Job struct {
 	// Of a run of a Succession.
 	coordination         *coordination // nil unless it is durable
 	redealt, refusedHere bool
+	takenOver            error // the store's, if another process has begun to use that
 }
 
 // Check returns all that is wrong with a flow that this node is to own.
@@ -210,6 +211,9 @@ func (j *Job) hear(from *peer, r *report, stamp time.Duration) {
 
 // lose takes the job's parts off a node that has gone.
 func (j *Job) lose(p *peer, clean bool) {
+	if j.coordination != nil && j.hosts[p.Incarnation] && !clean && !j.placement.Over {
+		j.node.successions[j.placement.Flow].died(p)
+	}
 	delete(j.hosts, p.Incarnation)
 	j.placement.Lose(j.node.clock.Now(), p.described(), clean)
 }

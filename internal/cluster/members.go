@@ -82,6 +82,11 @@ func (n *Node) live() []*peer {
 	return peers
 }
 
+// isLive reports whether a node of that name is up.
+func (n *Node) isLive(name string) bool {
+	return slices.ContainsFunc(n.live(), func(p *peer) bool { return p.Name == name })
+}
+
 func (n *Node) others() []*peer {
 	return slices.DeleteFunc(n.live(), func(p *peer) bool { return p == n.self })
 }

@@ -198,7 +198,7 @@ func (n *Node) handle(from *peer, m stamped) {
 		if g := n.guests[m.Edges.Job]; g != nil {
 			g.hear(m.Edges)
 		}
-	case m.Durable != nil && (m.Durable.News != nil || m.Durable.State != nil):
+	case m.Durable != nil && (m.Durable.News != nil || m.Durable.State != nil || m.Durable.Census != nil):
 		if j := n.owned(m.Durable.Job); j != nil && j.coordination != nil {
 			j.hearShare(from, m.Durable)
 		}

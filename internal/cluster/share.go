@@ -129,8 +129,10 @@ func (g *guest) prepareParts(ctx context.Context) (parts []*part, err error) {
 
 func (g *guest) restore(ctx context.Context, a *placement.Assignment, parts []*part) (*durable.Share, error) {
 	n := g.node
-	store, err := checkpoint.Join(ctx, checkpoint.Config{Place: n.config.Checkpoints, Flow: a.Flow, Trouble: g.share.trouble.Note},
-		checkpoint.Version{Epoch: a.Resume.Epoch, Number: a.Resume.Checkpoint})
+	config := checkpoint.Config{
+		Place: n.config.Checkpoints, Flow: g.layout.Graph.StoredName(), Trouble: g.share.trouble.Note, Troubles: parts[0].job.Core().Troubles,
+	}
+	store, err := checkpoint.Join(ctx, config, checkpoint.Version{Epoch: a.Resume.Epoch, Number: a.Resume.Checkpoint})
 	if err != nil {
 		return nil, durable.Explain(a.Flow, err)
 	}
@@ -138,7 +140,7 @@ func (g *guest) restore(ctx context.Context, a *placement.Assignment, parts []*p
 	for _, p := range parts {
 		cores = append(cores, p.job.Core())
 	}
-	return durable.RestoreShare(ctx, cores, durable.Config{
+	restored, err := durable.RestoreShare(ctx, cores, durable.Config{
 		Store: store, Number: slices.Index(a.Resume.Shares, n.self.Incarnation) + 1,
 		Progress: func(progress stats.Checkpoint) { g.share.progress.Store(&progress) },
 		Tell: func(news durable.News) {
@@ -146,6 +148,10 @@ func (g *guest) restore(ctx context.Context, a *placement.Assignment, parts []*p
 			n.later(func() { g.owner.send(control{Durable: &durableNews{Job: a.Job, News: encoded}}) })
 		},
 	})
+	if err == nil {
+		n.now(func() { g.owner.send(control{Durable: &durableNews{Job: a.Job, Census: new(store.Census())}}) })
+	}
+	return restored, err
 }
 
 // hearOwner takes an order, or the pace of the other nodes' partitions.

@@ -4,22 +4,21 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"maps"
 	"time"
 
-	"github.com/google/uuid"
-
+	"github.com/actord/actord/internal/backoff"
 	"github.com/actord/actord/internal/checkpoint"
 	"github.com/actord/actord/internal/cluster/election"
 	"github.com/actord/actord/internal/cluster/placement"
 	"github.com/actord/actord/internal/durable"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/plan"
+	"github.com/actord/actord/internal/trouble"
 	"github.com/actord/actord/internal/wake"
 )
-
-// setbackPause follows a start that this node's own store has failed.
-const setbackPause = 250 * time.Millisecond
 
 // A Succession is a deployed flow that outlasts its runs: one whose owner is elected, or that is durable on
 // several nodes. Each run is a Job. Between terms as the owner, it stands by.
@@ -31,6 +30,7 @@ type Succession struct {
 	wanted    context.Context     // ends once no more runs are to begin
 	giveUp    context.CancelFunc
 	trouble   durable.Trouble
+	pauses    backoff.Backoff // between starts that this node's own store fails
 	done      chan struct{}
 
 	// Under Node.state.
@@ -38,8 +38,11 @@ type Succession struct {
 	run          *Job           // the latest of this term
 	runs         int
 	accounts     accounts
-	setback      string // why the last run could not start, until one has
-	deployed     bool   // Deploy has returned
+	setback      string         // why the last run could not start, until one has
+	upsets       int            // the runs in a row that have been cut short
+	upset        string         // why the last was
+	troubles     *trouble.Board // of this term
+	deployed     bool           // Deploy has returned
 	err, failure error
 	dealing
 }
@@ -52,13 +55,15 @@ func (n *Node) Succeeds(g *graph.Graph) bool {
 // DeploySuccession starts a flow that has passed Check. It returns once that has been restored, or is another
 // node's to own, or has to wait for a node or a server.
 func (n *Node) DeploySuccession(ctx context.Context, g *graph.Graph) (*Succession, error) {
-	s := &Succession{node: n, graph: g, name: nameOf(g), done: make(chan struct{}), dealing: dealing{bars: map[uuid.UUID]bar{}}}
+	s := &Succession{node: n, graph: g, name: nameOf(g), done: make(chan struct{}), dealing: dealing{bars: map[string]*bar{}}}
+	s.troubles = trouble.NewBoard(n.logger.With("flow", g.Name))
+	s.pauses = backoff.Backoff{First: 250 * time.Millisecond, Limit: 2 * time.Second}
 	if err := n.Register(g); err != nil {
 		return nil, err
 	}
 	s.wanted, s.giveUp = context.WithCancel(context.Background())
 	if n.session != nil {
-		s.candidate = n.session.Stand(g.Name)
+		s.candidate = n.session.Stand(g.StoredName(), s.version())
 	}
 	n.now(func() { n.successions[g.Name] = s })
 	go s.succeed()
@@ -78,6 +83,11 @@ func (n *Node) DeploySuccession(ctx context.Context, g *graph.Graph) (*Successio
 	return s, nil
 }
 
+// version tells apart the flows that could not share a run. They may have one state, and yet different names.
+func (s *Succession) version() string {
+	return fmt.Sprintf("%s%08x", s.name.Fingerprint, crc32.ChecksumIEEE([]byte(s.graph.Name)))
+}
+
 func (s *Succession) succeed() {
 	n := s.node
 	var last *Job
@@ -91,6 +101,7 @@ func (s *Succession) succeed() {
 	n.now(func() {
 		delete(n.successions, s.graph.Name)
 		s.announceTerm(0)
+		s.announceBars(nil)
 	})
 	close(s.done)
 	n.now(func() {}) // for those that await it
@@ -112,7 +123,11 @@ func (s *Succession) awaitTerm() bool {
 
 // begin follows a change of term, to nil if the node has been deposed.
 func (s *Succession) begin(term *election.Term) {
-	if s.term, s.run, s.dealt, s.setback = term, nil, nil, ""; term == nil {
+	s.term, s.run, s.dealt = term, nil, nil
+	s.setback, s.upsets = "", 0
+	s.announceBars(nil)
+	s.troubles = trouble.NewBoard(s.node.logger.With("flow", s.graph.Name))
+	if term == nil {
 		s.trouble.Note(nil)
 		s.node.logger.Warn("no longer the owner of a flow, so standing by", "flow", s.graph.Name)
 		s.announceTerm(0)
@@ -153,22 +168,27 @@ func (s *Succession) own() (run *Job, again bool) {
 	}
 	if run != nil {
 		<-run.done
-		if err = run.Failure(); run.placement.Upset == "" && err == nil && !s.wasRedealt(run) {
+		err = cmp.Or(run.Failure(), run.takenOver)
+		if run.placement.Upset == "" && err == nil && !s.wasRedealt(run) {
 			return run, false
 		}
 	}
 	switch {
-	case errors.Is(err, checkpoint.ErrAway) && run == nil:
-		s.node.now(func() { s.setback = cmp.Or(s.trouble.String(), err.Error()) })
-		wake.Sleep(s.wanted, setbackPause)
-	case err != nil && storing.Err() != nil && run == nil, err != nil && s.isDeposed():
+	// A store that this node has used, and that now lacks the state, is probably not mounted for the moment.
+	case run == nil && (errors.Is(err, checkpoint.ErrAway) || errors.Is(err, checkpoint.ErrMissing) && s.runs > 0):
+		s.node.now(func() { s.setBack(err) })
+		s.pauses.Wait(s.wanted)
+	case err != nil && storing.Err() != nil && run == nil, err != nil && s.isDeposed(err):
 	case err != nil:
 		s.node.now(func() { s.err, s.failure = cmp.Or(s.err, err), err })
 		return run, false
 	case run != nil && run.placement.Upset != "":
 		s.node.logger.Warn("a run of a job has ended, and another will go on from its last checkpoint", "flow", s.graph.Name, "because", run.placement.Upset)
+		s.node.now(func() { s.noteUpset(run) })
 		if run.refusedHere {
-			wake.Sleep(s.wanted, setbackPause)
+			s.pauses.Wait(s.wanted)
+		} else {
+			s.pauses.Reset()
 		}
 	}
 	return nil, true
@@ -179,10 +199,10 @@ func (s *Succession) runDurably(ctx context.Context, stop context.CancelFunc) (r
 	n := s.node
 	untie := context.AfterFunc(s.wanted, stop) // a run that has begun needs its store in order to drain
 	defer untie()
-	if err := n.await(ctx, func() bool { return s.canDeal(n.world()) }); err != nil {
+	if err := n.await(ctx, s.hasNodes); err != nil {
 		return nil, err
 	}
-	config := checkpoint.Config{Place: n.config.Checkpoints, Flow: s.graph.Name, Trouble: s.trouble.Note}
+	config := checkpoint.Config{Place: n.config.Checkpoints, Flow: s.graph.StoredName(), Trouble: s.trouble.Note, Troubles: s.troubles}
 	if s.term != nil {
 		config.Fence = s.term
 	}
@@ -222,9 +242,12 @@ func (s *Succession) start(placed *placement.Job, store *checkpoint.Store) *Job 
 }
 
 // isDeposed tells a failure from what an owner meets once another has taken its place.
-func (s *Succession) isDeposed() bool {
+func (s *Succession) isDeposed(failure error) bool {
 	if s.term == nil {
 		return false
+	}
+	if errors.Is(failure, checkpoint.ErrTakenOver) { // most likely by a successor, so it is worth waiting for etcd's word
+		return s.term.Check(s.wanted) != nil
 	}
 	ctx, cancel := context.WithTimeout(s.wanted, s.node.config.FailAfter)
 	defer cancel()
@@ -236,7 +259,8 @@ func (s *Succession) conclude(last *Job) {
 	if last == nil {
 		return
 	}
-	if s.node.now(func() { s.err = cmp.Or(last.Err(), s.err) }); s.term != nil && last.Err() == nil && !last.placement.Draining {
+	s.node.now(func() { s.err = cmp.Or(last.Err(), s.err) })
+	if s.term != nil && last.Err() == nil && last.takenOver == nil && !last.placement.Draining {
 		ctx, cancel := context.WithTimeout(context.Background(), s.node.config.FailAfter)
 		defer cancel()
 		_ = s.term.End(ctx) // or else the next owner finds that out for itself
@@ -256,7 +280,10 @@ func (s *Succession) review(w *placement.World) {
 	case run == nil || run.placement.Over:
 	case s.term != nil && s.term.Context.Err() != nil:
 		run.placement.Abort(w.Now, election.ErrDeposed.Error())
-	case run.coordination != nil:
-		s.redealIfDue(w)
+	default:
+		s.noteProgress(w.Now)
+		if run.coordination != nil {
+			s.redealIfDue(w)
+		}
 	}
 }

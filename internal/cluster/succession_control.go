@@ -61,22 +61,6 @@ func (s *Succession) standsBy() bool {
 	return s.candidate != nil && s.candidate.Standing().Behind
 }
 
-// stalled says what the job is waiting for, besides the nodes of a run.
-func (s *Succession) stalled() string {
-	if session := s.node.session; session != nil {
-		// A job that takes no checkpoints needs etcd only to find an owner.
-		if err := session.Trouble(); err != nil && (s.graph.Durable != nil || s.candidate.Standing().Owner == "") {
-			return fmt.Sprintf("waiting for %v", err)
-		}
-	}
-	if s.dealt != nil && (s.run == nil || s.run.placement.Over) {
-		if waits := s.node.waits(s.dealt.Layout, s.dealt.Places); len(waits) > 0 {
-			return describeWaits(s.dealt.Layout, waits) + s.describeBars()
-		}
-	}
-	return cmp.Or(s.trouble.String(), s.setback)
-}
-
 // keep adds the figures of this node's parts of another's run, which is ending.
 func (s *Succession) keep(g *guest) {
 	for _, p := range g.parts {
@@ -119,7 +103,10 @@ func (s *Succession) stats(histograms bool) (job stats.Job) {
 	if s.dealt != nil && (s.run == nil || s.run.placement.Over) {
 		markWaits(&job, s.dealt.Layout, n.waits(s.dealt.Layout, s.dealt.Places), nil)
 	}
-	if job.Stalled = cmp.Or(s.stalled(), job.Stalled); s.candidate != nil {
+	job.Stalled = cmp.Or(s.stalled(), job.Stalled, s.describeUpsets(), s.describeOwnBar())
+	job.Troubles = mergeTroubles(job.Troubles, s.troubles.List())
+	if s.candidate != nil {
+		job.Troubles = mergeTroubles(job.Troubles, n.session.Troubles())
 		job.Owner = s.candidate.Standing().Owner
 	}
 	return job

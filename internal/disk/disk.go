@@ -27,8 +27,12 @@ type Disk interface {
 	// WriteAt makes a file if need be, and never shortens it.
 	WriteAt(path string, offset int64) (File, error)
 	Rename(from, to string) error
+	// Link gives a file a second name, unless that exists. It returns errors.ErrUnsupported if the file system has no links.
+	Link(from, to string) error
 	Remove(path string) error
 	SyncDir(dir string) error
+	// Free returns how many more bytes a directory has room for.
+	Free(dir string) (int64, error)
 }
 
 // File is one that is being written.
@@ -80,6 +84,26 @@ func Replace(d Disk, path string, data []byte) error {
 		return err
 	}
 	return d.SyncDir(filepath.Dir(path))
+}
+
+// Add makes a file, which appears whole or not at all. It returns fs.ErrExist if there is one, even among writers that race.
+func Add(d Disk, path string, data []byte) error {
+	draft := path + "." + rand.Text() + ".new"
+	f, err := d.WriteAt(draft, 0)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	err = Finish(f, err)
+	if err == nil {
+		err = d.Link(draft, path)
+	}
+	_ = d.Remove(draft) // a draft that stays is only garbage
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	// A file that exists may be this caller's own, from a try that failed to sync it.
+	return cmp.Or(d.SyncDir(filepath.Dir(path)), err)
 }
 
 // Swap is Replace among writers that no lock keeps apart, since one may freeze while it holds that.
@@ -194,6 +218,14 @@ func (system) WriteAt(path string, offset int64) (File, error) {
 
 func (system) Rename(from, to string) error { return os.Rename(from, to) }
 func (system) Remove(path string) error     { return remove(path) }
+
+func (system) Link(from, to string) error {
+	err := os.Link(from, to)
+	if errors.Is(err, syscall.EPERM) { // as Linux says of a file system that has no links
+		return errors.ErrUnsupported
+	}
+	return err
+}
 
 func (system) SyncDir(dir string) error {
 	if runtime.GOOS == "windows" { // which cannot, and journals names itself

@@ -17,6 +17,9 @@ import (
 
 // Bucket is files in memory. The zero one is empty. It is safe for concurrent use.
 type Bucket struct {
+	// IgnoresConditions has Create replace a file, as some servers do. Set it before the bucket is used.
+	IgnoresConditions bool
+
 	mu    sync.Mutex
 	files map[string][]byte
 	read  map[*Line]int
@@ -57,7 +60,7 @@ func transfer[T any](ctx context.Context, c bucketClient, do func() (T, error)) 
 		}
 		return do()
 	})
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {
 		err = fmt.Errorf("%v %w: %s", c, checkpoint.ErrAway, err.Error())
 	}
 	return result, err
@@ -86,8 +89,19 @@ func (c bucketClient) Open(ctx context.Context, name string) (io.ReadCloser, int
 }
 
 func (c bucketClient) Put(ctx context.Context, name string, data []byte) error {
+	return c.store(ctx, name, data, true)
+}
+
+func (c bucketClient) Create(ctx context.Context, name string, data []byte) error {
+	return c.store(ctx, name, data, c.IgnoresConditions)
+}
+
+func (c bucketClient) store(ctx context.Context, name string, data []byte, replaces bool) error {
 	data = slices.Clone(data)
 	_, err := transfer(ctx, c, func() (bool, error) {
+		if c.files[name] != nil && !replaces {
+			return false, fs.ErrExist
+		}
 		c.files[name] = data
 		return true, nil
 	})

@@ -19,6 +19,8 @@ type Etcd struct {
 	revision int64
 	granted  int64
 	changed  chan struct{}
+	restarts int
+	usage    election.Usage
 }
 
 type lease struct {
@@ -43,14 +45,45 @@ func (e *Etcd) Value(key string) string {
 	return e.entries[key].Value
 }
 
-// Wipe loses all its data, as if it had been made anew.
-func (e *Etcd) Wipe() {
+// Revision returns how many changes it has had.
+func (e *Etcd) Revision() int64 {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	clear(e.entries)
-	clear(e.leases)
+	return e.revision
+}
+
+// SetUsage sets what it says of its size and its quota.
+func (e *Etcd) SetUsage(usage election.Usage) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.usage = usage
+}
+
+// Wipe loses all its data, as if it had been made anew.
+func (e *Etcd) Wipe() { e.restore(map[string]election.Entry{}, nil, 0) }
+
+// Snapshot returns a function that brings back its keys, leases and revision as they are now.
+func (e *Etcd) Snapshot() (restore func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	entries, leases, revision := maps.Clone(e.entries), maps.Clone(e.leases), e.revision
+	return func() { e.restore(entries, leases, revision) }
+}
+
+func (e *Etcd) restore(entries map[string]election.Entry, leases map[int64]*lease, revision int64) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, l := range e.leases {
+		l.expiry.Stop()
+	}
+	e.entries, e.leases = maps.Clone(entries), map[int64]*lease{}
+	for id, l := range leases {
+		e.leases[id] = l
+		l.expiry.Reset(l.ttl)
+	}
 	e.advance()
-	e.revision = 0
+	e.revision = revision
+	e.restarts++
 }
 
 func (e *Etcd) advance() int64 {
@@ -70,8 +103,9 @@ type etcdClient struct {
 	line *Line
 }
 
-func (etcdClient) String() string { return "etcd in memory" }
-func (etcdClient) Close()         {}
+func (etcdClient) String() string        { return "etcd in memory" }
+func (etcdClient) Key(key string) string { return key }
+func (etcdClient) Close()                {}
 
 func request[T any](ctx context.Context, c etcdClient, do func() (T, error)) (T, error) {
 	return fetch(ctx, c.line, func() (T, error) {
@@ -139,18 +173,31 @@ func (c etcdClient) Delete(ctx context.Context, key string) error {
 	return err
 }
 
+func (c etcdClient) Usage(ctx context.Context) (election.Usage, error) {
+	return request(ctx, c, func() (election.Usage, error) { return c.usage, nil })
+}
+
 func (c etcdClient) Watch(ctx context.Context, prefix string, see func(map[string]election.Entry)) error {
 	type view struct {
-		entries map[string]election.Entry
-		changed chan struct{}
+		entries  map[string]election.Entry
+		changed  chan struct{}
+		restarts int
 	}
+	var last view
 	for {
-		seen, err := request(ctx, c, func() (view, error) { return view{maps.Clone(c.entries), c.changed}, nil })
+		seen, err := request(ctx, c, func() (view, error) { return view{maps.Clone(c.entries), c.changed, c.restarts}, nil })
 		if err != nil {
 			return err
 		}
 		maps.DeleteFunc(seen.entries, func(key string, _ election.Entry) bool { return !strings.HasPrefix(key, prefix) })
-		if see(seen.entries); !wake.Await(ctx, seen.changed) {
+		if last.changed == nil {
+			see(seen.entries) // the listing
+		} else if seen.restarts != last.restarts {
+			return ErrLine
+		}
+		see(seen.entries)
+		last = seen
+		if !wake.Await(ctx, seen.changed) {
 			return ctx.Err()
 		}
 	}

@@ -23,9 +23,10 @@ var (
 // A server is one run of the serve command.
 type server struct {
 	*command
-	settings *settings
-	logger   *slog.Logger
-	node     *runtime.Node
+	settings  *settings
+	logger    *slog.Logger
+	node      *runtime.Node
+	restarter restarter
 
 	started, draining atomic.Bool
 }
@@ -84,7 +85,7 @@ func (s *server) readiness() error {
 	} else if !s.started.Load() {
 		return errStarting
 	}
-	return nil
+	return s.restarter.trouble()
 }
 
 // run sets the node up, keeps it going until it is time to stop, and stops it.
@@ -94,7 +95,7 @@ func (s *server) run(stop stopping) error {
 	var working sync.WaitGroup
 	var failed atomic.Bool
 	if !s.untilDone {
-		working.Go(func() { restartFailedJobs(ctx, s.node, s.logger) })
+		working.Go(func() { s.restarter.run(ctx, s.node, s.logger) })
 	}
 	working.Go(func() {
 		err := s.start(ctx)

@@ -32,9 +32,12 @@ type Config struct {
 //
 // [runtime.Node.Deploy] then offers the node as the flow's owner. The first that offers runs it, and the rest
 // stand by in turn. Their jobs end when the flow's input does. Draining or cancelling a job only withdraws its node.
-// A durable flow goes on from its last checkpoint, and so needs [runtime.WithCheckpoints]. Any other starts afresh.
+// A durable flow goes on from its last checkpoint, and so needs [runtime.WithCheckpoints]. Any other starts
+// afresh, so Deploy refuses one that has keyed state or a committing sink, unless its sources have flow.AllowRestartLoss.
 //
-// [runtime.Start] fails if etcd refuses the user. If etcd does not answer, jobs wait, and their reports say so.
+// Nodes that have the version of the flow which last ran it go before those with another.
+//
+// [runtime.Start] fails if etcd refuses the user. While etcd does not answer no owner is elected, and reports say so.
 func WithElections(c Config) (option runtime.Option) {
 	c.Endpoints, c.Prefix = slices.Clone(c.Endpoints), strings.TrimSuffix(cmp.Or(c.Prefix, "/actord"), "/")+"/"
 	if err := c.check(); err != nil {

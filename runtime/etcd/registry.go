@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -29,7 +30,16 @@ type registry struct {
 	client     *clientv3.Client
 	// cause is gRPC's last error. The client has only "deadline exceeded" for a refused connection or a bad certificate.
 	cause atomic.Pointer[string]
+
+	renewing    sync.Mutex
+	renewals    pb.Lease_LeaseKeepAliveClient // nil unless the stream is open
+	endRenewals context.CancelFunc
 }
+
+// answerWithin bounds a request whose caller has set no bound.
+const answerWithin = 2 * time.Second
+
+func (r *registry) Key(key string) string { return r.Prefix + key }
 
 func (r *registry) String() string { return "etcd at " + strings.Join(r.Endpoints, ",") }
 
@@ -89,13 +99,6 @@ func (r *registry) Grant(ctx context.Context, ttl time.Duration) (lease int64, e
 	return lease, err
 }
 
-func (r *registry) Renew(ctx context.Context, lease int64) error {
-	return r.do(ctx, func(ctx context.Context, client *clientv3.Client) error {
-		_, err := client.KeepAliveOnce(ctx, clientv3.LeaseID(lease))
-		return err
-	})
-}
-
 func (r *registry) Revoke(ctx context.Context, lease int64) error {
 	return r.do(ctx, func(ctx context.Context, client *clientv3.Client) error {
 		_, err := client.Revoke(ctx, clientv3.LeaseID(lease))
@@ -143,39 +146,10 @@ func (r *registry) Delete(ctx context.Context, key string) error {
 	})
 }
 
-func (r *registry) Watch(ctx context.Context, prefix string, see func(map[string]election.Entry)) error {
-	return r.do(ctx, func(ctx context.Context, client *clientv3.Client) error {
-		listing, cancel := context.WithTimeout(ctx, 2*time.Second)
-		defer cancel()
-		found, err := client.Get(listing, r.Prefix+prefix, clientv3.WithPrefix())
-		if err != nil {
-			return err
-		}
-		entries := map[string]election.Entry{}
-		for _, kv := range found.Kvs {
-			entries[string(kv.Key[len(r.Prefix):])] = entryOf(kv)
-		}
-		see(entries)
-		ctx, stop := context.WithCancel(ctx)
-		defer stop()
-		for changes := range client.Watch(ctx, r.Prefix+prefix, clientv3.WithPrefix(), clientv3.WithRev(found.Header.Revision+1)) {
-			if err := changes.Err(); err != nil {
-				return err
-			}
-			for _, change := range changes.Events {
-				if key := string(change.Kv.Key[len(r.Prefix):]); change.Type == clientv3.EventTypeDelete {
-					delete(entries, key)
-				} else {
-					entries[key] = entryOf(change.Kv)
-				}
-			}
-			see(entries)
-		}
-		return ctx.Err()
-	})
-}
-
 func (r *registry) Close() {
+	if r.endRenewals != nil {
+		r.endRenewals()
+	}
 	if r.client != nil {
 		_ = r.client.Close() // it has only the context's error to give
 	}

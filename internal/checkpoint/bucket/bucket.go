@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
@@ -27,6 +28,7 @@ func IsURL(place string) bool { return strings.Contains(place, "://") }
 
 type bucket struct {
 	client       minio.Core
+	identity     *credentials.Credentials
 	name, prefix string
 }
 
@@ -45,24 +47,21 @@ func Open(address string) (checkpoint.Bucket, error) {
 			return nil, fmt.Errorf("%q has the parameter %q; there are only endpoint and region", address, name)
 		}
 	}
-	sources := []credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}}
-	endpoint := cmp.Or(query.Get("endpoint"), os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
-	if endpoint == "" {
-		endpoint, sources = "https://s3.amazonaws.com", append(sources, &credentials.IAM{})
-	}
+	endpoint := cmp.Or(query.Get("endpoint"), os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "https://s3.amazonaws.com")
 	server, err := url.Parse(endpoint)
 	if err != nil || server.Scheme != "http" && server.Scheme != "https" || server.Host == "" || strings.Trim(server.Path, "/") != "" {
 		return nil, fmt.Errorf("the endpoint %q is no URL of a server, such as http://10.0.0.9:9000", endpoint)
 	}
+	creds := credentials.New(new(identity))
 	client, err := minio.NewCore(server.Host, &minio.Options{
-		Creds: credentials.NewChainCredentials(sources), Secure: server.Scheme == "https",
+		Creds: creds, Secure: server.Scheme == "https",
 		Region:     cmp.Or(query.Get("region"), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
 		MaxRetries: 1, // the caller tries again, and says meanwhile what is wrong
 	})
 	if err != nil {
 		return nil, fmt.Errorf("the endpoint %q: %w", endpoint, err)
 	}
-	return &bucket{*client, u.Host, strings.Trim(path.Clean("/"+u.Path), "/")}, nil
+	return &bucket{*client, creds, u.Host, strings.Trim(path.Clean("/"+u.Path), "/")}, nil
 }
 
 func (b *bucket) String() string         { return "s3://" + path.Join(b.name, b.prefix) }
@@ -75,10 +74,19 @@ func (b *bucket) explain(err error) error {
 		return nil
 	case answer.Code == minio.NoSuchKey:
 		return fs.ErrNotExist
-	case answer.StatusCode/100 == 4 && answer.StatusCode != http.StatusRequestTimeout && answer.StatusCode != http.StatusTooManyRequests && answer.Code != "RequestTimeout":
+	case answer.StatusCode == http.StatusPreconditionFailed:
+		return fs.ErrExist
+	case answer.StatusCode/100 == 4 && !mayPass(answer):
+		b.identity.Expire() // so that the next request looks for credentials again
 		return fmt.Errorf("%v refuses, with %s: %w", b, answer.Code, err)
 	}
 	return fmt.Errorf("%v %w: %s", b, checkpoint.ErrAway, err.Error())
+}
+
+// mayPass reports whether an answer in the 400s asks for another try. A conflict is that of two conditional writes, of which either may yet fail.
+func mayPass(answer minio.ErrorResponse) bool {
+	passing := []int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests}
+	return slices.Contains(passing, answer.StatusCode) || answer.Code == "RequestTimeout"
 }
 
 // Claim keeps nobody out, since S3 has no locks.
@@ -103,11 +111,29 @@ func (b *bucket) Open(ctx context.Context, name string) (io.ReadCloser, int64, e
 }
 
 func (b *bucket) Put(ctx context.Context, name string, data []byte) error {
-	_, err := b.client.Client.PutObject(ctx, b.name, b.key(name), bytes.NewReader(data), int64(len(data)),
-		minio.PutObjectOptions{SendContentMd5: true, DisableContentSha256: true})
+	return b.explain(b.put(ctx, name, data, minio.PutObjectOptions{}))
+}
+
+func (b *bucket) Create(ctx context.Context, name string, data []byte) error {
+	options := minio.PutObjectOptions{DisableMultipart: true} // so that the condition goes with the write
+	options.SetMatchETagExcept("*")
+	err := b.put(ctx, name, data, options)
+	if answer := minio.ToErrorResponse(err); answer.StatusCode == http.StatusNotImplemented || answer.Code == minio.NotImplemented {
+		return errors.ErrUnsupported
+	}
 	return b.explain(err)
 }
 
+func (b *bucket) put(ctx context.Context, name string, data []byte, options minio.PutObjectOptions) error {
+	options.SendContentMd5, options.DisableContentSha256 = true, true
+	_, err := b.client.Client.PutObject(ctx, b.name, b.key(name), bytes.NewReader(data), int64(len(data)), options)
+	return err
+}
+
 func (b *bucket) Remove(ctx context.Context, name string) error {
-	return b.explain(b.client.RemoveObject(ctx, b.name, b.key(name), minio.RemoveObjectOptions{}))
+	err := b.explain(b.client.RemoveObject(ctx, b.name, b.key(name), minio.RemoveObjectOptions{}))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }

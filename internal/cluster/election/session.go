@@ -7,17 +7,22 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/actord/actord/internal/backoff"
 	"github.com/actord/actord/internal/cluster/membership"
+	"github.com/actord/actord/internal/trouble"
 	"github.com/actord/actord/internal/wake"
 )
 
-// answerWithin bounds a request, and retryAfter is the pause after one that has failed.
-const answerWithin, retryAfter = 2 * time.Second, 200 * time.Millisecond
+// answerWithin bounds a request.
+const answerWithin = 2 * time.Second
+
+// newPauses returns those after failed requests. They stay short, since a lease or an election is waiting.
+func newPauses() backoff.Backoff {
+	return backoff.Backoff{First: 50 * time.Millisecond, Limit: 400 * time.Millisecond}
+}
 
 // Config configures a session.
 type Config struct {
@@ -33,6 +38,7 @@ type Config struct {
 type Session struct {
 	registry Registry
 	config   Config
+	troubles *trouble.Board
 	stop     context.CancelFunc
 	working  sync.WaitGroup
 	due      chan struct{} // there is a key to write or to delete
@@ -41,6 +47,7 @@ type Session struct {
 	lease      int64
 	wanted     map[string]string // the keys that it is to have
 	written    map[string]int64  // the revisions of those that it has, with this lease; 0 if it may have
+	seen       map[string]int64  // the revisions of those that the watch has shown, or must
 	candidates map[string]*Candidate
 	members    []membership.Member
 	outdated   []int64 // the leases of earlier runs of this node
@@ -53,8 +60,8 @@ func Start(ctx context.Context, registry Registry, config Config) (*Session, err
 	self, _ := json.Marshal(config.Self) // it has nothing that can fail
 	s := &Session{
 		registry: registry, config: config, due: make(chan struct{}, 1), written: map[string]int64{}, candidates: map[string]*Candidate{},
-		watchAgain: func() {},
-		wanted:     map[string]string{memberPrefix + config.Self.Incarnation.String(): string(self)},
+		watchAgain: func() {}, troubles: trouble.NewBoard(config.Logger),
+		wanted: map[string]string{memberPrefix + config.Self.Incarnation.String(): string(self)},
 	}
 	if err := s.note(s.maintain(ctx)); errors.Is(err, ErrDenied) {
 		registry.Close()
@@ -63,6 +70,7 @@ func Start(ctx context.Context, registry Registry, config Config) (*Session, err
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.working.Go(func() { s.keepMaintaining(ctx) })
 	s.working.Go(func() { s.keepWatching(ctx) })
+	s.working.Go(func() { s.keepMeasuring(ctx) })
 	return s, nil
 }
 
@@ -83,7 +91,10 @@ func (s *Session) Members() []membership.Member {
 	return s.members
 }
 
-// Trouble returns why the last request failed, or nil.
+// Troubles lists all that is wrong with the registry.
+func (s *Session) Troubles() []string { return s.troubles.List() }
+
+// Trouble returns why the node's lease or keys could not be kept up, or nil.
 func (s *Session) Trouble() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -100,11 +111,7 @@ func (s *Session) note(err error) error {
 	changed := (err == nil) != (s.trouble == nil)
 	s.trouble = err
 	s.mu.Unlock()
-	if changed && err != nil {
-		s.config.Logger.Warn("cannot use etcd, and will keep trying", "error", err)
-	} else if changed {
-		s.config.Logger.Info("etcd answers again")
-	}
+	s.troubles.Set("staying in the cluster", err)
 	if changed {
 		s.config.OnChange()
 	}
@@ -127,10 +134,12 @@ func (s *Session) ttl() time.Duration {
 }
 
 func (s *Session) keepMaintaining(ctx context.Context) {
-	for ctx.Err() == nil {
+	for pauses := newPauses(); ctx.Err() == nil; {
 		pause := s.renewEvery()
 		if s.Trouble() != nil {
-			pause = min(pause, retryAfter)
+			pause = min(pause, pauses.Next())
+		} else {
+			pauses.Reset()
 		}
 		rest, stop := context.WithTimeout(ctx, pause)
 		wake.Await(rest, s.due)
@@ -168,6 +177,29 @@ func (s *Session) maintain(ctx context.Context) error {
 		if err := ask(ctx, func(ctx context.Context) error { return s.write(ctx, key, value) }); err != nil {
 			return err
 		}
+	}
+	return s.recordVersions(ctx)
+}
+
+// recordVersions makes this node's version the incumbent of each flow that it has begun to run.
+func (s *Session) recordVersions(ctx context.Context) error {
+	var terms []*Term
+	s.mu.Lock()
+	for _, c := range s.candidates {
+		if c.term != nil && c.term.running && !c.term.recorded && c.incumbent != c.version {
+			terms = append(terms, c.term)
+		}
+	}
+	s.mu.Unlock()
+	for _, t := range terms {
+		err := ask(ctx, func(ctx context.Context) error {
+			_, err := s.registry.Put(ctx, versionPrefix+t.candidate.flow, t.candidate.version, 0, map[string]int64{t.key: t.Number})
+			return err
+		})
+		if err != nil && !errors.Is(err, ErrGuard) {
+			return err
+		}
+		s.change(func() { t.recorded = true })
 	}
 	return nil
 }
@@ -218,51 +250,4 @@ func (s *Session) change(do func()) {
 	}
 	s.mu.Unlock()
 	s.config.OnChange()
-}
-
-func (s *Session) keepWatching(ctx context.Context) {
-	for {
-		watching, stop := context.WithCancel(ctx)
-		s.change(func() { s.watchAgain = stop })
-		err := s.registry.Watch(watching, livePrefix, func(entries map[string]Entry) { s.change(func() { s.see(entries) }) })
-		stop()
-		if s.config.Logger.Debug("watching etcd", "error", err); !wake.Sleep(ctx, retryAfter) {
-			return
-		}
-	}
-}
-
-func (s *Session) see(entries map[string]Entry) {
-	s.members = nil
-	first := map[string]Entry{}
-	for key, entry := range entries {
-		if rest, ok := strings.CutPrefix(key, candidatePrefix); ok {
-			_, flow, _ := strings.Cut(rest, "/")
-			if other, some := first[flow]; !some || entry.Revision < other.Revision {
-				first[flow] = entry
-			}
-		} else if strings.HasPrefix(key, memberPrefix) {
-			s.seeMember(entry)
-		}
-	}
-	for _, c := range s.candidates {
-		c.first, c.endedAt = first[c.flow], entries[endedPrefix+c.flow].Revision
-		if revision := s.written[c.key]; revision != 0 && c.seen == revision && entries[c.key].Revision != revision {
-			delete(s.written, c.key) // someone has deleted it, or its lease has expired
-			wake.Nudge(s.due)
-		}
-		c.seen = entries[c.key].Revision
-	}
-}
-
-func (s *Session) seeMember(entry Entry) {
-	var m membership.Member
-	switch self := s.config.Self; {
-	case json.Unmarshal([]byte(entry.Value), &m) != nil || m == self:
-	case m.Name != self.Name || m.Addr != self.Addr:
-		s.members = append(s.members, m)
-	case entry.Revision < s.written[memberPrefix+self.Incarnation.String()] && !slices.Contains(s.outdated, entry.Lease):
-		s.outdated = append(s.outdated, entry.Lease) // this node has its address, so it has died
-		wake.Nudge(s.due)
-	}
 }

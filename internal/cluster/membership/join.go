@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"slices"
 	"time"
+
+	"github.com/actord/actord/internal/backoff"
 )
 
 const (
@@ -60,14 +62,12 @@ func (l *List) miss() {
 func (l *List) keepJoined() {
 	ctx := l.network.ctx
 	began := time.Now()
-	for delay := firstRetry; ctx.Err() == nil; delay = min(delay*3/2, lastRetry) {
+	pauses := backoff.Backoff{First: firstRetry, Limit: lastRetry}
+	for ctx.Err() == nil {
 		for _, address := range l.claim() {
 			l.joiners.Go(func() { l.join(ctx, address, time.Since(began) > 3*time.Second) })
 		}
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-		}
+		pauses.Wait(ctx)
 		select {
 		case <-l.missing:
 		case <-time.After(recheck):

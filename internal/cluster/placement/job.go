@@ -23,6 +23,8 @@ type Status struct {
 	Busiest float64 // that of the server which has most
 	// Owns has its term for each flow that it has been elected to own.
 	Owns map[string]int64
+	// LeftOut has, for each flow that it owns, why it gives some nodes no work, by their names.
+	LeftOut map[string]map[string]string
 }
 
 // Node is one incarnation of a node.

@@ -8,11 +8,13 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/actord/actord/internal/disk"
@@ -43,6 +45,7 @@ type Disk struct {
 	fault         Fault
 	down          bool
 	writeErr      error
+	capacity      int64 // 0 for any size
 	rand          *rand.Rand
 }
 
@@ -78,6 +81,25 @@ func (d *Disk) RefuseWrites(err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.writeErr = err
+}
+
+// SetCapacity has writes fail that would bring all its files to more than so many bytes.
+func (d *Disk) SetCapacity(bytes int64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.capacity = bytes
+}
+
+// free is called with the lock.
+func (d *Disk) free() int64 {
+	if d.capacity == 0 {
+		return math.MaxInt64
+	}
+	free := d.capacity
+	for _, c := range d.names {
+		free -= int64(len(c.data))
+	}
+	return free
 }
 
 // CutPower has all operations fail, until Reboot.
@@ -220,6 +242,27 @@ func (d *Disk) Rename(from, to string) error {
 	}, nil)
 }
 
+// Link implements disk.Disk.
+func (d *Disk) Link(from, to string) error {
+	return d.do(to, true, func() error {
+		if d.names[to] != nil {
+			return fs.ErrExist
+		}
+		if d.names[from] == nil {
+			return fs.ErrNotExist
+		}
+		d.names[to] = d.names[from]
+		return nil
+	}, nil)
+}
+
+// Free implements disk.Disk. No fault comes at it.
+func (d *Disk) Free(string) (int64, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.free(), nil
+}
+
 // Remove implements disk.Disk.
 func (d *Disk) Remove(path string) error {
 	return d.do(path, true, func() error {
@@ -252,7 +295,14 @@ func (f *file) Write(b []byte) (int, error) {
 		f.data = append(f.data, make([]byte, max(f.at+len(b)-len(f.data), 0))...)
 		f.at += copy(f.data[f.at:], b)
 	}
-	if err := f.disk.do(f.path, true, func() error { write(b); return nil }, func() { write(b[:len(b)/2]) }); err != nil {
+	whole := func() error {
+		if int64(len(b)) > f.disk.free() {
+			return &fs.PathError{Op: "write", Path: f.path, Err: syscall.ENOSPC}
+		}
+		write(b)
+		return nil
+	}
+	if err := f.disk.do(f.path, true, whole, func() { write(b[:len(b)/2]) }); err != nil {
 		return 0, err
 	}
 	return len(b), nil

@@ -35,6 +35,8 @@ func (r router) of(path string) disk.Disk {
 func (r router) Lock(dir string) (func(), error)   { return r.of(dir).Lock(dir) }
 func (r router) List(dir string) ([]string, error) { return r.of(dir).List(dir) }
 func (r router) Rename(from, to string) error      { return r.of(to).Rename(from, to) }
+func (r router) Link(from, to string) error        { return r.of(to).Link(from, to) }
+func (r router) Free(dir string) (int64, error)    { return r.of(dir).Free(dir) }
 func (r router) Remove(path string) error          { return r.of(path).Remove(path) }
 func (r router) SyncDir(dir string) error          { return r.of(dir).SyncDir(dir) }
 
