@@ -24,7 +24,7 @@ const (
 	healthyAfter = time.Minute
 	// takenOverPause follows a job's being taken over by another process. That is usually this one's
 	// replacement, so this one is about to be stopped, and should not take the job back meanwhile.
-	takenOverPause = 5 * time.Minute
+	takenOverPause = 2 * time.Minute
 )
 
 // A restarter deploys each failed job's flow again.

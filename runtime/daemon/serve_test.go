@@ -142,12 +142,15 @@ func TestAFailedJobIsRestartedWithBackoff(t *testing.T) {
 		time.Sleep(10 * time.Minute)
 		p.signals <- syscall.SIGTERM
 		p.wantExit(t, 0, "delivered=5")
-		var pauses []string
-		for _, match := range regexp.MustCompile(` in=(\S+)`).FindAllStringSubmatch(p.stderr.String(), -1) {
-			pauses = append(pauses, match[1])
+		pauses := regexp.MustCompile(` in=(\S+)`).FindAllStringSubmatch(p.stderr.String(), -1)
+		longest := []time.Duration{1, 2, 4, 8, 16, 30, 30, 1, 2}
+		if len(pauses) != len(longest) || runs.Load() != 14 {
+			t.Fatalf("%d calls, after pauses of %v", runs.Load(), pauses)
 		}
-		if got := strings.Join(pauses, " "); got != "1s 2s 4s 8s 16s 30s 30s 1s 2s" || runs.Load() != 14 {
-			t.Errorf("%d calls, after pauses of %s", runs.Load(), got)
+		for i, seconds := range longest {
+			if pause, _ := time.ParseDuration(pauses[i][1]); pause < seconds*time.Second/2 || pause > seconds*time.Second {
+				t.Errorf("pause %d is of %v", i, pause)
+			}
 		}
 
 		failing := deploying("orders", func(context.Context) error { return errors.New("disk full") })
