@@ -77,6 +77,7 @@ func (n *Node) deployAll(ctx context.Context, flows []*flow.Flow) (jobs []*Job, 
 				err = fmt.Errorf("flow %q is named twice; give each flow a name of its own", g.Name)
 			}
 			named[g.Name] = true
+			n.companions.Store(g.StoredName(), true)
 		}
 		problems = append(problems, err)
 	}

@@ -260,7 +260,7 @@ func TestWhatCannotBeDurableIsRefused(t *testing.T) {
 		},
 		"CheckpointEvery(0s)": func() *flow.Flow { return durableFlow(flow.CheckpointEvery(0)) },
 		"zero DurableOption":  func() *flow.Flow { return durableFlow(flow.DurableOption{}) },
-		"does not take Migrate": func() *flow.Flow {
+		"can never apply": func() *flow.Flow {
 			f := durableFlow()
 			discard(flow.Filter(flow.FromSlice(f, "in", []int{1}), "all", func(int) bool { return true }, flow.Migrate(strconv.Atoi)))
 			return f

@@ -138,10 +138,10 @@ func TestADamagedCheckpointIsRefusedAndLeftAsItIs(t *testing.T) {
 
 func TestANewerCheckpointIsRefusedAndLeftAsItIs(t *testing.T) {
 	dir := copyOfFixture(t)
-	must(t, os.WriteFile(filepath.Join(checkpoint.Dir(dir, "job"), "manifest"), []byte("actord checkpoint 2\nanything"), 0o600))
+	must(t, os.WriteFile(filepath.Join(checkpoint.Dir(dir, "job"), "manifest"), []byte("actord checkpoint 3\nanything"), 0o600))
 	before := contents(t, dir)
 	_, err := secondHalf(dir)
-	if mustSay(t, err, "newer actord", "version 2"); !maps.Equal(before, contents(t, dir)) {
+	if mustSay(t, err, "newer actord", "version 3"); !maps.Equal(before, contents(t, dir)) {
 		t.Error("it changed the directory")
 	}
 }

@@ -25,7 +25,7 @@ func keeping[S any](dir string, seconds int64, change func(*S), durably []flow.D
 			emit(fmt.Sprintf("%+v", *s))
 			return nil
 		}, opts...)
-	flow.CommitTo(texts, "out", out.Open)
+	flow.CommitTo(texts, "out", out.Open, flow.NewDestination(fmt.Sprint(seconds)))
 	_, err := run(dir, f)
 	return out.Values(), err
 }
@@ -50,15 +50,23 @@ func startWithFirst(t *testing.T) *disktest.Disk {
 	return d
 }
 
-func TestFieldsMayBeAddedAndRemoved(t *testing.T) {
+func TestFieldsMayBeAddedAndAreRemovedOnlyIfForgotten(t *testing.T) {
 	d := startWithFirst(t)
+	before := d.Files(checkpoint.Dir(d.Root, "job"))
+	for _, forgotten := range []string{"", "kept.Count", "kept.No", "kep", "kept.Note.Inner", "other.Note"} {
+		_, err := keeping(d.Root, 5, func(*reshaped) {}, []flow.DurableOption{flow.Forget(forgotten)})
+		mustSay(t, err, `stage "kept"`, "the field Note has been removed or renamed", "flow.Migrate", `flow.Forget("kept.Note")`)
+	}
+	if !maps.Equal(before, d.Files(checkpoint.Dir(d.Root, "job"))) {
+		t.Fatal("a refusal changed the checkpoint")
+	}
 	// One key at a time, so that the second has been through a checkpoint unchanged.
 	for seconds := int64(5); seconds <= 6; seconds++ {
-		got, err := keeping(d.Root, seconds, func(s *reshaped) { s.Count++ }, nil, flow.Parallel(int(seconds)))
+		got, err := keeping(d.Root, seconds, func(s *reshaped) { s.Count++ }, []flow.DurableOption{flow.Forget("kept.Note")}, flow.Parallel(int(seconds)))
 		must(t, err)
 		mustHave(t, got, "{Tags:[] Count:3}")
 	}
-	got, err := keeping(d.Root, 7, func(*first) {}, nil)
+	got, err := keeping(d.Root, 7, func(*first) {}, []flow.DurableOption{flow.Forget("kept")}) // which drops no more than it must
 	must(t, err)
 	mustHave(t, got, "{Count:3 Note:}")
 }

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	version     = 1
+	// version is the newest that can be read. It is written only if the manifest lists a part, so that others stay readable by older programs.
+	version     = 2
 	heading     = "actord checkpoint %d\n"
 	maxManifest = 256 << 20
 )
@@ -42,8 +43,31 @@ type Stage struct {
 	Dispensable bool    `json:"dispensable,omitempty"`
 	Watermark   int64   `json:"watermark"`
 	Tables      []Table `json:"tables"`
-	// Committed, of a committing sink, is the last output that its destination is known to have.
+	// Flushed says that the end of input has released some of what it held before its time.
+	Flushed bool `json:"flushed,omitempty"`
+	// Committed, of a committing sink, has the number and the checksum in the last marker that its destination is known to have.
 	Committed *File `json:"committed,omitempty"`
+	// Sink is nil in other stages, and in older checkpoints. Read it with AsSink.
+	Sink *Sink `json:"sink,omitempty"`
+}
+
+// Sink is what a committing sink knows of its destination.
+type Sink struct {
+	// MarkedAs is the stage's name under which its marker is stored. It outlasts a renaming.
+	MarkedAs string `json:"marked_as"`
+	// Since is the last checkpoint whose output the stage does not know of, because it is newer or has been told to forget that.
+	Since uint64 `json:"since,omitempty"`
+	// Destination and Label are the committer's and the user's names for the destination that last had a marker.
+	Destination string `json:"destination,omitempty"`
+	Label       string `json:"label,omitempty"`
+}
+
+// AsSink returns what a committing sink knows of its destination.
+func (s Stage) AsSink() Sink {
+	if s.Sink == nil {
+		return Sink{MarkedAs: s.Name}
+	}
+	return *s.Sink
 }
 
 // Table is one kind of a stage's records. Its ID changes whenever its types do.
@@ -67,7 +91,7 @@ type File struct {
 	Checksum uint32 `json:"checksum"`
 }
 
-// Output is a file of values that some sinks have yet to commit.
+// Output is a file of values that some sinks have yet to commit. Each sink commits its outputs in the manifest's order.
 type Output struct {
 	File
 	At     time.Time `json:"at"`
@@ -104,6 +128,14 @@ func (m *Manifest) files() map[string]File {
 	return files
 }
 
+// LastPart returns the highest number of any part that it lists, or 0.
+func (m *Manifest) LastPart() (last int) {
+	for _, o := range m.Outputs {
+		last = max(last, o.Part)
+	}
+	return last
+}
+
 // Size returns that of its files.
 func (m *Manifest) Size() (bytes int64) {
 	for _, f := range m.files() {
@@ -128,6 +160,18 @@ func (s Stage) Records() (n int64) {
 	return n
 }
 
+// HadFlushed reports whether a stage of that name is Flushed.
+func (m *Manifest) HadFlushed(stage string) bool {
+	return slices.ContainsFunc(m.Stages, func(s Stage) bool { return s.Name == stage && s.Flushed })
+}
+
+// HasTable reports whether a stage has a table of that name, be it empty.
+func (m *Manifest) HasTable(stage, table string) bool {
+	return slices.ContainsFunc(m.Stages, func(s Stage) bool {
+		return s.Name == stage && slices.ContainsFunc(s.Tables, func(t Table) bool { return t.Name == table })
+	})
+}
+
 // Awaits reports whether a stage has values in an output.
 func (s Stage) Awaits(o Output) bool {
 	return slices.ContainsFunc(s.Tables, func(t Table) bool { return slices.Contains(o.Tables, t.ID) })
@@ -137,7 +181,11 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func (m *Manifest) encode() []byte {
 	body, _ := json.Marshal(m) // it has nothing that can fail
-	return seal(append(fmt.Appendf(nil, heading, version), body...))
+	written := 1
+	if m.LastPart() > 0 {
+		written = version
+	}
+	return seal(append(fmt.Appendf(nil, heading, written), body...))
 }
 
 func seal(data []byte) []byte { return fmt.Appendf(data, "\n%08x\n", crc32.Checksum(data, castagnoli)) }

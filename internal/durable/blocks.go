@@ -56,7 +56,11 @@ func (q *blockQueue) writeUntil(ctx context.Context, saved <-chan struct{}, writ
 		q.mu.Unlock()
 		for _, block := range blocks {
 			write(block)
-			if q.mu.Lock(); len(q.spare) < maxSpare && cap(block.Records) <= maxSpareSize {
+			if block.to == toOutput { // its sink may write it again
+				continue
+			}
+			q.mu.Lock()
+			if len(q.spare) < maxSpare && cap(block.Records) <= maxSpareSize {
 				q.spare = append(q.spare, block.Records[:0])
 			}
 			q.mu.Unlock()

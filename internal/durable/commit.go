@@ -7,31 +7,26 @@ import (
 	"slices"
 	"time"
 
+	"github.com/actord/actord/internal/backoff"
 	"github.com/actord/actord/internal/checkpoint"
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/wake"
 )
 
-// Marker and Committer are those of package flow, which says what they mean.
-type (
-	Marker struct {
-		Lineage    string
-		Checkpoint uint64
-		Checksum   uint32
-	}
-	// Committer is as Marker says.
-	Committer[T any] interface {
-		destination
-		Prepare(context.Context, T) (T, error)
-		Commit(ctx context.Context, values []T, at time.Time, after, next Marker) error
-	}
-)
+// Committer is that of package flow, which says what its methods must do.
+type Committer[T any] interface {
+	destination
+	Prepare(context.Context, T) (T, error)
+	Commit(ctx context.Context, values []T, at time.Time, after, next Marker) error
+}
 
 // destination is the part of a committer that touches no value.
 type destination interface {
 	fmt.Stringer
 	Marker(context.Context) (Marker, error)
+	// RecoverMarker returns the zero Marker if the committer has no such method.
+	RecoverMarker(ctx context.Context, known Marker, pending []Marker) (Marker, error)
 	Fence(context.Context) error
 	Close() error
 }
@@ -39,8 +34,12 @@ type destination interface {
 // ErrRefused marks an error that trying again would not mend.
 var ErrRefused = errors.New("refused")
 
-// The pauses after a destination fails.
-const firstPause, longestPause = 50 * time.Millisecond, 5 * time.Second
+const (
+	// checkWithin is how long a flow's other sinks wait for this one's marker to be read.
+	checkWithin = 5 * time.Second
+	// slowAfter is how long a destination may take before that is shown as trouble.
+	slowAfter = time.Minute
+)
 
 // start has a goroutine commit batches until the job ends.
 func (s *Sink) start() {
@@ -52,29 +51,31 @@ func (s *Sink) start() {
 		err := engine.ErrGoexit
 		defer func() {
 			if ctx.Err() == nil {
-				s.running.Fail(fmt.Errorf("cannot commit to %v: %w", s.destination, err))
+				s.running.Fail(fmt.Errorf("cannot commit to %s: %w", s.name, err))
 			}
-			s.close()
+			s.close(s.destination)
 		}()
 		err = s.keepCommitting(ctx)
 	}()
 }
 
-func (s *Sink) close() {
+func (s *Sink) close(d destination) {
 	var err error
 	func() {
 		defer message.Recover(&err)
-		err = s.Close()
+		err = d.Close()
 	}()
 	if err != nil {
 		s.running.Job().Logger().Warn("a committer failed to close", "stage", s.running.Name, "error", err)
 	}
 }
 
-// stop is called once the job has ended.
+// stop is called once the job has ended, or has failed to start.
 func (s *Sink) stop() {
 	if s.stopped == nil {
-		s.close()
+		if s.destination != nil {
+			s.close(s.destination)
+		}
 		return
 	}
 	s.cancel()
@@ -85,117 +86,134 @@ func (s *Sink) stop() {
 
 func (s *Sink) keepCommitting(ctx context.Context) (err error) {
 	defer message.Recover(&err)
-	for pause := time.Duration(0); ; {
+	defer after(checkWithin, s.letOthersGoOn)()
+	var pauses backoff.Backoff
+	for {
 		marker, err := s.takeOver(ctx)
 		for err == nil {
-			if marker, err = s.commitNext(ctx, marker); err == nil {
-				pause = 0
+			marker, err = s.commitNext(ctx, marker)
+			if err == nil {
+				pauses.Reset()
 			}
 		}
 		if ctx.Err() != nil || errors.Is(err, ErrRefused) {
 			return err
 		}
-		if s.change(func() { s.err = err }); pause == 0 {
-			s.running.Job().Logger().Warn("a sink cannot commit, and will go on trying", "stage", s.running.Name, "error", err)
+		s.setError(err)
+		s.letOthersGoOn()
+		if !pauses.Wait(ctx) {
+			return ctx.Err()
 		}
-		pause = min(max(2*pause, firstPause), longestPause)
-		wake.Sleep(ctx, pause)
 	}
+}
+
+// after calls f after a time, unless it is stopped first. Once stop has returned, f is not running.
+func after(d time.Duration, f func()) (stop func()) {
+	done := make(chan struct{})
+	timer := time.AfterFunc(d, func() {
+		defer close(done)
+		f()
+	})
+	return func() {
+		if !timer.Stop() {
+			<-done
+		}
+	}
+}
+
+// letOthersGoOn keeps a destination that is down at the start from stopping the rest of its flow.
+// Nothing is committed to it until its marker has been checked all the same.
+func (s *Sink) letOthersGoOn() {
+	if s.isDurable() && !s.alone {
+		s.setChecked()
+	}
+}
+
+func (s *Sink) setChecked() {
+	s.change(func() { s.checked = true })
+	s.stage.share.report(News{})
+}
+
+// setError says why the sink is trying again, or with nil that all is well.
+func (s *Sink) setError(err error) {
+	s.mu.Lock()
+	s.err = err
+	s.mu.Unlock()
+	s.showTrouble(err)
+}
+
+func (s *Sink) showTrouble(err error) {
+	s.running.Job().Troubles.Set(fmt.Sprintf("stage %q, committing to %s", s.running.Name, s.name), err)
+}
+
+// watch shows trouble if the destination takes long, until stop is called.
+func (s *Sink) watch() (stop func()) {
+	return after(slowAfter, func() { s.showTrouble(fmt.Errorf("it has taken more than %v", slowAfter)) })
 }
 
 // takeOver shuts out any other writer, and asks the destination what it has, since a commit's reply can be lost.
 func (s *Sink) takeOver(ctx context.Context) (marker Marker, err error) {
-	if s.stage == nil {
-		return marker, s.Fence(ctx)
-	}
-	// A job that has no right to the destination must not fence the one that has.
-	// One that seems to have lost output may only be finishing a commit, which fencing waits for.
-	if marker, err = s.Marker(ctx); err == nil && (marker.Lineage != s.lineage || marker.Checkpoint >= s.lastCommitted().Number) {
-		_, err = s.committedBy(marker)
-	}
-	if err == nil {
-		err = s.Fence(ctx)
-	}
-	if err == nil {
-		marker, err = s.Marker(ctx)
-	}
+	committed := 0
+	func() {
+		defer s.watch()()
+		if s.isDurable() {
+			marker, committed, err = s.findMarker(ctx)
+		} else {
+			err = s.destination.Fence(ctx)
+		}
+	}()
 	if err != nil {
 		return marker, err
 	}
-	n, err := s.committedBy(marker)
-	if err != nil {
-		return marker, err
+	// A destination that answers may still refuse commits, so its last error stands while one is due.
+	if committed > 0 || s.holds(func() bool { return len(s.queue) == 0 }) {
+		s.setError(nil)
 	}
-	if !wake.Happened(s.checked) {
-		close(s.checked)
+	s.finish(committed)
+	if s.isDurable() {
+		s.setChecked()
 	}
-	s.finish(n)
 	return marker, nil
 }
 
-func (s *Sink) markerOf(output checkpoint.File) Marker {
-	return Marker{s.lineage, output.Number, output.Checksum}
-}
-
-// committedBy returns how many of the batches in the queue a marker covers. One that is zero is of a new destination.
-func (s *Sink) committedBy(marker Marker) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	i := slices.IndexFunc(s.queue, func(b *batch) bool { return s.markerOf(b.output) == marker })
-	var problem string
-	switch {
-	case i >= 0 || marker == s.markerOf(s.committed) || marker == Marker{}:
-		return i + 1, nil
-	case marker.Lineage != s.lineage:
-		problem = "it holds the output of other state, of lineage " + marker.Lineage + ". Start from that state"
-	case marker.Checkpoint < s.committed.Number:
-		problem = fmt.Sprintf("it has output only up to checkpoint %d, and has lost that up to %d. Start from a copy of the state that is as old",
-			marker.Checkpoint, s.committed.Number)
-	default:
-		problem = fmt.Sprintf("it is ahead of this state, with output of a checkpoint %d that this state has not made. Start from the newest state", marker.Checkpoint)
-	}
-	return 0, fmt.Errorf("%w: %s, or write elsewhere, or remove its marker to add to it regardless", ErrRefused, problem)
-}
-
 // commitNext waits for a batch, commits it, and returns the destination's new marker. If there are no markers it commits all that wait.
-func (s *Sink) commitNext(ctx context.Context, after Marker) (next Marker, err error) {
+func (s *Sink) commitNext(ctx context.Context, last Marker) (next Marker, err error) {
 	var batches []*batch
-	if !s.awaitQueue(ctx, func() bool { batches = slices.Clone(s.queue); return len(batches) > 0 }) {
+	hasBatch := s.await(ctx, func() bool {
+		n := len(s.queue)
+		if s.isDurable() {
+			n = min(n, 1)
+		}
+		batches = slices.Clone(s.queue[:n])
+		return n > 0
+	})
+	if !hasBatch {
 		return next, ctx.Err()
 	}
-	if s.stage != nil {
-		batches, next = batches[:1], s.markerOf(batches[0].output)
+	if s.isDurable() {
+		next = s.markerOf(batches[0].output.File)
 	}
-	if err = s.commit(ctx, batches, after, next); err == nil {
-		s.finish(len(batches))
+	if err := s.commit(ctx, batches, last, next); err != nil {
+		return next, err
 	}
-	return next, err
+	s.setError(nil)
+	s.noteMarked()
+	s.finish(len(batches))
+	return next, nil
 }
 
-// finish follows the commit of so many batches.
-func (s *Sink) finish(n int) {
-	s.mu.Lock()
-	batches := slices.Clone(s.queue[:n])
-	s.mu.Unlock()
-	for _, b := range batches {
-		s.deliver(b.births)
-		for _, ticket := range b.tickets {
-			ticket.Release(nil)
+func (s *Sink) commit(ctx context.Context, batches []*batch, last, next Marker) error {
+	defer s.watch()()
+	values := make([]any, len(batches))
+	for i, b := range batches {
+		var err error
+		values[i], err = s.load(b)
+		// An owner that has been deposed finds that the next has removed its files. That is no failure of the flow.
+		if errors.Is(err, checkpoint.ErrDamaged) && s.running.Job().Graph.TakeOver == 0 {
+			return fmt.Errorf("%w: %w", ErrRefused, err)
+		} else if err != nil {
+			return err
 		}
 	}
-	s.change(func() {
-		s.queue, s.finished = slices.Delete(s.queue, 0, n), s.finished+n
-		if n > 0 || len(s.queue) == 0 {
-			s.err = nil
-		}
-		for _, b := range batches {
-			s.committed, s.backlog = b.output, amount{s.backlog.values - b.values, s.backlog.bytes - b.bytes}
-		}
-	})
-	if s.stage != nil {
-		s.stage.share.report(News{})
-	}
-	if s.stage != nil && n > 0 {
-		s.stage.share.noteWork() // so that a checkpoint lets go of them
-	}
+	return s.typed.commit(ctx, s.typed.join(values...), batches[0].output.At, last, next)
 }

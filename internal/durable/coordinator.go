@@ -3,6 +3,7 @@ package durable
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -101,7 +102,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 }
 
 func (c *Coordinator) run(ctx context.Context) error {
-	// A new checkpoint's number could be mistaken for a destination's marker that has yet to be checked.
+	// A job that is refused by a destination should have changed nothing.
 	c.await(ctx, func() bool { return c.all(func(n News) bool { return n.Checked }) })
 	finished := func() bool { return c.all(func(n News) bool { return n.Finished }) }
 	for began, last := time.Now(), false; !last; {
@@ -138,10 +139,14 @@ func (c *Coordinator) take(ctx context.Context) error {
 	}
 	saved := c.takeSaved()
 	common, err := c.writeCommon(saved)
-	m, written := assemble(last, append(saved, common), began, &c.cleaner)
+	m, written, disagreement := assemble(last, append(saved, common), began, &c.cleaner)
+	err = cmp.Or(err, disagreement)
 	isNew := written > 0 || !isAlike(m, last)
 	if err == nil && isNew {
 		err = c.store.Publish(m)
+	}
+	if errors.Is(err, checkpoint.ErrTakenOver) {
+		return err
 	}
 	if err != nil {
 		return unwritten(m.Number, err)

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/actord/actord/internal/checkpoint"
 	"github.com/actord/actord/internal/engine"
@@ -30,7 +31,9 @@ func Restore(ctx context.Context, core *engine.Job, place checkpoint.Place, prog
 	j = &Job{core: core, done: make(chan struct{})}
 	using, giveUp := context.WithCancel(core.Context())
 	defer context.AfterFunc(ctx, giveUp)()
-	if j.store, err = checkpoint.Open(using, checkpoint.Config{Place: place, Flow: core.Graph.Name, Trouble: j.trouble.Note}); err != nil {
+	progress(stats.Checkpoint{Restoring: true, At: time.Now()}) // so that the job is in the report while it waits for its store
+	j.store, err = checkpoint.Open(using, checkpoint.Config{Place: place, Flow: core.Graph.StoredName(), Trouble: j.trouble.Note, Troubles: core.Troubles})
+	if err != nil {
 		return nil, Explain(core.Graph.Name, err)
 	}
 	j.coordinator = NewCoordinator(core.Graph, j.store, 1, func(o Order) { j.share.Obey(o) })

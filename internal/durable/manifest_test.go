@@ -8,13 +8,13 @@ import (
 
 func TestTimeIsRestoredNoFurtherThanTheSlowestReplicaIfMessagesWait(t *testing.T) {
 	for waiting, want := range map[int64]int64{0: 90, 1: 20} {
-		stages := mergeStages([]SavedStage{
+		stages, err := mergeStages([]SavedStage{
 			{Stage: checkpoint.Stage{Name: "count", Watermark: 50}, Slowest: 20},
 			{Stage: checkpoint.Stage{Name: "count" + waitingSuffix, Tables: []checkpoint.Table{{Records: waiting}}}, Index: 1},
 			{Stage: checkpoint.Stage{Name: "count", Watermark: 90}, Slowest: 70},
 			{Stage: checkpoint.Stage{Name: "count" + waitingSuffix, Tables: []checkpoint.Table{{}}}, Index: 1},
 		})
-		if len(stages) != 2 || stages[0].Watermark != want {
+		if err != nil || len(stages) != 2 || stages[0].Watermark != want {
 			t.Errorf("with %d waiting, the time should be %d: %+v", waiting, want, stages)
 		}
 	}

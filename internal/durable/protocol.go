@@ -31,7 +31,7 @@ type News struct {
 
 // Condition is in all news.
 type Condition struct {
-	Checked   bool // the marker of each destination has been seen to fit
+	Checked   bool // the marker of each destination has been seen to fit, or is not to be waited for
 	Full      bool // a sink has too much to commit
 	Committed bool // no sink has anything that was cut
 	Finished  bool // every stage has seen the end of its input, or of a drain
@@ -40,12 +40,22 @@ type Condition struct {
 // Saved is a share's part of a checkpoint.
 type Saved struct {
 	Segment checkpoint.File
-	Output  checkpoint.Output
+	// Parts and then Output are the files of output that are new, in the order in which they are to be committed.
+	Parts  []checkpoint.Output
+	Output checkpoint.Output
+	// Pending is all that the share's sinks have yet to commit, in those files and in older ones.
+	Pending []Pending
 	Held    []checkpoint.Held
 	Stages  []SavedStage
 	Tally   state.Tally
 	// Common is the records of stages that are dealt. Every node needs them all, so the coordinator writes them, to one file.
 	Common []Block
+}
+
+// Pending is the values of one table in one file of output.
+type Pending struct {
+	File  checkpoint.File
+	Table uint32
 }
 
 // SavedStage is as much of a stage as one part has.

@@ -14,6 +14,7 @@ import (
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/state"
 	"github.com/actord/actord/internal/stats"
+	"github.com/actord/actord/internal/wake"
 )
 
 // Config is how a share is restored, and goes on.
@@ -37,10 +38,6 @@ func RestoreShare(ctx context.Context, cores []*engine.Job, config Config) (*Sha
 	if err := s.restore(ctx, config); err != nil {
 		return nil, Explain(s.flow.Name, err)
 	}
-	restored := s.store.Manifest
-	for _, core := range cores {
-		core.StoredRecords = restored.RecordsIn
-	}
 	s.Obey(Order{Hold: true})
 	return s, nil
 }
@@ -58,6 +55,10 @@ func (s *Share) restore(ctx context.Context, config Config) (err error) {
 	if err := s.findStages(); err != nil {
 		return err
 	}
+	restored := s.underPresentNames()
+	for _, core := range s.cores {
+		core.Restored(restored)
+	}
 	loaders, err := s.match()
 	if err != nil {
 		return err
@@ -72,18 +73,8 @@ func (s *Share) restore(ctx context.Context, config Config) (err error) {
 		}
 		return ofCurrent.load(raw, state.Origin{Size: raw.Size, Stale: number <= s.store.Horizon})
 	})
-	for _, o := range reader.Outputs {
-		if err == nil {
-			err = reader.Values(o, func(table uint32, raw *state.Raw, _ uint64) error {
-				if !slices.Contains(o.Tables, table) {
-					return nil
-				}
-				return loaders[table].load(raw, state.Origin{})
-			})
-		}
-		for _, sink := range s.sinks {
-			sink.restored(o)
-		}
+	for i := 0; i < len(reader.Outputs) && err == nil; i++ {
+		err = restoreOutput(reader, reader.Outputs[i], loaders)
 	}
 	if err != nil {
 		return err
@@ -93,7 +84,36 @@ func (s *Share) restore(ctx context.Context, config Config) (err error) {
 			r.Resume(r.watermark, st.Job().Clock().Now())
 		}
 	}
+	for _, sink := range s.sinks {
+		sink.connect(s.flow.StoredName(), sink.stored.MarkedAs)
+	}
+	s.lastPart.Store(int64(s.store.LastPart()))
 	return ctx.Err()
+}
+
+// restoreOutput gives each sink that has values in a file a batch. The values are only checked, and stay in the file until they are committed.
+func restoreOutput(reader *checkpoint.Reader, o checkpoint.Output, loaders map[uint32]tableLoaders) error {
+	amounts := map[uint32]*amount{}
+	for _, table := range o.Tables {
+		if len(loaders[table]) > 0 && loaders[table][0].stage.sink != nil {
+			amounts[table] = new(amount)
+		}
+	}
+	err := reader.Values(o, func(table uint32, raw *state.Raw, _ uint64) error {
+		sum := amounts[table]
+		if sum == nil {
+			return nil
+		}
+		*sum = sum.plus(amount{values: 1, bytes: int64(raw.Size), memory: int64(raw.Size)})
+		return loaders[table].load(raw, state.Origin{})
+	})
+	for _, table := range o.Tables {
+		if sum := amounts[table]; err == nil && sum != nil && sum.values > 0 {
+			l := loaders[table][0]
+			l.stage.sink.restore(&batch{amount: *sum, decode: l.decode, output: checkpoint.Output{File: o.File, At: o.At, Tables: []uint32{table}}})
+		}
+	}
+	return err
 }
 
 // needed returns the manifest less the files that have nothing for this node.
@@ -115,6 +135,7 @@ func (s *Share) needed(loaders map[uint32]tableLoaders) *checkpoint.Manifest {
 
 func (s *Share) findStages() error {
 	for _, core := range s.cores {
+		core.OnManyAcks(func() { wake.Nudge(s.urgent) })
 		sinks := *engine.Shared[sinks](core)
 		for _, running := range core.Stages {
 			err := s.addStage(&stage{Stage: running, name: running.Name, sink: sinks[running]}, running.Keepers())
@@ -130,6 +151,9 @@ func (s *Share) addStage(st *stage, keepers []engine.Keeper) error {
 	running, sink := st.Stage, st.sink
 	st.share = s
 	for _, keeper := range keepers {
+		if len(keeper.Books) > maxBooks {
+			return fmt.Errorf("it has %d tables, and the limit is %d", len(keeper.Books), maxBooks)
+		}
 		r := &replica{Kept: keeper.Kept, stage: st, watermark: message.BeforeTime}
 		*keeper.Saver, st.replicas = r, append(st.replicas, r)
 		for i, book := range r.Books {
@@ -150,7 +174,8 @@ func (s *Share) addStage(st *stage, keepers []engine.Keeper) error {
 	if sink != nil && len(st.replicas) == 0 {
 		s.promptSinks = append(s.promptSinks, sink)
 	} else if sink != nil {
-		sink.stage, sink.lineage, s.sinks = st, s.store.Lineage, append(s.sinks, sink)
+		sink.keepIn(st)
+		s.sinks = append(s.sinks, sink)
 	}
 	return nil
 }

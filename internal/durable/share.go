@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/actord/actord/internal/checkpoint"
@@ -27,11 +28,16 @@ type Share struct {
 	stages      []*stage
 	sinks       []*Sink
 	promptSinks []*Sink // those that commit at once
+	// removedSinks are in the checkpoint that was restored, and not in the flow.
+	removedSinks []graph.FormerSink
+	lastPart     atomic.Int64 // the number of the last that any sink has begun to write
 
 	work, urgent chan struct{} // there is something to save; and it is not to wait for the interval
 	orders       chan Order    // it has room for those that can be given before the share has answered
 	blocks       blockQueue
-	rewrite      state.Rewrite // of the checkpoint under way
+	// Of the checkpoint under way.
+	taking  uint64
+	rewrite state.Rewrite
 
 	mu        sync.Mutex // held while news is sent, which keeps it in order
 	told      Condition
@@ -51,11 +57,15 @@ func (s *Share) Obey(o Order) {
 
 // Run follows the start of the cores. Unless it returns nil, they must be cancelled.
 func (s *Share) Run(ctx context.Context) error {
+	var writers sync.WaitGroup
+	defer writers.Wait() // so that nothing is written once the store has been let go
+	writing, stopWriting := context.WithCancel(ctx)
+	defer stopWriting()
 	for _, sink := range s.sinks {
 		sink.start()
+		writers.Go(func() { sink.writeParts(writing) })
 	}
 	s.report(News{Work: true}) // a stage may be new, or its state have been converted
-	var output checkpoint.Output
 	for flowing := s.cores; ; {
 		var finished <-chan struct{}
 		if len(flowing) > 0 {
@@ -81,13 +91,12 @@ func (s *Share) Run(ctx context.Context) error {
 				}
 				return nil
 			case o.Current:
-				s.release(output)
+				s.release()
 			default:
 				saved, err := s.save(ctx, o)
 				if err != nil {
 					return unwritten(o.Take, err)
 				}
-				output = saved.Output
 				s.report(News{Saved: saved})
 			}
 		}
@@ -97,7 +106,7 @@ func (s *Share) Run(ctx context.Context) error {
 func (s *Share) save(ctx context.Context, o Order) (_ *Saved, err error) {
 	wake.Happened(s.work)
 	wake.Happened(s.urgent)
-	s.rewrite = o.Rewrite
+	s.taking, s.rewrite = o.Take, o.Rewrite
 	s.locked(func() { s.waitsFrom = time.Now() })
 	saved, barriers := &Saved{Output: checkpoint.Output{At: o.At}}, []<-chan struct{}{}
 	for _, core := range s.cores {
@@ -126,6 +135,11 @@ func (s *Share) save(ctx context.Context, o Order) (_ *Saved, err error) {
 		}
 	}
 	s.locked(func() { s.waitsFrom = time.Time{} })
+	for _, sink := range s.sinks {
+		if err == nil && !sink.awaitParts(ctx) {
+			err = ctx.Err()
+		}
+	}
 	if err = output.Finish(segment.Finish(err)); err != nil {
 		return nil, err
 	}
@@ -137,9 +151,9 @@ func (s *Share) save(ctx context.Context, o Order) (_ *Saved, err error) {
 }
 
 // release follows the checkpoint's becoming current.
-func (s *Share) release(output checkpoint.Output) {
+func (s *Share) release() {
 	for _, sink := range s.sinks {
-		sink.release(output.File, output.At)
+		sink.release()
 	}
 	for _, core := range s.cores {
 		core.Acknowledge()
@@ -148,13 +162,6 @@ func (s *Share) release(output checkpoint.Output) {
 
 func (s *Share) noteWork() { wake.Nudge(s.work) }
 
-// Limits on the output that waits to be committed. At half of either size a checkpoint is taken early.
-const (
-	maxPendingBytes   = 64 << 20
-	maxPendingValues  = 1 << 20
-	maxPendingBatches = 1024
-)
-
 // report sends news, if it or the share's condition is any. A sink that is full holds the sources
 // back. Blocking the sink would not do: a barrier could then not reach it, and nothing be committed.
 func (s *Share) report(news News) {
@@ -162,7 +169,7 @@ func (s *Share) report(news News) {
 	defer s.mu.Unlock()
 	news.Condition = Condition{Checked: true, Committed: true, Finished: s.finished}
 	for _, sink := range s.sinks {
-		sink.describe(&news.Condition)
+		sink.addCondition(&news.Condition)
 	}
 	if news != (News{Condition: s.told}) {
 		s.told = news.Condition

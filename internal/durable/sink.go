@@ -3,226 +3,155 @@ package durable
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/actord/actord/internal/checkpoint"
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/message"
-	"github.com/actord/actord/internal/state"
 	"github.com/actord/actord/internal/wake"
 )
 
-// Sink gathers a committing sink's values in batches, one for each checkpoint, and has
-// them committed in order. In a flow that is not durable, a batch is whatever came during the last commit.
+// Sink gathers a committing sink's values in batches, and has them committed in order.
+//
+// In a durable flow a batch joins the queue once a checkpoint holds it (backlog.go). In any other
+// it does so after each train, and all that has come during one commit is the next.
 type Sink struct {
-	destination
-	running *engine.Stage
-	stage   *stage // nil unless it is durable
-	lineage string
-	deliver func([]engine.Delivery)
-	// takeValues returns the values that have been gathered, and starts afresh.
-	takeValues func() any
-	commit     func(ctx context.Context, batches []*batch, after, next Marker) error
-	cancel     context.CancelFunc
-	checked    chan struct{} // closed once the destination's marker has been seen to fit
-	stopped    chan struct{} // nil until it starts
+	typed       typed
+	destination destination // nil until connect
+	name        string      // the destination's
+	running     *engine.Stage
+	deliver     func([]engine.Delivery)
+	cancel      context.CancelFunc
+	stopped     chan struct{} // nil until it starts
 
-	// The replica's, and after a cut the checkpoint's.
-	open         batch
-	blocks       [][]byte
-	cut          *batch
-	lastRestored uint64
-	lastSize     int // the values in the last batch
+	open batch // the replica's
+	backlog
 
-	mu        sync.Mutex
-	queue     []*batch
-	finished  int    // batches that have left it
-	gathered  amount // as last told by the replica
-	backlog   amount // cut, or in the queue
-	committed checkpoint.File
-	err       error
-	changed   chan struct{} // closed at the next change to the queue
-}
+	mu       sync.Mutex
+	queue    []*batch // those that may be committed
+	finished int      // how many have left the queue
+	gathered amount   // the open batch, as last told by the replica
+	pending  amount   // all other batches
+	err      error
+	changed  chan struct{} // closed at the next change to any list of batches
 
-type amount struct{ values, bytes int64 }
-
-type batch struct {
-	amount
-	taken   any // a []T
-	output  checkpoint.File
-	at      time.Time
-	births  []engine.Delivery
-	tickets []*message.Ticket
+	// These too are under the lock, and matter only in a durable flow.
+	committed Marker // the last that the destination is known to have
+	stored    checkpoint.Sink
+	checked   bool // the job need not wait for the destination's marker to be read
 }
 
 // sinks are those of one job.
 type sinks map[*engine.Stage]*Sink
 
-// Handler returns that of a committing sink. The stage is nil if it is only to be looked at.
-func Handler[T any](running *engine.Stage, durable bool, open func() Committer[T]) engine.Handler[T, struct{}] {
-	var values []T
-	book := &state.Book[struct{}, T]{Name: "pending"}
-	var handler engine.Handler[T, struct{}]
-	if durable {
-		handler.State = &state.Kept{Kind: "a committing sink", Books: []state.AnyBook{book}}
+func newSink(running *engine.Stage, values typed) *Sink {
+	s := &Sink{typed: values, running: running, deliver: running.DeliverLater(), changed: make(chan struct{})}
+	all := engine.Shared[sinks](running.Job())
+	if *all == nil {
+		*all = sinks{}
 	}
-	if running == nil {
-		return handler
-	}
-	committer := open()
-	s := &Sink{destination: committer, running: running, deliver: running.DeliverLater(), checked: make(chan struct{}), changed: make(chan struct{})}
-	s.takeValues = func() any {
-		defer func() { values = nil }()
-		return values
-	}
-	s.commit = func(ctx context.Context, batches []*batch, after, next Marker) error {
-		all := slices.Clip(batches[0].taken.([]T))
-		for _, b := range batches[1:] {
-			all = append(all, b.taken.([]T)...)
-		}
-		return committer.Commit(ctx, all, batches[0].at, after, next)
-	}
-	if all := engine.Shared[sinks](running.Job()); *all == nil {
-		*all = sinks{running: s}
-	} else {
-		(*all)[running] = s
-	}
-	book.Restore = func(r *state.Record[struct{}, T], _ state.Origin) {
-		values = append(values, r.Value)
-		s.open.values++
-	}
-	handler.Value = func(t *engine.Train, v T, _ func(struct{})) error {
-		v, err := committer.Prepare(t.Context, v)
-		if err == nil && durable {
-			err = s.encode(func(block []byte) ([]byte, error) { return book.Append(block, state.Record[struct{}, T]{Value: v}) })
-		}
-		if err == nil {
-			values = appendLike(values, v, s.lastSize)
-			s.gather(t.Current)
-		}
-		return err
-	}
-	handler.Advance = func(t *engine.Train, _ func(struct{})) error {
-		s.advance(t)
-		return nil
-	}
-	handler.Stop = func(*engine.Replica) { s.stop() }
-	return handler
+	(*all)[running] = s
+	return s
 }
 
-// appendLike grows a slice to about the length of the last, and then by doubling. Append would copy a large one five times over.
-func appendLike[T any](values []T, v T, last int) []T {
-	if len(values) == cap(values) {
-		values = slices.Grow(values, max(len(values), min(last+last/8, 64*len(values))-len(values), 1))
-	}
-	return append(values, v)
+// connect opens the committer, before the job starts.
+func (s *Sink) connect(flow, stage string) {
+	s.destination = s.typed.connect(flow, stage)
+	s.name = nameOf(s.destination)
 }
 
-func (s *Sink) encode(appendValue func([]byte) ([]byte, error)) error {
-	const blockSize = 64 << 10
-	if len(s.blocks) == 0 {
-		s.blocks = append(s.blocks, nil)
-	} else if len(s.blocks[len(s.blocks)-1]) >= blockSize {
-		s.blocks = append(s.blocks, make([]byte, 0, blockSize+blockSize/8))
-	}
-	last := &s.blocks[len(s.blocks)-1]
-	block, err := appendValue(*last)
-	if err == nil {
-		s.open.bytes, *last = s.open.bytes+int64(len(block)-len(*last)), block
-	}
-	return err
-}
+// nameOf returns a name that is the same after it has been stored as JSON.
+func nameOf(d destination) string { return strings.ToValidUTF8(d.String(), "?") }
 
-func (s *Sink) gather(h *message.Header) {
-	s.open.values, s.open.births = s.open.values+1, appendLike(s.open.births, engine.Delivery{Born: h.Born, Label: message.LabelOf(h)}, s.lastSize)
-	if h.Ticket != nil && h.Ticket.Tracked {
-		h.Ticket.Retain()
-		s.open.tickets = append(s.open.tickets, h.Ticket)
-	}
-}
+func (s *Sink) isDurable() bool { return s.stage != nil }
 
-// maxUncommitted is how many values a sink that is not durable takes while a commit is under way.
-const maxUncommitted = 1 << 14
+// A sink that is not durable stops taking values once either amount waits.
+const maxPromptValues, maxPromptMemory = 1 << 14, 64 << 20
 
 // advance follows each train.
 func (s *Sink) advance(t *engine.Train) {
-	if s.stage != nil {
-		s.change(func() { s.gathered = s.open.amount })
-		if 2*s.open.bytes >= maxPendingBytes || 2*s.open.values >= maxPendingValues {
-			wake.Nudge(s.stage.share.urgent)
-		}
-		s.reviewIfFull()
+	if s.isDurable() {
+		s.advanceDurably(t)
 		return
 	}
 	if s.stopped == nil {
 		s.start()
 	}
-	s.cutOff()
-	s.release(checkpoint.File{}, time.Now())
-	most := int64(maxUncommitted)
-	if t.Progress.Phase != message.Open {
-		most = 0
+	hasRoom := func() bool { return s.pending.values <= maxPromptValues && s.pending.memory <= maxPromptMemory }
+	if t.Progress.Phase != message.Open || len(t.Flushes) > 0 {
+		hasRoom = func() bool { return s.pending.values == 0 }
 	}
-	if pending, _ := s.state(); pending > most {
-		t.Await(func() { s.awaitBacklog(t.Job, most) })
-	}
-}
-
-func (s *Sink) reviewIfFull() {
-	var c Condition
-	if s.describe(&c); c.Full {
-		s.stage.share.report(News{})
-	}
-}
-
-// cutOff ends the open batch, and returns it encoded.
-func (s *Sink) cutOff() (blocks [][]byte) {
-	if s.open.values == 0 {
-		s.blocks = nil
-		return nil
-	}
-	s.open.taken, s.lastSize = s.takeValues(), int(s.open.values)
-	s.cut, s.open, blocks, s.blocks = new(s.open), batch{}, s.blocks, nil
-	s.change(func() {
-		s.gathered, s.backlog = amount{}, amount{s.backlog.values + s.cut.values, s.backlog.bytes + s.cut.bytes}
-	})
-	return blocks
-}
-
-// release lets the batch that was cut be committed, once the output that holds it is in a current checkpoint.
-func (s *Sink) release(output checkpoint.File, at time.Time) {
-	if b := s.cut; b != nil {
-		b.output, b.at, s.cut = output, at, nil
-		s.change(func() { s.queue = append(s.queue, b) })
-	}
-	if s.stage != nil && s.stopped != nil {
-		s.reviewIfFull()
-	}
-}
-
-// restored follows the values of each output.
-func (s *Sink) restored(o checkpoint.Output) {
 	if s.open.values > 0 {
-		s.open.bytes, s.lastRestored = o.Payload, o.Number
-		s.cutOff()
-		s.release(o.File, o.At)
+		b := s.takeOpen()
+		b.output.At = time.Now()
+		s.change(func() {
+			s.queue = append(s.queue, b)
+			s.pending = s.pending.plus(b.amount)
+		})
+	}
+	if !s.holds(hasRoom) {
+		t.Await(func() { s.await(t.Job, hasRoom) })
 	}
 }
 
+// takeOpen ends the open batch, which must have a value.
+func (s *Sink) takeOpen() *batch {
+	b := new(s.open)
+	b.taken = s.typed.take()
+	s.open = batch{}
+	return b
+}
+
+// finish follows the commit of so many batches.
+func (s *Sink) finish(n int) {
+	s.mu.Lock()
+	batches := slices.Clone(s.queue[:n])
+	s.mu.Unlock()
+	for _, b := range batches {
+		b.finish(s.deliver)
+	}
+	s.change(func() {
+		s.queue = slices.Delete(s.queue, 0, n)
+		s.finished += n
+		for _, b := range batches {
+			s.committed = s.markerOf(b.output.File)
+			s.pending = s.pending.minus(b.amount)
+		}
+	})
+	if s.isDurable() && n > 0 {
+		s.stage.share.report(News{})
+		s.stage.share.noteWork() // so that a checkpoint lets go of them
+	}
+}
+
+// change calls do with the lock, and wakes those who wait.
 func (s *Sink) change(do func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	queued := len(s.queue)
-	if do(); len(s.queue) != queued {
-		close(s.changed)
-		s.changed = make(chan struct{})
-	}
+	do()
+	close(s.changed)
+	s.changed = make(chan struct{})
 }
 
-// awaitBacklog reports whether, before ctx ended, no more than so many values were left to commit.
-func (s *Sink) awaitBacklog(ctx context.Context, most int64) bool {
-	return s.awaitQueue(ctx, func() bool { return s.backlog.values <= most })
+// holds calls a condition with the lock.
+func (s *Sink) holds(condition func() bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return condition()
+}
+
+// await reports whether a condition, which is called with the lock, held before ctx ended.
+func (s *Sink) await(ctx context.Context, condition func() bool) bool {
+	for {
+		s.mu.Lock()
+		holds, changed := condition(), s.changed
+		s.mu.Unlock()
+		if holds || !wake.Await(ctx, changed) {
+			return holds
+		}
+	}
 }
 
 // awaitQueued reports whether all that is in the queue now was committed before ctx ended.
@@ -230,37 +159,11 @@ func (s *Sink) awaitQueued(ctx context.Context) bool {
 	s.mu.Lock()
 	queued := s.finished + len(s.queue)
 	s.mu.Unlock()
-	return s.awaitQueue(ctx, func() bool { return s.finished >= queued })
-}
-
-func (s *Sink) awaitQueue(ctx context.Context, ready func() bool) bool {
-	for {
-		s.mu.Lock()
-		isReady, changed := ready(), s.changed
-		s.mu.Unlock()
-		if isReady || !wake.Await(ctx, changed) {
-			return isReady
-		}
-	}
-}
-
-// describe adds the sink's condition to that of others.
-func (s *Sink) describe(c *Condition) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	c.Checked, c.Committed = c.Checked && wake.Happened(s.checked), c.Committed && s.backlog.values == 0
-	c.Full = c.Full || len(s.queue) >= maxPendingBatches ||
-		s.gathered.bytes+s.backlog.bytes >= maxPendingBytes || s.gathered.values+s.backlog.values >= maxPendingValues
+	return s.await(ctx, func() bool { return s.finished >= queued })
 }
 
 func (s *Sink) state() (pending int64, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.gathered.values + s.backlog.values, s.err
-}
-
-func (s *Sink) lastCommitted() *checkpoint.File {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return new(s.committed)
+	return s.gathered.values + s.pending.values, s.err
 }

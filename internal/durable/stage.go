@@ -33,6 +33,7 @@ type replica struct {
 
 	// As of the last cut.
 	watermark int64
+	flushed   bool
 	tally     state.Tally
 	stored    []state.Size // of each book that has been written
 }
@@ -47,11 +48,12 @@ func (r *replica) Cut() {
 	if r.Watermark != nil {
 		r.watermark = *r.Watermark
 	}
+	r.flushed = r.Flushed != nil && *r.Flushed
 	for _, book := range r.Books {
 		r.tally.Add(book.Cut(r.stage.share.rewrite))
 	}
 	if sink := r.stage.sink; sink != nil {
-		for _, block := range sink.cutOff() {
+		for _, block := range sink.cutOff(r.stage.share.taking) {
 			r.stage.share.blocks.put(pendingBlock{Block{r.stage.tables[0].ID, block}, toOutput})
 		}
 	}
@@ -83,6 +85,7 @@ func (s *stage) describe(saved *Saved) {
 	slowest := s.replicas[0].watermark
 	for _, r := range s.replicas {
 		saved.Tally.Add(r.tally)
+		described.Flushed = described.Flushed || r.flushed
 		described.Watermark, slowest = max(described.Watermark, r.watermark), min(slowest, r.watermark)
 		for i, size := range r.stored {
 			described.Tables[i].Records += size.Records
@@ -90,12 +93,7 @@ func (s *stage) describe(saved *Saved) {
 		}
 	}
 	if s.sink != nil {
-		if described.Committed = s.sink.lastCommitted(); described.Committed.Number >= s.sink.lastRestored {
-			described.Tables = described.Tables[:1]
-		}
-		if s.sink.cut != nil {
-			saved.Output.Tables = append(saved.Output.Tables, s.tables[0].ID)
-		}
+		s.sink.describe(&described, saved)
 	}
 	saved.Stages = append(saved.Stages, SavedStage{described, s.index, s.Dealt, slowest})
 	for _, t := range s.tables {

@@ -3,6 +3,7 @@ package durable
 import (
 	"errors"
 	"fmt"
+	"go/token"
 	"reflect"
 	"slices"
 	"strings"
@@ -10,7 +11,7 @@ import (
 	"github.com/actord/actord/internal/checkpoint"
 	"github.com/actord/actord/internal/codec"
 	"github.com/actord/actord/internal/engine"
-	"github.com/actord/actord/internal/state"
+	"github.com/actord/actord/internal/graph"
 )
 
 // match gives each stage its tables, and returns a loader for each stored one that is
@@ -22,25 +23,23 @@ func (s *Share) match() (map[uint32]tableLoaders, error) {
 			st.tables = append(st.tables, checkpoint.Table{Name: layout.Name, Key: codec.SchemaOf(layout.Key), Value: codec.SchemaOf(layout.Value)})
 		}
 	}
-	loaders, problems := map[uint32]tableLoaders{}, []error{}
+	loaders := map[uint32]tableLoaders{}
+	var problems []error
 	for _, stored := range s.store.Stages {
-		err := errors.New("it has no stage of that name that keeps state")
-		if name := strings.TrimSuffix(stored.Name, waitingSuffix); s.flow.Has(stored.Name) && !s.runs(stored.Name) || s.flow.Has(name) && !s.runs(name) {
-			continue // the nodes that do will see to it
-		}
-		for _, st := range s.stages {
-			if st.name == stored.Name {
-				err = st.match(stored, loaders)
-			}
-		}
-		holds := stored.Records() > 0 || slices.ContainsFunc(s.store.Outputs, stored.Awaits)
+		err := s.matchStage(stored, loaders)
 		switch {
-		case err == nil || !holds:
-		case stored.Dispensable || slices.Contains(s.flow.Durable.Forget, stored.Name):
+		case err == nil || !slices.ContainsFunc(stored.Tables, s.hasData):
+		case stored.Dispensable || s.forgets(stored.Name, ""):
 			s.logger.Warn("forgetting state", "stage", stored.Name, "records", stored.Records(), "because", err)
 		default:
-			problems = append(problems, fmt.Errorf("the checkpoint has state for stage %q, but %w. To drop that state, give flow.Durable flow.Forget(%[1]q)",
-				stored.Name, err))
+			what := "state for"
+			if stored.Committed != nil {
+				what = "output that waits for"
+			} else if strings.HasSuffix(stored.Name, waitingSuffix) {
+				what = "messages that wait for"
+			}
+			problems = append(problems, fmt.Errorf("the checkpoint has %s stage %q, but %w. To drop all of that, give flow.Durable flow.Forget(%[2]q)",
+				what, strings.TrimSuffix(stored.Name, waitingSuffix), err))
 		}
 	}
 	for _, st := range s.stages {
@@ -53,8 +52,57 @@ func (s *Share) match() (map[uint32]tableLoaders, error) {
 	return loaders, errors.Join(problems...)
 }
 
-// maxBooks is more than any stage has. With it each node can number new tables by itself, and all agree.
-const maxBooks = 8
+// maxBooks is the most that a stage may have. With it each node can number new tables by itself, and all agree.
+const maxBooks = 16
+
+// matchStage returns why a stored stage is of no use, if it is of none.
+func (s *Share) matchStage(stored checkpoint.Stage, loaders map[uint32]tableLoaders) error {
+	name := s.presentName(stored.Name)
+	owner := strings.TrimSuffix(name, waitingSuffix)
+	if s.flow.Has(name) && !s.runs(name) || s.flow.Has(owner) && !s.runs(owner) {
+		return nil // the nodes that run it will see to it
+	}
+	err := fmt.Errorf("it has no stage of that name. If the stage was renamed, give it flow.RenamedFrom(%q)", owner)
+	switch {
+	case s.flow.Has(name):
+		err = fmt.Errorf("that was %s, and now keeps no state", stored.Kind)
+	case s.flow.Has(owner):
+		err = errors.New("that is no longer below Classes or FairBy, nor retries out of order. Let the old flow finish them first")
+	default:
+		if former, ok := formerSink(s.store.Manifest, stored); ok {
+			s.removedSinks = append(s.removedSinks, former)
+		}
+	}
+	for _, st := range s.stages {
+		if st.name == name {
+			err = st.match(stored, loaders)
+		}
+	}
+	return err
+}
+
+// presentName returns the name that a stored stage now has. RenamedFrom counts only until the stage is stored under its new name.
+func (s *Share) presentName(stored string) string {
+	former := strings.TrimSuffix(stored, waitingSuffix)
+	i := slices.IndexFunc(s.flow.Stages, func(st *graph.Stage) bool { return st.FormerName == former })
+	if i < 0 {
+		return stored
+	}
+	name := s.flow.Stages[i].Name + stored[len(former):]
+	if slices.ContainsFunc(s.store.Stages, func(other checkpoint.Stage) bool { return other.Name == name }) {
+		return stored
+	}
+	return name
+}
+
+// underPresentNames returns the stored stages, under the names that they now have.
+func (s *Share) underPresentNames() *checkpoint.Manifest {
+	m := &checkpoint.Manifest{Stages: slices.Clone(s.store.Stages)}
+	for i := range m.Stages {
+		m.Stages[i].Name = s.presentName(m.Stages[i].Name)
+	}
+	return m
+}
 
 func (s *Share) runs(stage string) bool {
 	return slices.ContainsFunc(s.cores, func(core *engine.Job) bool {
@@ -62,29 +110,46 @@ func (s *Share) runs(stage string) bool {
 	})
 }
 
-// match changes nothing unless all the stored tables fit.
+// hasData reports whether a stored table has records, or output that has yet to be committed.
+func (s *Share) hasData(t checkpoint.Table) bool {
+	return t.Records > 0 || slices.ContainsFunc(s.store.Outputs, func(o checkpoint.Output) bool { return slices.Contains(o.Tables, t.ID) })
+}
+
+// forgets reports whether Forget covers a field of a stored stage, or with "" all of that. The stage's old and new names both count.
+func (s *Share) forgets(stored, field string) bool {
+	names := []string{stored, strings.TrimSuffix(stored, waitingSuffix), strings.TrimSuffix(s.presentName(stored), waitingSuffix)}
+	for _, forgotten := range s.flow.Durable.Forget {
+		for _, name := range names {
+			if forgotten == name || field != "" && strings.HasPrefix(forgotten, name+".") && strings.HasPrefix(name+"."+field+".", forgotten+".") {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// match gives the stage no table unless all the stored ones that have data fit.
 func (s *stage) match(stored checkpoint.Stage, loaders map[uint32]tableLoaders) error {
+	found, err := s.findLoaders(stored)
 	if s.sink != nil && stored.Committed != nil {
-		s.sink.committed = *stored.Committed
-	}
-	if kind := s.replicas[0].Kind; kind != stored.Kind {
-		return fmt.Errorf("that was %s, and is now %s", stored.Kind, kind)
-	}
-	found := make([]*loader, len(stored.Tables))
-	for i, table := range stored.Tables {
-		book := slices.IndexFunc(s.tables, func(t checkpoint.Table) bool { return t.Name == table.Name })
-		if book < 0 || !table.Key.Same(s.tables[book].Key) {
-			return fmt.Errorf("the type of its keys, which was %v, has changed", table.Key)
+		s.sink.stored = stored.AsSink()
+		if stored.Committed.Number > 0 {
+			s.sink.committed = s.sink.markerOf(*stored.Committed)
 		}
-		decode, err := s.decoder(table.Value, book)
-		if err != nil {
-			return err
+		if err != nil { // its output is to be forgotten, and the destination may have some of that
+			s.sink.stored.Since = s.share.store.Number
 		}
-		found[i] = &loader{s, book, decode, s.replicas[0].Books[book].Layout().Everywhere}
+	}
+	if err != nil {
+		return err
 	}
 	for i, table := range stored.Tables {
 		l := found[i]
-		if loaders[table.ID] = append(loaders[table.ID], l); l.decode == nil && s.tables[l.book].ID == 0 {
+		if l == nil {
+			continue
+		}
+		loaders[table.ID] = append(loaders[table.ID], l)
+		if l.decode == nil && s.tables[l.book].ID == 0 {
 			s.tables[l.book].ID = table.ID
 		} else if s.sink != nil {
 			s.tables = append(s.tables, table)
@@ -92,44 +157,92 @@ func (s *stage) match(stored checkpoint.Stage, loaders map[uint32]tableLoaders) 
 	}
 	for _, r := range s.replicas {
 		r.watermark = stored.Watermark
+		if r.Flushed != nil {
+			*r.Flushed = stored.Flushed
+		}
 	}
 	return nil
 }
 
-// decoder prefers a migration from exactly the stored type, then fields that have come and gone, and then any migration that fits.
-func (s *stage) decoder(stored *codec.Schema, book int) (state.Decoder, error) {
-	now, to := s.tables[book].Value, s.replicas[0].Books[book].Layout().Value
-	if stored.Same(now) {
-		return nil, nil //nolint:nilnil // none is needed
+// findLoaders returns one for each stored table, or nil for one that does not fit and is empty.
+func (s *stage) findLoaders(stored checkpoint.Stage) ([]*loader, error) {
+	if kind := s.replicas[0].Kind; kind != stored.Kind {
+		return nil, fmt.Errorf("that was %s, and is now %s", stored.Kind, kind)
 	}
-	migrating := func(fits func(from *codec.Schema) bool) state.Decoder {
-		for _, m := range s.Migrations {
-			if m.To == to && fits(codec.SchemaOf(m.From)) {
-				return func(data []byte, pointer any) error {
-					old := reflect.New(m.From).Interface()
-					if err := stored.Decode(data, old); err != nil {
-						return err
-					}
-					return m.Convert(old, pointer)
-				}
-			}
-		}
-		return nil
-	}
-	if decode := migrating(stored.Same); decode != nil {
-		return decode, nil
-	}
-	removed, err := stored.Becomes(now)
-	if len(removed) > 0 || err != nil {
-		if decode := migrating(func(from *codec.Schema) bool { lost, err := stored.Becomes(from); return err == nil && len(lost) == 0 }); decode != nil {
-			return decode, nil
+	found := make([]*loader, len(stored.Tables))
+	for i, table := range stored.Tables {
+		var err error
+		found[i], err = s.findLoader(stored.Name, table)
+		if err != nil && s.share.hasData(table) {
+			return nil, err
 		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%w. To convert it, give the stage flow.Migrate", err)
+	return found, nil
+}
+
+func (s *stage) findLoader(storedName string, table checkpoint.Table) (*loader, error) {
+	book := slices.IndexFunc(s.tables, func(t checkpoint.Table) bool { return t.Name == table.Name })
+	switch {
+	case book < 0 && table.Name == "slices":
+		return nil, errors.New("it no longer has flow.Combine, which alone can merge the slices of its open windows. Give it Combine again")
+	case book < 0:
+		return nil, fmt.Errorf("it no longer keeps %q, of which there are %d", table.Name, table.Records)
+	case !table.Key.Same(s.tables[book].Key):
+		return nil, fmt.Errorf("the type of its keys, which was %v, has changed, and keys cannot be migrated", table.Key)
 	}
-	if len(removed) > 0 {
-		s.share.logger.Warn("dropping fields that state no longer has", "stage", s.Name, "fields", removed)
+	layout := s.replicas[0].Books[book].Layout()
+	l := &loader{stage: s, book: book, everywhere: layout.Everywhere}
+	if table.Value.Same(s.tables[book].Value) {
+		return l, nil
 	}
-	return stored.Decode, nil
+
+	rules := codec.Rules{
+		Forgets:   func(field string) bool { return s.share.forgets(storedName, field) },
+		IsWrapper: isWrapper, Vacant: s.Vacant,
+	}
+	for _, m := range s.Migrations {
+		rules.Migrations = append(rules.Migrations, codec.Migration(m))
+	}
+	upgrade, losses := table.Value.UpgradeTo(layout.Value, rules)
+	if len(losses) > 0 {
+		return nil, s.explainLosses(losses)
+	}
+	if len(upgrade.Forgotten) > 0 && s.share.hasData(table) {
+		s.share.logger.Warn("forgetting fields", "stage", s.Name, "because", fmt.Sprint(upgrade.Forgotten))
+	}
+	l.decode = upgrade.Decode
+	return l, nil
+}
+
+func (s *stage) explainLosses(losses []codec.Loss) error {
+	var changes, fields []string
+	for _, loss := range losses {
+		if slices.Contains(changes, loss.String()) {
+			continue
+		}
+		changes = append(changes, loss.String())
+		if loss.Field != "" {
+			fields = append(fields, fmt.Sprintf("%q", s.Name+"."+loss.Field))
+		}
+	}
+	advice := "To convert what is stored, give the stage flow.Migrate"
+	if len(s.Migrations) > 0 {
+		advice = "None of the stage's flow.Migrate options fits: give it one from a type that has the stored fields, which \"actord state print\" shows"
+	}
+	if len(fields) == len(changes) {
+		advice += fmt.Sprintf(". To drop only that data, give flow.Durable flow.Forget(%s)", strings.Join(fields, ", "))
+	}
+	return fmt.Errorf("%s. %s", strings.Join(changes, ", and "), advice)
+}
+
+// module is the path of this module, with a slash.
+var module = strings.TrimSuffix(reflect.TypeFor[Share]().PkgPath(), "internal/durable")
+
+// isWrapper reports whether a type is one of this module's that users cannot name.
+func isWrapper(t reflect.Type) bool {
+	path, isOurs := strings.CutPrefix(t.PkgPath(), module)
+	if !isOurs || strings.HasSuffix(path, "_test") {
+		return false
+	}
+	return strings.HasPrefix(path, "internal/") || strings.HasPrefix(path, "runtime/") && !token.IsExported(t.Name())
 }

@@ -13,6 +13,8 @@ type Storage struct {
 	Destination string
 	// MaxPending bounds the bytes that wait for a committing sink. It is 0 for the default.
 	MaxPending int64
+	// Position is the type of a log's positions.
+	Position reflect.Type
 	// Vacant reports whether a field of a struct that wraps users' values holds none, so that no migration is to convert it.
 	// It is given a pointer to the struct, and is set wherever there are migrations.
 	Vacant func(wrapper reflect.Value, field string) bool
