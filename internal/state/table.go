@@ -140,13 +140,21 @@ func (t *Table[K, V]) IDOf(key K) ID {
 
 // Look is Find for an entry that is only to be read. It moves nothing, so values that others hold stay valid.
 func (t *Table[K, V]) Look(key K) *Entry[K, V] {
-	hash := t.hash(key)
-	for id, skip := t.index.match(hash, 0), 1; id != 0; id, skip = t.index.match(hash, skip), skip+1 {
-		if e := t.Peek(id); t.keys.Same(e.Key, key) {
-			return e
-		}
+	if id := t.Locate(key); id != 0 {
+		return t.Peek(id)
 	}
 	return nil
+}
+
+// Locate returns a key's ID, or 0. Like Look, it moves nothing.
+func (t *Table[K, V]) Locate(key K) ID {
+	hash := t.hash(key)
+	for id, skip := t.index.match(hash, 0), 1; id != 0; id, skip = t.index.match(hash, skip), skip+1 {
+		if t.keys.Same(t.Peek(id).Key, key) {
+			return id
+		}
+	}
+	return 0
 }
 
 // Add adds a key that Find did not find, with the zero value.

@@ -20,19 +20,29 @@ const ownFunction = perMessage&^contextual | stateful | keeping | expiring
 
 // Aggregate adds a stage that folds each key's values, starting from the zero A, and emits a Change for each value that
 // alters the result. A key whose result is zero again is forgotten, so a fold that returns its value, or zero
-// for a deletion, keeps a table.
+// for a deletion, keeps a table. For one that a TTL forgets, see [OnExpiry].
 //
 // Results are shared with the stages below. So if an A has a slice or a map, fold must make a new one rather than change that.
 func Aggregate[K comparable, T, A any](in Keyed[K, T], name string, fold func(acc A, v T) A, opts ...Option) Stream[Change[K, A]] {
 	same := equality[A]()
-	return addProcess(in, stageSpec{name, graph.Operator, ownFunction, opts, fold == nil},
-		func(_ *engine.Train, key K, acc *A, v T, emit func(Change[K, A])) (bool, error) {
+	return addProcess(in, stageSpec{name, graph.Operator, ownFunction | revising, opts, fold == nil}, processLogic[K, T, A, Change[K, A]]{
+		changesInPlace: true, retract: retractChange[K, A],
+		step: func(_ *engine.Train, key K, acc *A, v T, emit func(Change[K, A])) (bool, error) {
 			change := Change[K, A]{key, *acc, fold(*acc, v)}
-			if *acc = change.New; !same(change.Old, change.New) {
+			*acc = change.New
+			if !same(change.Old, change.New) {
 				emit(change)
 			}
 			return reflect.ValueOf(acc).Elem().IsZero(), nil
-		})
+		},
+	})
+}
+
+// retractChange takes back a key's result, if it has one.
+func retractChange[K comparable, V any](key K, result V, emit func(Change[K, V])) {
+	if !reflect.ValueOf(&result).Elem().IsZero() {
+		emit(Change[K, V]{Key: key, Old: result})
+	}
 }
 
 // equality returns == where that cannot panic, and otherwise a function that is never true.
@@ -65,8 +75,9 @@ const maxTop = 10_000
 // Top adds a stage that keeps each key's first n values in the order of compare, and emits a Change whenever
 // a value gets in. Of values that compare equal, the earlier comes first. The limit of n is 10,000.
 func Top[K comparable, T any](in Keyed[K, T], name string, n int, compare func(a, b T) int, opts ...Option) Stream[Change[K, []T]] {
-	out := addProcess(in, stageSpec{name, graph.Operator, ownFunction, opts, compare == nil},
-		func(_ *engine.Train, key K, top *[]T, v T, emit func(Change[K, []T])) (bool, error) {
+	out := addProcess(in, stageSpec{name, graph.Operator, ownFunction | revising, opts, compare == nil}, processLogic[K, T, []T, Change[K, []T]]{
+		retract: retractChange[K, []T],
+		step: func(_ *engine.Train, key K, top *[]T, v T, emit func(Change[K, []T])) (bool, error) {
 			old := *top
 			if len(old) >= n && compare(v, old[n-1]) >= 0 {
 				return false, nil
@@ -75,7 +86,8 @@ func Top[K comparable, T any](in Keyed[K, T], name string, n int, compare func(a
 			*top = slices.Concat(old[:place], []T{v}, old[place:min(len(old), n-1)])
 			emit(Change[K, []T]{key, old, *top})
 			return false, nil
-		})
+		},
+	})
 	if n < 1 || n > maxTop {
 		out.problem("keeps the top %d; that must be from 1 to %d", n, maxTop)
 	}
@@ -85,11 +97,13 @@ func Top[K comparable, T any](in Keyed[K, T], name string, n int, compare func(a
 // Distinct adds a stage that passes on each key's first value. With [EventTTL] or [StateTTL],
 // it forgets a key that has not been repeated for so long.
 func Distinct[K comparable, T any](in Keyed[K, T], name string, opts ...Option) Stream[T] {
-	return addProcess(in, stageSpec{name, graph.Operator, ownFunction, opts, false}, func(_ *engine.Train, _ K, seen *bool, v T, emit func(T)) (bool, error) {
-		if !*seen {
-			*seen = true
-			emit(v)
-		}
-		return false, nil
+	return addProcess(in, stageSpec{name, graph.Operator, ownFunction, opts, false}, processLogic[K, T, bool, T]{
+		step: func(_ *engine.Train, _ K, seen *bool, v T, emit func(T)) (bool, error) {
+			if !*seen {
+				*seen = true
+				emit(v)
+			}
+			return false, nil
+		},
 	})
 }

@@ -20,11 +20,14 @@ func Filter[T any](in Stream[T], name string, keep func(T) bool, opts ...Option)
 }
 
 // FlatMap adds a stage that emits any number of values for each one. Its emit
-// waits for room, so memory stays bounded however many that is.
+// waits for room, so memory stays bounded however many that is. Under
+// [Retry] they wait in memory until the call has succeeded.
 func FlatMap[T, U any](in Stream[T], name string, fn func(ctx context.Context, v T, emit func(U)) error, opts ...Option) Stream[U] {
 	spec := stageSpec{name, graph.Operator, perMessage | splitting, opts, fn == nil}
-	return addStateless(in, spec, engine.Handler[T, U]{
-		Value: func(t *engine.Train, v T, emit func(U)) error { return fn(t.Context, v, emit) },
+	return addOperator(in, keying[T]{}, spec, func(stage *graph.Stage) engine.Handler[T, U] {
+		return engine.Handler[T, U]{
+			Value: wholeAttempts(stage, func(t *engine.Train, v T, emit func(U)) error { return fn(t.Context, v, emit) }),
+		}
 	})
 }
 

@@ -58,8 +58,9 @@ func (g *guard[U]) release(emit func(U)) {
 	}
 }
 
-// guarding has a handler run under its guard, and lets a part of each of its objects be read.
-func guarding[K comparable, S, P, T, U any](g *guard[U], table *state.Table[K, *S], part func(*S) *P, h engine.Handler[T, U]) engine.Handler[T, U] {
+// guarding has a handler run under its guard, and lets its state be read through look. That
+// returns nil for a key that has none, and must move nothing that a call may hold.
+func guarding[K comparable, S, T, U any](g *guard[U], look func(K) *S, h engine.Handler[T, U]) engine.Handler[T, U] {
 	if g == nil {
 		return h
 	}
@@ -76,16 +77,16 @@ func guarding[K comparable, S, P, T, U any](g *guard[U], table *state.Table[K, *
 		return advance(t, emit)
 	}
 	h.State.Guard = &g.Mutex
-	h.State.Reader = &state.Reader{Key: reflect.TypeFor[K](), Value: reflect.TypeFor[P](), Read: func(encoded []byte) ([]byte, bool, error) {
+	h.State.Reader = &state.Reader{Key: reflect.TypeFor[K](), Value: reflect.TypeFor[S](), Read: func(encoded []byte) ([]byte, bool, error) {
 		key, err := codec.Unmarshal[K](encoded)
 		if err != nil {
 			return nil, false, err
 		}
-		entry := table.Look(key)
-		if entry == nil {
+		kept := look(key)
+		if kept == nil {
 			return nil, false, nil
 		}
-		encoded, err = codec.Marshal(*part(entry.Value))
+		encoded, err = codec.Marshal(*kept)
 		return encoded, true, err
 	}}
 	return h

@@ -11,6 +11,11 @@ import (
 // Retry calls a function that has failed up to n more times, each after backoff, unless its error is [Permanent].
 // No worker is held meanwhile. In an [Unordered] stage other messages go on, and below [Classes]
 // those of other classes. Otherwise the replica waits, so that order is kept.
+//
+// A failed attempt, the last included, emits nothing, and leaves a key's state, timer and TTL as they were. So a call's
+// output, of up to 1,048,576 values, waits in memory until it returns. A keyed stage copies the key's state, and all that
+// it points to, before each call. Deploy refuses a state with a function, a channel, an interface or a type of package
+// sync, unless the field is tagged `cbor:"-"`, which leaves what is behind it alone, or its type has MarshalBinary.
 func Retry(n int, backoff time.Duration) Option {
 	return Option{
 		name: fmt.Sprintf("Retry(%d, %v)", n, backoff), needs: retriable, meantFor: "stages that can call their function again",

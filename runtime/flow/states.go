@@ -20,16 +20,14 @@ func newStates[K comparable, S, P any](ttl time.Duration, durable bool, part fun
 	return &states[K, S]{Table: state.NewObjectTable[K](durable, part), ttl: ttl}
 }
 
-// open returns a key's state, which is new if the last has expired.
-func (s *states[K, S]) open(key K, now time.Duration) (state.ID, *S) {
-	if s.ttl > 0 {
-		s.expire(now)
-	}
+// add returns a key's state, which it makes if need be.
+func (s *states[K, S]) add(key K) (_ state.ID, _ *S, isNew bool) {
 	id, object := s.Open(key)
-	if *object == nil {
+	isNew = *object == nil
+	if isNew {
 		*object = new(S)
 	}
-	return id, *object
+	return id, *object, isNew
 }
 
 // use has a key's TTL count from now.
@@ -45,14 +43,20 @@ func (s *states[K, S]) forget(id state.ID) {
 }
 
 // expire forgets the keys that have been idle for the TTL, and returns when it
-// is next worth calling.
-func (s *states[K, S]) expire(now time.Duration) time.Duration {
+// is next worth calling. It tells expired of each, unless that is nil.
+func (s *states[K, S]) expire(now time.Duration, expired func(K, S)) time.Duration {
 	for id, usedAt := s.idle.Oldest(); id != 0; id, usedAt = s.idle.Oldest() {
 		if left := s.ttl - (now - usedAt); left > 0 {
-			// open expires keys too, so the timer need only free memory, and may be coarse.
+			// A value finds out by itself that its key has expired, so the timer may be coarse.
 			return now + min(max(left, s.ttl/8), 24*time.Hour)
 		}
+		if expired == nil {
+			s.forget(id)
+			continue
+		}
+		entry := s.Get(id)
 		s.forget(id)
+		expired(entry.Key, *entry.Value)
 	}
 	return message.Never
 }

@@ -41,7 +41,7 @@ func (s *Slot[K, S]) Delete() {
 func (s *Slot[K, S]) Now() time.Time { return unixTime(s.now) }
 
 // Final reports whether the timer is firing before its time, because the input
-// has ended or the job is draining. It will not fire again.
+// has ended or the job is draining. It will not fire again. The key's state stays, unless the call deletes it.
 func (s *Slot[K, S]) Final() bool { return s.final }
 
 // ProcessTimed is [Process] with a timer for each key. It calls onValue for each
@@ -55,18 +55,24 @@ func ProcessTimed[K comparable, T, S, U any](in Keyed[K, T], name string,
 	onValue func(context.Context, *Slot[K, S], T, func(U)) error,
 	onTimer func(context.Context, *Slot[K, S], func(U)) error, opts ...Option) Stream[U] {
 	spec := stageSpec{name, graph.Operator, perMessage&^reorderable | stateful | keeping, opts, onValue == nil || onTimer == nil}
-	out := timeStage(in.stream, addOperator(in.stream, in.keying(), spec, func(stage *graph.Stage) engine.Handler[T, U] {
-		states := newStates[K](stage.StateTTL, in.stream.durable(), stateIn[K, S])
-		p := &timedProcess[K, T, S, U]{
-			slots: slots[K, S]{states: states, clock: newStageClock(in.stream.origin), deferred: map[state.ID]int64{}},
-			key:   in.key, onValue: onValue, onTimer: onTimer, passed: message.BeforeTime,
-			inSequence: in.stream.inSequence, partitioned: in.stream.partitioned,
+	var stage *graph.Stage
+	out := timeStage(in.stream, addCode(in.stream, in.keying(), spec, func(running *engine.Stage) func() engine.Handler[T, U] {
+		return func() engine.Handler[T, U] {
+			states := newStates[K](stage.StateTTL, in.stream.durable(), stateIn[K, S])
+			p := &timedProcess[K, T, S, U]{
+				slots: slots[K, S]{states: states, clock: newStageClock(in.stream.origin), deferred: map[state.ID]int64{}},
+				key:   in.key, onValue: onValue, onTimer: onTimer, passed: message.BeforeTime,
+				guard: newGuard[U](stage), attempts: newAttempts[S, U](stage, running, true),
+				inSequence: in.stream.inSequence, partitioned: in.stream.partitioned,
+			}
+			return guarding(p.guard, p.look, engine.Handler[T, U]{Value: p.value, Advance: p.advance, State: p.state()})
 		}
-		p.guard = newGuard[U](stage)
-		return guarding(p.guard, states.Table, stateIn, engine.Handler[T, U]{Value: p.value, Advance: p.advance, State: p.state()})
 	}))
 	if out.flow != nil {
+		stage = out.stage()
+		stage.Revises = true
 		checkStateOptions(in.stream.origin, out)
+		checkUndo[S](out)
 	}
 	return out
 }
@@ -78,6 +84,7 @@ type timedProcess[K comparable, T, S, U any] struct {
 	onValue                 func(context.Context, *Slot[K, S], T, func(U)) error
 	onTimer                 func(context.Context, *Slot[K, S], func(U)) error
 	guard                   *guard[U]
+	attempts                *attempts[S, U]
 	inSequence, partitioned bool
 	passed                  int64          // the watermark that the stages below have been given
 	retrying                bool           // the current message has been to onValue before
@@ -86,12 +93,16 @@ type timedProcess[K comparable, T, S, U any] struct {
 
 func (p *timedProcess[K, T, S, U]) state() *state.Kept {
 	kept := keepStates(p.states, p.clock.durable, stateIn, &p.slots)
-	loadStates := kept.Loaded
-	kept.Kind, kept.Loaded = "a ProcessTimed", func(now time.Duration) {
-		loadStates(now)
+	kept.Kind = "a ProcessTimed"
+	kept = p.clock.keep(kept)
+	load := kept.Loaded
+	kept.Loaded = func(now time.Duration) {
+		saved := p.clock.watermark // which loading brings back, if it is ahead
+		load(now)
+		p.followClockBack(saved)
 		p.passed = p.clock.firedUpTo(p.timers.Next())
 	}
-	return p.clock.keep(kept)
+	return kept
 }
 
 func (p *timedProcess[K, T, S, U]) value(t *engine.Train, v T, emit func(U)) error {
@@ -116,10 +127,19 @@ func (p *timedProcess[K, T, S, U]) value(t *engine.Train, v T, emit func(U)) err
 	}
 
 	p.retrying = !t.GivesUp(nil)
-	id, slot := p.slot(p.key(v), t.Now)
-	slot.now = at
-	defer p.settle(t, id, slot)
-	err := p.onValue(ctx, slot, v, p.guard.holdBack(emit))
+	id, slot, isNew := p.slot(p.key(v), t.Now)
+	slot.now, slot.final = at, false
+	defer func() {
+		switch {
+		case !p.attempts.undidLast():
+			p.settle(t, id, slot)
+		case isNew:
+			p.forget(id)
+		default:
+			slot.moved, slot.deleted = false, false
+		}
+	}()
+	err := p.attempts.run(&slot.State, p.guard.holdBack(emit), func(emit func(U)) error { return p.onValue(ctx, slot, v, emit) })
 	p.retrying = err != nil && !t.GivesUp(err)
 	return err
 }
@@ -132,7 +152,7 @@ func (p *timedProcess[K, T, S, U]) advance(t *engine.Train, emit func(U)) error 
 	due, holding := p.timers.Next()
 	p.clock.passOn(t, due, holding, 0)
 	p.passed = max(p.passed, p.clock.firedUpTo(due, holding))
-	t.WakeAt = min(t.WakeAt, p.expire(t.Now))
+	t.WakeAt = min(t.WakeAt, p.expire(t.Now, nil))
 	return nil
 }
 
@@ -173,15 +193,20 @@ func (p *timedProcess[K, T, S, U]) fire(t *engine.Train, id state.ID, final bool
 	entry := p.At(id)
 	slot := entry.Value
 	slot.Key, slot.now, slot.final = entry.Key, due, final
+	emitFor(t, entry.Key)
+	defer endEmitFor(t)
+	err = engine.ErrGoexit // unless the function returns, or panics
 	defer func() {
 		t.Current = current
-		if err != nil && !t.GivesUp(err) {
+		if p.attempts.undidLast() {
 			slot.moved, slot.deleted = false, false
+		}
+		if err != nil && !t.GivesUp(err) {
 			return
 		}
 		p.timers.Cancel(id)
-		if final {
-			slot.Delete()
+		if final { // it may not be set again, but the state stays for a durable flow's next run
+			slot.WakeAt(time.Time{})
 		}
 		p.settle(t, id, slot)
 		// A periodic timer that has fallen behind would hold the end up for all the periods that it owes.
@@ -191,7 +216,7 @@ func (p *timedProcess[K, T, S, U]) fire(t *engine.Train, id state.ID, final bool
 	}()
 	defer message.Recover(&err)
 	defer p.guard.release(emit)
-	return p.onTimer(ctx, slot, p.guard.holdBack(emit))
+	return p.attempts.run(&slot.State, p.guard.holdBack(emit), func(emit func(U)) error { return p.onTimer(ctx, slot, emit) })
 }
 
 // instant returns a time that a user gave, as the stage counts it.

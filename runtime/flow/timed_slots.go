@@ -6,6 +6,7 @@ import (
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/state"
+	"github.com/actord/actord/internal/state/window"
 )
 
 // slots holds the keys of one replica of a ProcessTimed stage. A TTL spares those that have a timer.
@@ -17,18 +18,46 @@ type slots[K comparable, S any] struct {
 	deferred map[state.ID]int64
 }
 
-// slot returns a key's slot, which settle must be given afterwards.
-func (s *slots[K, S]) slot(key K, now time.Duration) (state.ID, *Slot[K, S]) {
-	id, slot := s.open(key, now)
+// slot returns a key's slot, which is new if the last has expired. Afterwards it must be given to settle, or forgotten.
+func (s *slots[K, S]) slot(key K, now time.Duration) (_ state.ID, _ *Slot[K, S], isNew bool) {
+	if s.ttl > 0 {
+		s.expire(now, nil)
+	}
+	id, slot, isNew := s.add(key)
 	slot.Key = key // the user can change it
-	return id, slot
+	return id, slot, isNew
+}
+
+// look returns a key's state for a query, or nil.
+func (s *slots[K, S]) look(key K) *S {
+	if entry := s.Look(key); entry != nil {
+		return &entry.Value.State
+	}
+	return nil
+}
+
+// followClockBack follows a restore in arrival time. If the clock now reads less than it did when the stage last ran, the timers were set
+// by one that was ahead. Each is then given the time that it had left, rather than wait for the clock to get there again.
+func (s *slots[K, S]) followClockBack(saved int64) {
+	const negligible = time.Second // as between two nodes
+	now := time.Now().UnixNano()
+	if s.clock.event || saved < window.Shift(now, negligible) {
+		return
+	}
+	for id := range s.All() {
+		if due, set := s.timers.At(id); set && due != message.AfterTime {
+			s.Journal.Touch(id)
+			s.timers.Set(id, window.Shift(due, time.Duration(now-saved)))
+		}
+	}
 }
 
 // settle acts on what a call did to its slot.
 func (s *slots[K, S]) settle(t *engine.Train, id state.ID, slot *Slot[K, S]) {
 	if slot.moved {
 		slot.moved = false
-		if delete(s.deferred, id); slot.wake.IsZero() {
+		delete(s.deferred, id)
+		if slot.wake.IsZero() {
 			s.timers.Cancel(id)
 		} else {
 			s.timers.Set(id, s.clock.instant(t, slot.wake))
