@@ -41,7 +41,7 @@ const timeout = time.Second
 
 func (r rig) connector() connector {
 	return map[string]connector{
-		"kafka": kafkaRig(r), "postgres": sqlRig(r), "sqlite": sqlRig(r), "nats": natsRig(r),
+		"kafka": kafkaRig(r), "postgres": sqlRig(r), "mysql": sqlRig(r), "sqlite": sqlRig(r), "nats": natsRig(r),
 		"growing file": fileRig(r), "files": fileRig(r),
 	}[r.Server]
 }
@@ -159,16 +159,14 @@ func testOutages(t *testing.T, server string) {
 	t.Cleanup(func() { control(t, "thaw", server); control(t, "start", server) })
 	tr := newTrial(t, server)
 	job, _ := tr.start(tr.Dir)
-	// A lone Kafka broker that is killed can itself lose the end of a transaction; see docs/servers.md.
-	end := map[bool]string{true: "halt", false: "kill"}[server == "kafka"]
-	for _, outage := range [][2]string{{"freeze", "thaw"}, {end, "start"}} {
+	for _, outage := range [][2]string{{"freeze", "thaw"}, {"kill", "start"}} {
 		tr.feed(10)
 		tr.settle(job)
 		for range 5 {
 			tr.feed(400)
 		}
 		control(t, outage[0], server)
-		if server == "postgres" { // whose input is a file
+		if server == "postgres" || server == "mysql" { // whose input is a file
 			tr.feed(10)
 		}
 		time.Sleep(4 * timeout)
