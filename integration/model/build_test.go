@@ -153,10 +153,7 @@ func (b *builder) attempt(ctx context.Context, s *step, v value) error {
 
 // firstAttempt fails once in each run, by an error, a panic or a timeout, if the step stumbles on the value.
 func (b *builder) firstAttempt(ctx context.Context, s *step, v value) error {
-	if !s.stumbles(v) {
-		return nil
-	}
-	if _, again := b.tried.LoadOrStore(s.idFor(v.ID), true); again {
+	if !s.stumbles(v) || !b.isFirstTry(s.idFor(v.ID)) {
 		return nil
 	}
 	if _, hasTimeout := ctx.Deadline(); hasTimeout {
@@ -167,6 +164,11 @@ func (b *builder) firstAttempt(ctx context.Context, s *step, v value) error {
 		panic(errBusy)
 	}
 	return errBusy
+}
+
+func (b *builder) isFirstTry(what string) bool {
+	_, again := b.tried.LoadOrStore(what, true)
+	return !again
 }
 
 // commit ends a stream in the destination of a name.

@@ -50,6 +50,7 @@ var (
 	refusing       = newTrait("refusing") // some values fail for good, and are skipped
 	slow           = newTrait("slow")
 	eventTTL       = newTrait("EventTTL")
+	retracting     = newTrait("RetractResult")
 	linked         = newTrait("linked") // its state has two pointers to one object
 	idling         = newTrait("IdleAfter")
 	advancing      = newTrait("AdvanceWhenIdle")

@@ -98,8 +98,8 @@ func (s *supply) set(instalments int, ended bool) {
 
 // log is a flow.Log of a source's partitions.
 type log struct {
+	*builder
 	source *step
-	supply *supply
 }
 
 func (l log) Partitions(ctx context.Context, _ map[string]int) (listing flow.Listing, err error) {
@@ -114,6 +114,7 @@ func (l log) Partitions(ctx context.Context, _ map[string]int) (listing flow.Lis
 
 func (l log) Read(ctx context.Context, to *flow.Partition[value, int]) error {
 	p := l.source.partitions[slices.IndexFunc(l.source.partitions, func(p *partition) bool { return p.name == to.Name() })]
+	const failsAt = 8
 	position, _ := to.Position()
 	for {
 		instalments, ended, changed := l.supply.now()
@@ -122,6 +123,9 @@ func (l log) Read(ctx context.Context, to *flow.Partition[value, int]) error {
 			if position == p.stallsAt {
 				to.LagUnknown()
 				wake.Sleep(ctx, outage)
+			}
+			if position == failsAt && l.source.has(retrying) && l.isFirstTry(p.name) {
+				return errBusy
 			}
 			if p.pause > 0 {
 				wake.Sleep(ctx, p.pause)

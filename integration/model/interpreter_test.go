@@ -204,8 +204,15 @@ func meansMerge(s *step, _ witness, in []stream) stream {
 
 // eachKey is the meaning of the operators that keep a state for each key, which starts as zero.
 // With an EventTTL, a key is forgotten once event time is that long past its latest value.
+// With RetractResult, its result is then taken back.
 func eachKey[S any](s *step, seen witness, in stream, call func(state *S, v value) (result value, emits bool)) (stream, map[int]*S) {
 	out, states, lives := below(in), map[int]*S{}, map[int]life{}
+	forget := func(key int) {
+		if states[key] != nil && s.has(retracting) {
+			out.emit(s.retracted(lives[key].lastID), s.lineFor(key))
+		}
+		delete(states, key)
+	}
 	for _, e := range seen.arrivals(s, in) {
 		if s.refuses(e.value) {
 			continue
@@ -215,14 +222,15 @@ func eachKey[S any](s *step, seen witness, in stream, call func(state *S, v valu
 			if at >= farFuture && s.future { // it expires nothing
 				at = e.mark
 			}
-			if lives[e.Key].isTooLateFor(s, seen, at, e) {
+			l := lives[e.Key]
+			if l.isTooLateFor(s, seen, at, e) {
 				out.setAside(e)
 				continue
 			}
-			if lives[e.Key].end() <= at {
-				delete(states, e.Key)
+			if l.end() <= at {
+				forget(e.Key)
 			}
-			lives[e.Key] = append(lives[e.Key], max(lives[e.Key].end(), at+s.ttl()))
+			lives[e.Key] = life{append(l.ends, max(l.end(), at+s.ttl())), e.ID}
 		}
 		if states[e.Key] == nil {
 			states[e.Key] = new(S)
@@ -231,22 +239,29 @@ func eachKey[S any](s *step, seen witness, in stream, call func(state *S, v valu
 			out.pass(e, result, s.lineFor(e.Key))
 		}
 	}
-	for key, life := range lives {
-		if life.end() <= in.watermark {
-			delete(states, key)
+	for key, l := range lives {
+		_, expired := seen.byID[s.retracted(l.lastID).ID]
+		if in.watermark != endOfTime { // the end of input need expire nothing
+			expired = seen.releases(out, l.end(), s.retracted(l.lastID))
+		}
+		if expired {
+			forget(key)
 		}
 	}
 	return out, states
 }
 
-// life has the time at which a key was to expire, after each of its values.
-type life []int64
+// life is a key's history under an EventTTL.
+type life struct {
+	ends   []int64 // when it was to expire, after each of its values
+	lastID string
+}
 
 func (l life) end() int64 {
-	if len(l) == 0 {
+	if len(l.ends) == 0 {
 		return beforeTime
 	}
-	return l[len(l)-1]
+	return l.ends[len(l.ends)-1]
 }
 
 // isTooLateFor reports whether a value is older than the TTL allows, or belongs to a state that has been forgotten.
@@ -255,7 +270,7 @@ func (l life) isTooLateFor(s *step, seen witness, at int64, e event) bool {
 	wasForgotten := func(end int64) bool { return at < end && end <= e.mark }
 	_, hasResult := seen.byID[s.idFor(e.ID)]
 	mayHaveComeSooner := !hasResult && (!s.inputs[0].serial || s.has(unordered))
-	return at+s.ttl() <= e.mark || wasForgotten(l.end()) || mayHaveComeSooner && slices.ContainsFunc(l, wasForgotten)
+	return at+s.ttl() <= e.mark || wasForgotten(l.end()) || mayHaveComeSooner && slices.ContainsFunc(l.ends, wasForgotten)
 }
 
 func meansProcess(s *step, seen witness, in []stream) stream {
@@ -263,7 +278,7 @@ func meansProcess(s *step, seen witness, in []stream) stream {
 		*t = t.then(v)
 		return s.result(v, t.digest()), true
 	})
-	if !s.isQueryable() || s.has(eventTTL) && out.mayBeIdle {
+	if !s.isQueryable() || s.has(eventTTL) && (out.mayBeIdle || out.watermark == endOfTime) {
 		return out
 	}
 	out.states = map[int]tally{}

@@ -186,6 +186,33 @@ func meansTimers(s *step, seen witness, in []stream) stream {
 	return out
 }
 
+// meansWatch is that of a ProcessTimed that reports and forgets a key which has been silent for a span. A timer fires
+// before any value whose watermark has reached it. Only one that no watermark had reached may fire as Final.
+func meansWatch(s *step, seen witness, in []stream) stream {
+	out, watches, mark := below(in...), map[int]watch{}, int64(beforeTime)
+	for _, e := range in[0].events {
+		mark = e.mark
+		for key, w := range watches {
+			if w.Last.At+s.span() <= mark {
+				out.emit(s.silence(w.Last, w.Tally, false), s.lineFor(key))
+				delete(watches, key)
+			}
+		}
+		watches[e.Key] = watch{e.value, watches[e.Key].Tally.then(e.value)}
+		out.emit(s.result(e.value, watches[e.Key].Tally.digest()), s.lineFor(e.Key))
+	}
+	for key, w := range watches {
+		due, report := w.Last.At+s.span(), s.silence(w.Last, w.Tally, false)
+		if out.watermark == endOfTime && due > mark {
+			report = seen.either(s.silence(w.Last, w.Tally, true), report)
+		}
+		if seen.releases(out, due, report) {
+			out.emit(report, s.lineFor(key))
+		}
+	}
+	return out
+}
+
 // meansJoin emits each pair at once. Both ends of the interval count.
 func meansJoin(s *step, _ witness, in []stream) stream {
 	out := below(in...)
@@ -255,7 +282,8 @@ func meansLookup(s *step, seen witness, in []stream) stream {
 				replaced = replaced || isNewer && mustHaveCome(other)
 			}
 			if !replaced {
-				allowed = append(allowed, s.lookedUp(v.value, row.value, s.has(broadcast) || !isDeletion(row.value)))
+				isGone := !s.has(broadcast) && isDeletion(row.value) || s.has(eventTTL) && row.At+s.ttl() <= v.At
+				allowed = append(allowed, s.lookedUp(v.value, row.value, !isGone))
 			}
 		}
 		if result := seen.either(allowed...); !rowsAreTimed || seen.releases(out, v.At+1, result) {

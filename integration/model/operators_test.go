@@ -36,7 +36,7 @@ type operator struct {
 var operators = []*operator{
 	mapping, filtering, flatMapping, tryMapping, calling, acting, merging, classing, sharing,
 	processing, processing, processing, aggregating, aggregating, ranking, deduplicating, batching, batching,
-	windowing, windowing, earlyWindowing, earlyWindowing, sessions, timing, timing, arrivalWindowing,
+	windowing, windowing, earlyWindowing, earlyWindowing, sessions, timing, timing, watching, watching, arrivalWindowing,
 	joining, leftJoining, joiningAll, lookingUp, lookingUp, lookingUp,
 	sinking, sinking, committingAtOnce, overflowing,
 }
@@ -86,13 +86,13 @@ var flatMapping = &operator{
 	name: "flatmap", inputs: 1, means: meansFlatMap, draw: drawCalls,
 	build: func(b *builder, s *step, in []values) values {
 		return flow.FlatMap(in[0], s.name, func(ctx context.Context, v value, emit func(value)) error {
-			if err := b.attempt(ctx, s, v); err != nil {
-				return err
+			if s.refuses(v) && !s.has(retrying) { // only Retry takes back what a failed attempt has emitted
+				return errRefused
 			}
 			for _, piece := range s.pieces(v) {
 				emit(piece)
 			}
-			return nil
+			return b.attempt(ctx, s, v)
 		}, b.options(s)...)
 	},
 }
@@ -193,7 +193,9 @@ func drawKeyed(g generator, s *step, eachHasResult bool) bool {
 	if s.future { // such a value counts as of the watermark, which among several partitions depends on timing
 		isKnown = s.serial && !g.idles
 	}
-	s.give(eventTTL, s.timed && isKnown && !s.has(refusing) && g.oneIn(2))
+	if s.give(eventTTL, s.timed && isKnown && !s.has(refusing) && g.oneIn(2)) {
+		s.give(sideOutput, g.oneIn(2))
+	}
 	s.serial = false
 	return true
 }
@@ -201,10 +203,23 @@ func drawKeyed(g generator, s *step, eachHasResult bool) bool {
 // keyedOptions may add a StateTTL that is longer than any scenario, which must forget nothing.
 func (b *builder) keyedOptions(s *step, opts ...flow.Option) []flow.Option {
 	opts = slices.Clone(opts)
-	if !s.has(eventTTL) && s.size%3 == 0 {
+	if s.hasStateTTL() {
 		opts = append(opts, flow.StateTTL(24*time.Hour))
 	}
 	return b.options(s, opts...)
+}
+
+func (s *step) hasStateTTL() bool { return !s.has(eventTTL) && s.size%3 == 0 }
+
+// changeOptions are those of a stage that emits changes. With a TTL, it must say what becomes of a forgotten result.
+func (b *builder) changeOptions(s *step) []flow.Option {
+	switch {
+	case s.has(retracting):
+		return b.keyedOptions(s, flow.OnExpiry(flow.RetractResult))
+	case s.has(eventTTL) || s.hasStateTTL():
+		return b.keyedOptions(s, flow.OnExpiry(flow.KeepResult))
+	}
+	return b.keyedOptions(s)
 }
 
 var processing = &operator{
@@ -213,14 +228,20 @@ var processing = &operator{
 		s.give(linked, g.oneIn(3))
 		return drawCalls(g, s) && drawKeyed(g, s, true)
 	},
-	build: func(b *builder, s *step, in []values) values { return b.layoutOf(s).build(b, s, in[0]) },
+	build: func(b *builder, s *step, in []values) values {
+		return keepLate(b, s, b.layoutOf(s).process(b, s, in[0]))
+	},
 }
 
 var aggregating = &operator{
 	name: "aggregate", inputs: 1, means: meansAggregate, chooses: true,
-	draw: func(g generator, s *step) bool { return drawKeyed(g, s, true) },
+	draw: func(g generator, s *step) bool {
+		drawKeyed(g, s, true)
+		s.terminal = s.give(retracting, s.has(eventTTL) && g.oneIn(2))
+		return true
+	},
 	build: func(b *builder, s *step, in []values) values {
-		changes := flow.Aggregate(byKey(in[0]), s.name, total, b.keyedOptions(s)...)
+		changes := keepLate(b, s, flow.Aggregate(byKey(in[0]), s.name, total, b.changeOptions(s)...))
 		return asValues(b, s, changes, func(c flow.Change[int, value]) value { return s.changed(c.Old, c.New) })
 	},
 }
@@ -229,7 +250,7 @@ var ranking = &operator{
 	name: "top", inputs: 1, means: meansTop, chooses: true,
 	draw: func(g generator, s *step) bool { return drawKeyed(g, s, false) },
 	build: func(b *builder, s *step, in []values) values {
-		changes := flow.Top(byKey(in[0]), s.name, s.size, byRank, b.keyedOptions(s)...)
+		changes := keepLate(b, s, flow.Top(byKey(in[0]), s.name, s.size, byRank, b.changeOptions(s)...))
 		return asValues(b, s, changes, func(c flow.Change[int, []value]) value { return s.entered(c.Old, c.New) })
 	},
 }
@@ -238,7 +259,7 @@ var deduplicating = &operator{
 	name: "distinct", inputs: 1, means: meansDistinct, chooses: true,
 	draw: func(g generator, s *step) bool { return drawKeyed(g, s, false) },
 	build: func(b *builder, s *step, in []values) values {
-		return asValues(b, s, flow.Distinct(byKey(in[0]), s.name, b.keyedOptions(s)...), s.renamed)
+		return asValues(b, s, keepLate(b, s, flow.Distinct(byKey(in[0]), s.name, b.keyedOptions(s)...)), s.renamed)
 	},
 }
 

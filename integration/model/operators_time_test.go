@@ -72,16 +72,11 @@ var windowing = &operator{
 	name: "window", inputs: 1, means: meansWindow, chooses: true,
 	draw: func(g generator, s *step) bool {
 		suits := drawWindows(g, s)
+		s.give(linked, g.oneIn(4))
 		s.give(combining, s.has(sliding) && g.oneIn(2))
 		return suits
 	},
-	build: func(b *builder, s *step, in []values) values {
-		opts := b.options(s)
-		if s.has(combining) {
-			opts = append(opts, flow.Combine(tally.merge))
-		}
-		return asValues(b, s, keepLate(b, s, flow.Window(byKey(in[0]), s.name, s.windows(), tally.plus, opts...)), s.fromPane)
-	},
+	build: func(b *builder, s *step, in []values) values { return b.layoutOf(s).window(b, s, in[0]) },
 }
 
 var earlyWindowing = &operator{
@@ -130,6 +125,7 @@ var batching = &operator{
 	name: "batch", inputs: 1, means: meansBatch, chooses: true,
 	draw: func(g generator, s *step) bool {
 		s.give(slow, g.oneIn(2))
+		s.serial = false // its values lose their own marks
 		return !s.timed || !s.tardy
 	},
 	build: func(b *builder, s *step, in []values) values {
@@ -217,6 +213,36 @@ func buildTimers(b *builder, s *step, in []values) values {
 	return flow.ProcessTimed(byKey(in[0]), s.name, onValue, onTimer, b.keyedOptions(s)...)
 }
 
+// watch is the state of a key that is watched for silence.
+type watch struct {
+	Last  value
+	Tally tally
+}
+
+// watching shows how timers and values interleave, which is promised for a stream that has one line.
+var watching = &operator{
+	name: "watch", inputs: 1, means: meansWatch, chooses: true,
+	draw: func(g generator, s *step) bool {
+		s.terminal = true
+		s.give(retrying, g.oneIn(3))
+		return s.timed && s.serial
+	},
+	build: func(b *builder, s *step, in []values) values {
+		type slot = flow.Slot[int, watch]
+		return flow.ProcessTimed(byKey(in[0]), s.name, func(ctx context.Context, slot *slot, v value, emit func(value)) error {
+			slot.State = watch{v, slot.State.Tally.then(v)}
+			slot.WakeAt(slot.Now().Add(time.Duration(s.span())))
+			emit(s.result(v, slot.State.Tally.digest()))
+			return b.attempt(ctx, s, v)
+		}, func(ctx context.Context, slot *slot, emit func(value)) error {
+			report := s.silence(slot.State.Last, slot.State.Tally, slot.Final())
+			emit(report)
+			slot.Delete()
+			return b.attempt(ctx, s, report)
+		}, b.keyedOptions(s)...)
+	},
+}
+
 // drawPairs is for the operators that pair each left with some of the rights.
 func drawPairs(g generator, s *step, rightsForEach int) bool {
 	s.volume *= 1 + rightsForEach
@@ -272,7 +298,10 @@ var joiningAll = &operator{
 var lookingUp = &operator{
 	name: "lookup", inputs: 2, means: meansLookup, chooses: true,
 	draw: func(g generator, s *step) bool {
-		s.give(broadcast, g.oneIn(3))
+		rows := s.inputs[1]
+		if !s.give(broadcast, g.oneIn(3)) {
+			s.give(eventTTL, rows.timed && !rows.tardy && !s.future && g.oneIn(3))
+		}
 		return (s.timed || !s.inputs[1].timed) && drawHolder(g, s)
 	},
 	build: func(b *builder, s *step, in []values) values {

@@ -16,6 +16,7 @@ var fromLog = &operator{
 	draw: func(g generator, s *step) bool {
 		g.drawPartitions(s, g.between(1, 3), g.instalments)
 		s.give(slow, g.oneIn(6))
+		s.give(retrying, g.oneIn(6))
 		return true
 	},
 	build: func(b *builder, s *step, _ []values) values {
@@ -23,7 +24,10 @@ var fromLog = &operator{
 		if b.dice.oneIn(4) {
 			opts = append(opts, flow.Divisible())
 		}
-		return flow.FromLog(b.flow, s.name, func(flow.Site) flow.Log[value, int] { return log{s, b.supply} }, opts...)
+		if s.has(retrying) {
+			opts = append(opts, flow.Retry(len(s.partitions), outage))
+		}
+		return flow.FromLog(b.flow, s.name, func(flow.Site) flow.Log[value, int] { return log{b, s} }, opts...)
 	},
 }
 

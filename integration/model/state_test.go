@@ -8,7 +8,7 @@ import (
 	"github.com/actord/actord/runtime/flow"
 )
 
-// This file has the types in which a Process keeps its tally. Upgrades go from one to the next.
+// This file has the types in which a Process or a Window keeps its tally. Upgrades go from one to the next.
 
 // holder is a pointer to such a type.
 type holder[S any] interface {
@@ -73,9 +73,10 @@ func (s *linkedState) store(t tally) {
 	*s.Current = t
 }
 
-// layout is a Process with one of those types.
+// layout builds stages that keep one of those types.
 type layout interface {
-	build(b *builder, s *step, in values) values
+	process(b *builder, s *step, in values) values
+	window(b *builder, s *step, in values) values
 	query(w *world, s *step, key int) (t tally, found bool, err error)
 }
 
@@ -83,7 +84,7 @@ func (w *world) layoutOf(s *step) layout {
 	switch {
 	case s.has(linked):
 		return layoutAs[linkedState, *linkedState]{}
-	case w.version == 0:
+	case w.version == 0, s.operator.name == "window" && s.labelled: // panes that wait in a checkpoint cannot be migrated
 		return layoutAs[firstState, *firstState]{}
 	case w.version == 1:
 		return layoutAs[widerState, *widerState]{}
@@ -93,8 +94,8 @@ func (w *world) layoutOf(s *step) layout {
 
 type layoutAs[S any, H holder[S]] struct{ migrations []flow.Option }
 
-// build has a failing attempt change the state and emit first, if the stage has Retry. Neither may be left.
-func (l layoutAs[S, H]) build(b *builder, s *step, in values) values {
+// process has a failing attempt change the state and emit first, if the stage has Retry. Neither may be left.
+func (l layoutAs[S, H]) process(b *builder, s *step, in values) values {
 	opts := b.keyedOptions(s, l.migrations...)
 	if s.isQueryable() {
 		opts = append(opts, flow.Queryable())
@@ -108,6 +109,23 @@ func (l layoutAs[S, H]) build(b *builder, s *step, in values) values {
 		emit(s.result(v, t.digest()))
 		return b.attempt(ctx, s, v)
 	}, opts...)
+}
+
+func (l layoutAs[S, H]) window(b *builder, s *step, in values) values {
+	opts := b.options(s, l.migrations...)
+	if s.has(combining) {
+		opts = append(opts, flow.Combine(func(acc, other S) S {
+			H(&acc).store(H(&acc).load().merge(H(&other).load()))
+			return acc
+		}))
+	}
+	panes := flow.Window(byKey(in), s.name, s.windows(), func(acc S, v value) S {
+		H(&acc).store(H(&acc).load().plus(v))
+		return acc
+	}, opts...)
+	return asValues(b, s, keepLate(b, s, panes), func(p flow.Pane[int, S]) value {
+		return s.pane(p.Key, p.Start.UnixNano(), p.End.UnixNano(), H(&p.Value).load())
+	})
 }
 
 func (layoutAs[S, H]) query(w *world, s *step, key int) (tally, bool, error) {

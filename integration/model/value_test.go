@@ -116,7 +116,23 @@ func (s *step) update(pane value, early bool) value {
 // total is the fold of an Aggregate. The result names the last value, so that a Change shows its cause.
 func total(acc, v value) value { return value{v.ID, v.Key, v.At, mix(acc.N, v.N)} }
 
-func (s *step) changed(before, after value) value { return s.result(after, before.N) }
+func (s *step) changed(before, after value) value {
+	if after == (value{}) {
+		return s.retracted(before.ID)
+	}
+	return s.result(after, before.N)
+}
+
+func (s *step) retracted(lastID string) value { return value{ID: s.idFor(lastID + " expired")} }
+
+// silence returns what a watch reports of a key whose last value was v.
+func (s *step) silence(v value, t tally, final bool) value {
+	v.ID += " silent"
+	if final {
+		v.N++
+	}
+	return s.result(v, t.digest())
+}
 
 // byRank is the order of a Top. Many values tie.
 func byRank(a, b value) int { return cmp.Compare(a.N%16, b.N%16) }
