@@ -15,7 +15,7 @@ func (w *world) read(source *step) stream {
 	}
 	for _, p := range source.partitions {
 		for i, v := range p.upTo(w.instalments) {
-			out.events = append(out.events, event{v, beforeTime, p.name, i < len(p.instalments[0])})
+			out.events = append(out.events, event{v, beforeTime, line{name: p.name}, i < len(p.instalments[0])})
 		}
 	}
 	return out
@@ -82,13 +82,13 @@ func differences(name string, got []value, want []event) (faults []string) {
 		return faults
 	}
 
-	places, previous := map[value]int{}, map[string]value{}
+	places, previous := map[value]int{}, map[line]value{}
 	for i, v := range got {
 		places[v] = i
 	}
 	for _, e := range want {
-		if earlier, ok := previous[e.line]; ok && e.line != "" && places[earlier] > places[e.value] {
-			return []string{fmt.Sprintf("%s is out of order: in line %s, %v overtook %v", name, e.line, e.value, earlier)}
+		if earlier, ok := previous[e.line]; ok && e.line != noLine && places[earlier] > places[e.value] {
+			return []string{fmt.Sprintf("%s is out of order: in line %s, %v overtook %v", name, e.line.name, e.value, earlier)}
 		}
 		previous[e.line] = e.value
 	}

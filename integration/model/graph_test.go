@@ -61,6 +61,7 @@ var (
 	weekly         = newTrait("Weekly")
 	monthly        = newTrait("Monthly")
 	offset         = newTrait("Offset")
+	overlapping    = newTrait("overlapping") // a sink that has replicas, and must still get the results of a key in order
 	broadcast      = newTrait("Broadcast")
 	sideOutput     = newTrait("side output") // its late values or failures are committed too
 )

@@ -22,11 +22,26 @@ type event struct {
 	value
 	// mark is the watermark that the value's own partition had when the value got its time. It decides what is late.
 	mark int64
-	// line names the events whose order is promised: those of one line keep the order that they have in their
-	// stream. The empty name promises nothing.
-	line string
+	line line
 	// initial says that it was in its source when the flow first ran, so a table has not loaded without it.
 	initial bool
+}
+
+// line names the events whose order is promised: those of one line keep the order that they have in their stream.
+type line struct {
+	name string
+	// ofKey says that they are a keyed stage's results for one key, which no class or tenant parts.
+	ofKey bool
+}
+
+var noLine line // promises nothing
+
+// within returns the line of a part of the events.
+func (l line) within(part string) line {
+	if l == noLine {
+		return noLine
+	}
+	return line{l.name + "/" + part, l.ofKey}
 }
 
 // stream is all that a step has emitted, once the flow has done all that it can with its input so far.
@@ -78,27 +93,27 @@ func below(inputs ...stream) stream {
 }
 
 // pass emits a value that has the time and the place of the event that caused it.
-func (out *stream) pass(cause event, v value, line string) {
+func (out *stream) pass(cause event, v value, line line) {
 	out.events = append(out.events, event{v, cause.mark, line, cause.initial})
 }
 
 // emit emits a value that a stage has made of what it held. Such a value is never late.
-func (out *stream) emit(v value, line string) {
+func (out *stream) emit(v value, line line) {
 	out.events = append(out.events, event{value: v, mark: beforeTime, line: line})
 }
 
 func (out *stream) setAside(e event) { out.side = append(out.side, event{value: e.value}) }
 
 // lineOf returns the line that an event is in when a step takes it.
-func (s *step) lineOf(e event) string {
+func (s *step) lineOf(e event) line {
 	if s.has(unordered) {
-		return ""
+		return noLine
 	}
 	return e.line
 }
 
 // lineFor returns the line of a keyed step's results for one key. They keep the order in which they were made.
-func (s *step) lineFor(key int) string { return fmt.Sprint(s.name, "/key", key) }
+func (s *step) lineFor(key int) line { return line{fmt.Sprint(s.name, "/key", key), true} }
 
 // either returns the result that the runtime chose, if it is among those allowed, and otherwise the first of those.
 func (w witness) either(allowed ...value) value {
@@ -129,7 +144,7 @@ func (w witness) arrivals(s *step, in stream) (ordered []event) {
 		}
 		cause := in.events[i]
 		for j, earlier := range in.events[:i] {
-			if earlier.Key == cause.Key && earlier.line == cause.line && s.lineOf(cause) != "" {
+			if earlier.Key == cause.Key && earlier.line == cause.line && s.lineOf(cause) != noLine {
 				take(j)
 			}
 		}
@@ -174,22 +189,27 @@ var (
 	meansNothing = eachValue(func(_ *step, v value) []value { return []value{v} })
 )
 
-// splitLines is the meaning of what lets some values overtake others. Those that have one label keep their order.
-func splitLines(label func(value) string) meaning {
+// meansLabels is that of Classes and FairBy. Values that have one label keep their order, as do the results of one key.
+func meansLabels(label func(value) string) meaning {
 	return func(_ *step, _ witness, in []stream) stream {
 		out := below(in...)
 		for _, e := range in[0].events {
-			out.pass(e, e.value, within(e.line, label(e.value)))
+			if !e.line.ofKey {
+				e.line = e.line.within(label(e.value))
+			}
+			out.events = append(out.events, e)
 		}
 		return out
 	}
 }
 
-func within(line, part string) string {
-	if line == "" {
-		return ""
+// meansActor is that of a Map that keeps the order only of the values of one key.
+func meansActor(s *step, seen witness, in []stream) stream {
+	byKey := below(in...)
+	for _, e := range in[0].events {
+		byKey.pass(e, e.value, e.line.within(fmt.Sprint("key", e.Key)))
 	}
-	return line + "/" + part
+	return meansMap(s, seen, []stream{byKey})
 }
 
 // meansMerge keeps the order of each input, and promises none between them.
@@ -197,7 +217,7 @@ func meansMerge(s *step, _ witness, in []stream) stream {
 	out := below(in...)
 	out.events = slices.Clone(in[0].events)
 	for _, e := range in[1].events {
-		out.pass(e, s.renamed(e.value), within(e.line, s.name))
+		out.pass(e, s.renamed(e.value), e.line.within(s.name))
 	}
 	return out
 }
@@ -333,7 +353,7 @@ func meansBatch(s *step, seen witness, in []stream) stream {
 func meansHolding(s *step, _ witness, in []stream) stream {
 	out := below(in...)
 	for _, e := range in[0].events {
-		out.emit(s.renamed(e.value), "")
+		out.emit(s.renamed(e.value), noLine)
 	}
 	return out
 }
@@ -343,7 +363,7 @@ func meansJoinAll(s *step, _ witness, in []stream) stream {
 	for _, l := range in[0].events {
 		for _, r := range in[1].events {
 			if l.Key == r.Key {
-				out.emit(s.pair(l.value, r.value), "")
+				out.emit(s.pair(l.value, r.value), noLine)
 			}
 		}
 	}

@@ -19,9 +19,9 @@ func meansEventTime(s *step, _ witness, in []stream) stream {
 	}
 	for _, e := range in[0].events {
 		if e.At < farFuture || s.has(trustingFuture) {
-			marks[e.line] = max(marks[e.line], e.At-s.lateness())
+			marks[e.line.name] = max(marks[e.line.name], e.At-s.lateness())
 		}
-		e.mark = marks[e.line]
+		e.mark = marks[e.line.name]
 		out.events = append(out.events, e)
 	}
 	out.mayBeIdle = s.has(idling)
@@ -141,11 +141,11 @@ func meansEarlyWindow(s *step, seen witness, in []stream) stream {
 		early, final := s.update(result, true), s.update(result, false)
 		switch {
 		case p.end <= out.watermark:
-			out.emit(final, "")
+			out.emit(final, noLine)
 		case out.mayBeIdle:
-			out.emit(seen.either(early, final), "")
+			out.emit(seen.either(early, final), noLine)
 		default:
-			out.emit(early, "")
+			out.emit(early, noLine)
 		}
 	}
 	return out
@@ -180,7 +180,7 @@ func meansTimers(s *step, seen witness, in []stream) stream {
 			result.At = min(due, emitted.At)
 		}
 		if seen.releases(out, due, result) {
-			out.emit(result, "")
+			out.emit(result, noLine)
 		}
 	}
 	return out
@@ -220,7 +220,7 @@ func meansJoin(s *step, _ witness, in []stream) stream {
 	for _, l := range lefts {
 		for _, r := range rights {
 			if l.Key == r.Key && max(l.At-r.At, r.At-l.At) <= s.reach() {
-				out.emit(s.pair(l.value, r.value), "")
+				out.emit(s.pair(l.value, r.value), noLine)
 			}
 		}
 	}
@@ -240,7 +240,7 @@ func meansLeftJoin(s *step, seen witness, in []stream) stream {
 		}
 		slices.SortFunc(matches, byTime)
 		if result := s.matched(l.value, matches); seen.releases(out, l.At+s.reach()+1, result) {
-			out.emit(result, "")
+			out.emit(result, noLine)
 		}
 	}
 	if out.watermark != endOfTime {
@@ -275,7 +275,7 @@ func meansLookup(s *step, seen witness, in []stream) stream {
 		for i, row := range rows {
 			replaced := false
 			for j, other := range rows {
-				isNewer := j > i && other.line == row.line && row.line != "" && s.keepsOrderOfRows(row, other)
+				isNewer := j > i && other.line == row.line && row.line != noLine && s.keepsOrderOfRows(row, other)
 				if rowsAreTimed && other.At != row.At {
 					isNewer = other.At > row.At
 				}
@@ -287,7 +287,7 @@ func meansLookup(s *step, seen witness, in []stream) stream {
 			}
 		}
 		if result := seen.either(allowed...); !rowsAreTimed || seen.releases(out, v.At+1, result) {
-			out.emit(result, "")
+			out.emit(result, noLine)
 		}
 	}
 	return out

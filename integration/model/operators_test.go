@@ -132,15 +132,11 @@ func (w *world) actorSystem() *actor.ActorSystem {
 
 // acting is a Map whose work is done by actors. They keep nothing, so a restart has nothing of theirs to lose.
 var acting = &operator{
-	name: "actor", inputs: 1,
+	name: "actor", inputs: 1, means: meansActor,
 	draw: func(g generator, s *step) bool {
 		s.serial = false
 		s.give(refusing, g.oneIn(2))
 		return true
-	},
-	means: func(s *step, seen witness, in []stream) stream {
-		byKey := splitLines(func(v value) string { return s.lineFor(v.Key) })
-		return meansMap(s, seen, []stream{byKey(s, seen, in)})
 	},
 	build: func(b *builder, s *step, in []values) values {
 		props := actor.PropsFromFunc(func(ctx actor.Context) {
@@ -175,14 +171,14 @@ func drawLabels(_ generator, s *step) bool {
 }
 
 var classing = &operator{
-	name: "classes", inputs: 1, means: splitLines(classOf), draw: drawLabels,
+	name: "classes", inputs: 1, means: meansLabels(classOf), draw: drawLabels,
 	build: func(_ *builder, _ *step, in []values) values {
 		return flow.Classes(in[0], classOf, map[string]qos.Func{"class0": qos.SLO(0.99, 5*time.Millisecond), "class1": qos.Linear(0.001)})
 	},
 }
 
 var sharing = &operator{
-	name: "fairby", inputs: 1, means: splitLines(tenantOf), draw: drawLabels,
+	name: "fairby", inputs: 1, means: meansLabels(tenantOf), draw: drawLabels,
 	build: func(_ *builder, _ *step, in []values) values { return flow.FairBy(in[0], tenantOf) },
 }
 
@@ -270,10 +266,15 @@ var sinking = &operator{
 		s.terminal = true
 		s.give(slow, !g.oneIn(4))
 		s.give(retrying, g.oneIn(3))
+		s.give(overlapping, slices.Contains([]*operator{processing, aggregating, ranking}, s.inputs[0].operator))
 		return true
 	},
 	build: func(b *builder, s *step, in []values) (none values) {
-		b.sink(s, in[0], flow.Retry(1, time.Millisecond))
+		replicas := 1
+		if s.has(overlapping) {
+			replicas = b.dice.between(2, 4)
+		}
+		b.sink(s, in[0], flow.Retry(1, time.Millisecond), flow.Parallel(replicas))
 		return none
 	},
 }
