@@ -42,29 +42,38 @@ func build(w *world) *builder {
 			b.commit(out, s.name)
 		}
 		if b.hasExtraStage(s, w.version) {
-			out = flow.Process(byKey(out), s.name+".extra", func(_ context.Context, _ int, calls *int, v value, emit func(value)) error {
-				*calls++
-				emit(v)
-				return nil
-			})
+			out = b.addExtraStage(s, out)
 		}
 		streams[s] = out
 	}
 	return b
 }
 
-// hasExtraStage reports whether a version of the program has a stage below a step that only counts what passes.
+// hasExtraStage reports whether a version of the program has a stage below a step that only passes values on.
 // So upgrades add stages in the middle of a graph, and remove them again.
 func (b *builder) hasExtraStage(s *step, version int) bool {
-	isRead := slices.ContainsFunc(b.steps, func(other *step) bool { return slices.Contains(other.inputs, s) })
-	isAboveEventTime := slices.ContainsFunc(b.steps, func(other *step) bool { return other.operator == eventTime && other.source() == s.source() }) && !s.timed
-	if !isRead || isAboveEventTime || s.size%2 == 0 {
+	isAboveEventTime := !s.timed && slices.ContainsFunc(b.steps, func(other *step) bool {
+		return other.operator == eventTime && other.source() == s.source()
+	})
+	if !b.isRead(s) || isAboveEventTime || s.size%2 == 0 {
 		return false
 	}
 	if s.labelled { // a checkpoint may hold values that wait for the stage, and forgetting it would lose those
 		return version >= 1
 	}
 	return version%3 == 1
+}
+
+// addExtraStage gives the stage state, unless classes could then part the results of an earlier stage's key.
+func (b *builder) addExtraStage(s *step, in values) values {
+	if slices.ContainsFunc(b.steps, func(s *step) bool { return s.labelled }) {
+		return flow.Filter(in, s.name+".extra", func(value) bool { return true })
+	}
+	return flow.Process(byKey(in), s.name+".extra", func(_ context.Context, _ int, calls *int, v value, emit func(value)) error {
+		*calls++
+		emit(v)
+		return nil
+	})
 }
 
 func (b *builder) flowOptions() (opts []flow.FlowOption) {

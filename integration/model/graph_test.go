@@ -155,6 +155,10 @@ const (
 
 func (sc *scenario) restarts() bool { return sc.mode == following || sc.mode == keptOpen }
 
+func (sc *scenario) isRead(s *step) bool {
+	return slices.ContainsFunc(sc.steps, func(other *step) bool { return slices.Contains(other.inputs, s) })
+}
+
 func (sc *scenario) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "graph (%s; congested: %t):\n", sc.mode, sc.congested)
@@ -249,7 +253,6 @@ func (g generator) add(op *operator, inputs ...*step) *step {
 // drawTaps leaves some streams with one reader, since only those can be fused.
 func (g generator) drawTaps() {
 	for _, s := range g.steps {
-		isRead := slices.ContainsFunc(g.steps, func(other *step) bool { return slices.Contains(other.inputs, s) })
-		s.tapped = !isRead || s.operator.chooses || g.oneIn(4)
+		s.tapped = !g.isRead(s) || s.operator.chooses || g.oneIn(4)
 	}
 }

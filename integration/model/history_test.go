@@ -211,10 +211,13 @@ func (w *world) crashInCheckpoint() {
 }
 
 func (w *world) drain() {
-	if w.isUp {
-		w.must("draining", w.job.Drain(w.patience()))
-		w.stopped()
+	if !w.isUp {
+		return
 	}
+	if err := w.job.Drain(w.patience()); !errors.Is(err, errUnreachable) { // a source that awaits its retry gives up
+		w.must("draining", err)
+	}
+	w.stopped()
 }
 
 func (w *world) complete() {

@@ -2,6 +2,7 @@ package model_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -96,6 +97,8 @@ func (s *supply) set(instalments int, ended bool) {
 	s.instalments, s.ended, s.changed = instalments, ended, make(chan struct{})
 }
 
+var errUnreachable = errors.New("the server cannot be reached")
+
 // log is a flow.Log of a source's partitions.
 type log struct {
 	*builder
@@ -125,7 +128,7 @@ func (l log) Read(ctx context.Context, to *flow.Partition[value, int]) error {
 				wake.Sleep(ctx, outage)
 			}
 			if position == failsAt && l.source.has(retrying) && l.isFirstTry(p.name) {
-				return errBusy
+				return errUnreachable
 			}
 			if p.pause > 0 {
 				wake.Sleep(ctx, p.pause)
