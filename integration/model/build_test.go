@@ -12,7 +12,7 @@ import (
 	"github.com/actord/actord/runtime/flow"
 )
 
-const flowName, namedServer, slowServer = "job", "pool", "database"
+const namedServer, slowServer = "pool", "database"
 
 // values is the type of every step's output.
 type values = flow.Stream[value]
@@ -27,7 +27,7 @@ type builder struct {
 
 func build(w *world) *builder {
 	b := &builder{world: w}
-	b.flow = flow.New(flowName, qos.Linear(1), b.flowOptions()...)
+	b.flow = flow.New(w.flowName(), qos.Linear(1), b.flowOptions()...)
 	streams := map[*step]values{}
 	for _, s := range w.steps {
 		var inputs []values
@@ -47,6 +47,30 @@ func build(w *world) *builder {
 		streams[s] = out
 	}
 	return b
+}
+
+// flowName changes in the first upgrade.
+func (w *world) flowName() string {
+	if w.version == 0 {
+		return "job"
+	}
+	return "renamed job"
+}
+
+// stageName returns the name of a stage that the second upgrade renames.
+func (w *world) stageName(first string) string {
+	if w.version < 2 {
+		return first
+	}
+	return first + ".renamed"
+}
+
+// renaming adds the option that such a stage needs.
+func (b *builder) renaming(first string, opts []flow.Option) []flow.Option {
+	if b.stageName(first) == first {
+		return opts
+	}
+	return append(opts, flow.RenamedFrom(first))
 }
 
 // hasExtraStage reports whether a version of the program has a stage below a step that only passes values on.
@@ -93,6 +117,9 @@ func (b *builder) flowOptions() (opts []flow.FlowOption) {
 		if b.hasExtraStage(s, 1) {
 			durability = append(durability, flow.Forget(s.name+".extra"))
 		}
+	}
+	if b.version > 0 {
+		durability = append(durability, flow.StoredAs("job"))
 	}
 	if b.mode == keptOpen && !b.ended {
 		durability = append(durability, flow.KeepOpen())
@@ -192,7 +219,13 @@ func (b *builder) commit(in values, name string) {
 	if b.dice.oneIn(6) {
 		opts = append(opts, flow.Cost(qos.Deadline(5*time.Millisecond, 10)))
 	}
-	flow.CommitTo(in, name+".out", b.destination(name, b.mode != once).Open, opts...)
+	if b.mode != once && b.dice.oneIn(6) {
+		opts = append(opts, flow.MaxPending(64))
+	}
+	if b.moves > 0 {
+		opts = append(opts, flow.NewDestination(fmt.Sprint("move ", b.moves)))
+	}
+	flow.CommitTo(in, b.stageName(name+".out"), b.destination(name, b.mode != once).Open, b.renaming(name+".out", opts)...)
 }
 
 func (s *step) sideName() string { return s.name + ".side" }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -30,6 +31,7 @@ var (
 	crash     = action{"crash", (*world).crash}
 	tornWrite = action{"crash in a checkpoint", (*world).crashInCheckpoint}
 	drain     = action{"drain", (*world).drain}
+	move      = action{"drain, and move to new destinations", (*world).move}
 	upgrade   = action{"upgrade", func(w *world) { w.version++ }}
 	grow      = action{"grow", (*world).grow}
 	settle    = action{"settle and check", (*world).settle}
@@ -53,8 +55,9 @@ func (g generator) drawHistory() {
 	add := func(actions ...action) { g.history = append(g.history, actions...) }
 	interrupt := func() {
 		if g.restarts() {
-			add(runFor(time.Duration(g.IntN(pick(g.dice, 10, 60, 300)))*time.Millisecond), pick(g.dice, crash, crash, tornWrite, drain))
-			if g.oneIn(3) {
+			add(runFor(time.Duration(g.IntN(pick(g.dice, 10, 60, 300))) * time.Millisecond))
+			add(pick(g.dice, crash, crash, crash, crash, tornWrite, tornWrite, drain, drain, move))
+			if g.oneIn(2) {
 				add(upgrade)
 			}
 		}
@@ -97,6 +100,8 @@ type world struct {
 	actors *actor.ActorSystem // nil until a step needs it
 
 	destinations map[string]*fake.Destination[value]
+	moved        map[string][]value // what earlier destinations have
+	moves        int
 	instalments  int
 	ended        bool
 	version      int // of the program
@@ -111,7 +116,7 @@ type world struct {
 func play(t *testing.T, sc *scenario, log *fake.Transcript) {
 	w := &world{
 		scenario: sc, t: t, dice: newDice(sc.seed, 1), disk: disktest.New(t, sc.seed), log: log,
-		supply: &supply{changed: make(chan struct{})}, destinations: map[string]*fake.Destination[value]{},
+		supply: &supply{changed: make(chan struct{})}, destinations: map[string]*fake.Destination[value]{}, moved: map[string][]value{},
 	}
 	defer func() {
 		if t.Failed() && w.job != nil {
@@ -220,6 +225,15 @@ func (w *world) drain() {
 	w.stopped()
 }
 
+func (w *world) move() {
+	w.drain()
+	for name := range w.destinations {
+		w.moved[name] = w.committed(name)
+	}
+	clear(w.destinations)
+	w.moves++
+}
+
 func (w *world) complete() {
 	w.start()
 	w.must("waiting for the job to end", w.job.Wait(w.patience()))
@@ -272,7 +286,7 @@ func (w *world) destination(name string, marked bool) *fake.Destination[value] {
 
 func (w *world) committed(name string) []value {
 	if d := w.destinations[name]; d != nil {
-		return d.Values()
+		return slices.Concat(w.moved[name], d.Values())
 	}
-	return nil
+	return w.moved[name]
 }

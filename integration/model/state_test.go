@@ -96,11 +96,11 @@ type layoutAs[S any, H holder[S]] struct{ migrations []flow.Option }
 
 // process has a failing attempt change the state and emit first, if the stage has Retry. Neither may be left.
 func (l layoutAs[S, H]) process(b *builder, s *step, in values) values {
-	opts := b.keyedOptions(s, l.migrations...)
+	opts := b.renaming(s.name, b.keyedOptions(s, l.migrations...))
 	if s.isQueryable() {
 		opts = append(opts, flow.Queryable())
 	}
-	return flow.Process(byKey(in), s.name, func(ctx context.Context, _ int, state *S, v value, emit func(value)) error {
+	return flow.Process(byKey(in), b.stageName(s.name), func(ctx context.Context, _ int, state *S, v value, emit func(value)) error {
 		if s.refuses(v) && !s.has(retrying) {
 			return errRefused
 		}
@@ -129,7 +129,7 @@ func (l layoutAs[S, H]) window(b *builder, s *step, in values) values {
 }
 
 func (layoutAs[S, H]) query(w *world, s *step, key int) (tally, bool, error) {
-	state, found, err := runtime.Query[S](w.patience(), w.node, flowName, s.name, key)
+	state, found, err := runtime.Query[S](w.patience(), w.node, w.flowName(), w.stageName(s.name), key)
 	return H(&state).load(), found, err
 }
 
