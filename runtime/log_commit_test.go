@@ -333,3 +333,55 @@ func TestDoneReportsNoSuccessForWhatAFailedSinkOnAnotherNodeNeverStored(t *testi
 		}
 	})
 }
+
+func TestPositionsWaitForSubscribers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, ingest, alerts := newGroup(t, 600), newFlow("ingest"), newFlow("alerts")
+		published := flow.Publish(g.source(ingest), "numbers")
+		flow.Sink(flow.Subscribe(alerts, "numbers", published), "store", g.slowStore)
+		node := startNode(t)
+		deployFlow(t, node, alerts)
+		job := deployFlow(t, node, ingest)
+		time.Sleep(6 * time.Second)
+		g.wantCommitted(600)
+		g.Append("p", upTo(700)[600:]...).End()
+		if err := job.Wait(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		g.wantCommitted(700)
+	})
+}
+
+func TestPositionsWaitForValuesThatWaitForATable(t *testing.T) {
+	for _, loads := range []bool{true, false} {
+		inEachPlace(t, fmt.Sprint("it loads: ", loads), func(t *testing.T, at flow.Option) {
+			var g *group
+			atSite(t, func(string) *flow.Flow {
+				f := newFlow("f")
+				rows := flow.Source(f, "rows", func(ctx context.Context, _ *flow.Emitter[int]) error {
+					if loads {
+						wake.Sleep(ctx, 5*time.Second)
+					} else {
+						<-ctx.Done()
+					}
+					return ctx.Err()
+				})
+				own := func(n int) int { return n }
+				found := flow.Lookup(flow.KeyBy(g.source(f), own), flow.KeyBy(rows, own), "find", nil, func(n, _ int, _ bool) int { return n }, at)
+				flow.Sink(found, "store", g.store, at)
+				return f
+			}, func(s *site) {
+				g = newGroup(s.t, 100)
+				s.start("a", "b")
+				job := s.deploy()
+				time.Sleep(4 * time.Second)
+				g.wantCommitted(0)
+				time.Sleep(4 * time.Second)
+				if loads {
+					g.wantCommitted(100)
+				}
+				s.must(job.Drain(s.patience()))
+			})
+		})
+	}
+}

@@ -26,15 +26,16 @@ type ClassReport struct {
 	Max      time.Duration `json:"max_ns"`
 	MeanCost float64       `json:"mean_cost"`
 
-	// Objective is zero unless the class's cost is a qos.SLO.
+	// Objective is zero unless the class's cost is a qos.SLO. Each sink is judged by itself, and this is the one that fares worst.
 	Objective ObjectiveReport `json:"objective,omitzero"`
 }
 
-// ObjectiveReport says how a qos.SLO stands.
+// ObjectiveReport says how a qos.SLO stands at one sink.
 type ObjectiveReport struct {
+	Sink     string        `json:"sink"`
 	Fraction float64       `json:"fraction"`
 	Within   time.Duration `json:"within_ns"`
-	// Achieved is the fraction of all messages so far that were in time. Dropped and failed ones were not.
+	// Achieved is the fraction of the sink's values so far that were in time. Those dropped or failed on the way to it were not.
 	Achieved float64 `json:"achieved"`
 	// Penalty is what a miss now costs to the scheduler.
 	Penalty float64 `json:"penalty"`
@@ -63,8 +64,15 @@ func (f *FlowReport) addClasses(stages []stats.Stage) {
 	for _, t := range fair.Top(tenants) {
 		f.Tenants = append(f.Tenants, TenantReport{t.Tenant, t.Messages})
 	}
+	var objectives map[string][]stats.Timeliness // by class
+	if slices.ContainsFunc(classes, func(c stats.Class) bool { return c.Objective.Fraction > 0 }) {
+		objectives = objectivesOf(stages)
+	}
 	for i, c := range classes {
 		row := reportClass(c)
+		if atSinks := objectives[c.Name]; atSinks != nil {
+			row.Objective = reportObjective(slices.MinFunc(atSinks, stats.CompareStanding))
+		}
 		if i == 0 {
 			f.Objective = row.Objective
 		}
@@ -76,20 +84,33 @@ func (f *FlowReport) addClasses(stages []stats.Stage) {
 
 func reportClass(c stats.Class) ClassReport {
 	o := c.Outcome
-	row := ClassReport{
+	return ClassReport{
 		Name: c.Name, Delivered: o.Values, Dropped: c.Dropped, Failed: c.Failed, Waiting: c.Waiting, OnTime: o.Values - o.LateValues,
 		Mean: time.Duration(math.Round(ratio(o.Seconds, float64(o.Values)) * float64(time.Second))),
 		P50:  o.Percentile(50), P99: o.Percentile(99), Max: o.Max, MeanCost: ratio(o.Cost, float64(o.Values+o.Lost)),
 	}
-	if goal := c.Objective; goal.Fraction > 0 {
-		row.Objective = ObjectiveReport{goal.Fraction, goal.Within, 1 - ratio(float64(o.LateValues+o.Lost), float64(o.Values+o.Lost)), goal.Penalty, goal.Unmet}
+}
+
+// objectivesOf returns, by class, the figures of each sink at which that class has an objective.
+func objectivesOf(stages []stats.Stage) map[string][]stats.Timeliness {
+	objectives := map[string][]stats.Timeliness{}
+	for _, t := range stats.TimelinessOf(stages) {
+		if t.Objective.Fraction > 0 {
+			objectives[t.Class] = append(objectives[t.Class], t)
+		}
 	}
-	return row
+	return objectives
+}
+
+func reportObjective(t stats.Timeliness) ObjectiveReport {
+	goal := t.Objective
+	return ObjectiveReport{Sink: t.Sink, Fraction: goal.Fraction, Within: goal.Within, Achieved: t.Achieved(), Penalty: goal.Penalty, Unmet: goal.Unmet}
 }
 
 // String returns one line.
 func (o ObjectiveReport) String() string {
-	text := fmt.Sprintf("%.6g%% within %s is the objective, and %.6g%% have missed that", 100*o.Fraction, table.Duration(o.Within), (1e4-math.Floor(1e4*o.Achieved))/100)
+	text := fmt.Sprintf("%.6g%% within %s is the objective, and %.6g%% have missed that at %q",
+		100*o.Fraction, table.Duration(o.Within), (1e4-math.Floor(1e4*o.Achieved))/100, o.Sink)
 	if o.Unmet {
 		text += "; it cannot be met at any penalty"
 	}

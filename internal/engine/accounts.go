@@ -52,13 +52,24 @@ func (a *accounts) noteServed(n int, meanWait, service time.Duration, surprise b
 	}
 }
 
-// noteLoss returns the counts of the message's class.
-func (s *Stage) noteLoss(h *message.Header) *stats.Class {
-	class := message.LabelOf(h).Class
-	if h != nil {
-		s.losses[class].add(1, s.engine.now-h.Born)
+// noteLoss returns the counts of the message's class, and how many values to add to them.
+// A batch counts for each of its values, as it does when it is delivered.
+func (s *Stage) noteLoss(h *message.Header) (class *stats.Class, values int64) {
+	label := message.LabelOf(h)
+	class, losses := &s.classes[label.Class], &s.losses[label.Class]
+	if h == nil {
+		return class, 1
 	}
-	return &s.classes[class]
+	age := s.engine.now - h.Born
+	if !s.Batched || label.Births == nil {
+		losses.add(1, age)
+		return class, 1
+	}
+	for _, births := range label.Births {
+		losses.add(births.Count, age-births.After)
+		values += int64(births.Count)
+	}
+	return class, values
 }
 
 // passOver has the train go on from its next message, with the current one not done.
@@ -70,7 +81,8 @@ func (t *Train) passOver() {
 
 // discard counts a message that an inbox or a train drops.
 func (s *Stage) discard(h *message.Header, reason message.DropReason) {
-	s.noteLoss(h).Dropped++
+	class, values := s.noteLoss(h)
+	class.Dropped += values
 	s.counts.Dropped[reason]++
 	if h.Ticket == nil {
 		return
@@ -93,10 +105,10 @@ func (t *Train) Lose(h *message.Header, err error) {
 	} else {
 		s.counts.In++ // a timer counts as a message only if it is lost
 	}
-	class := s.noteLoss(h)
+	class, values := s.noteLoss(h)
 	if dropped {
 		s.counts.Dropped[reason]++
-		class.Dropped++
+		class.Dropped += values
 		late := s.counts.Dropped[message.Late]
 		shows := reason == message.Late && e.now >= s.noteLateFrom
 		if shows {
@@ -110,7 +122,7 @@ func (t *Train) Lose(h *message.Header, err error) {
 		return
 	}
 	s.counts.Failed++
-	class.Failed++
+	class.Failed += values
 	s.lastError = text
 	failures := s.counts.Failed
 	e.mu.Unlock()

@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/actord/actord/feedback"
 	"github.com/actord/actord/internal/engine/message"
@@ -91,6 +93,8 @@ func Publishing[T any](s *Stage) Handler[T, struct{}] {
 	if s != nil {
 		p.topic = s.engine.topic(s.Topic)
 		s.job.callsOut.Store(true)
+		whole := cmp.Or(s.job.Graph.Whole, s.job.Graph)
+		p.flushesAtEnd = !s.job.durable() && slices.ContainsFunc(whole.Stages, func(s *graph.Stage) bool { return s.Resumes })
 	}
 	return Handler[T, struct{}]{Value: p.gather, Advance: p.publish}
 }
@@ -98,6 +102,8 @@ func Publishing[T any](s *Stage) Handler[T, struct{}] {
 type publisher[T any] struct {
 	topic    *Topic
 	messages []message.Message[T]
+	// flushesAtEnd says that a log will ask, after the end, whether all has finished.
+	flushesAtEnd bool
 }
 
 func (p *publisher[T]) gather(t *Train, v T, _ func(struct{})) error {
@@ -117,7 +123,8 @@ func (p *publisher[T]) publish(t *Train, _ func(struct{})) error {
 	if progress.Phase == message.Suspended { // the stream will go on in another job
 		progress.Phase, progress.Watermark = message.Open, message.BeforeTime
 	}
-	for _, s := range p.topic.present() {
+	subscribers := p.topic.present()
+	for _, s := range subscribers {
 		if !s.source.running.Load() && !s.awaitStart(t) {
 			continue
 		}
@@ -145,6 +152,46 @@ func (p *publisher[T]) publish(t *Train, _ func(struct{})) error {
 	}
 	clear(p.messages)
 	p.messages = p.messages[:0]
+	p.flushSubscribers(t, subscribers)
+	return nil
+}
+
+// lastFlushWait is how long a publisher that has ended waits for its subscribers' sinks. It is another job that holds them up.
+const lastFlushWait = 5 * time.Second
+
+// flushSubscribers has the train's flushes wait for the subscribers, so that a log's position does not
+// pass what is in their queues. One that drops has chosen to lose values rather than delay anyone.
+func (p *publisher[T]) flushSubscribers(t *Train, subscribers []*subscriber) {
+	last := p.flushesAtEnd && t.Progress.Phase == message.Ended
+	if len(t.Flushes) == 0 && !last {
+		return
+	}
+	job := t.pool.job
+	for _, s := range subscribers {
+		drops := slices.ContainsFunc(s.source.stage.Outputs, func(out plan.Output) bool { return out.To.OnFull != graph.Block })
+		if drops || !wake.Happened(s.source.stage.job.started) {
+			continue
+		}
+		for _, f := range t.Flushes {
+			f.Ticket.Retain()
+			job.goroutines.Schedule(func() { f.Ticket.Release(s.flush(job.ctx)) })
+		}
+		if last {
+			t.Await(func() {
+				ctx, cancel := context.WithTimeout(job.ctx, lastFlushWait)
+				defer cancel()
+				if s.flush(ctx) != nil {
+					t.LeaveUnfinished()
+				}
+			})
+		}
+	}
+}
+
+func (s *subscriber) flush(ctx context.Context) error {
+	if !s.source.AwaitFlush(ctx) {
+		return ErrUnfinished
+	}
 	return nil
 }
 

@@ -8,7 +8,7 @@ import (
 // Class is the part of a stage's figures that is of one class. The first is of the messages that have none.
 type Class struct {
 	Name            string
-	Dropped, Failed int64
+	Dropped, Failed int64 // each value of a batch
 	Waiting         int64 // in its queues
 	Outcome         Outcome
 	Objective       Objective
@@ -22,13 +22,20 @@ type Objective struct {
 	Unmet    bool
 }
 
+func (o Objective) harderPressedThan(other Objective) bool {
+	if o.Unmet != other.Unmet {
+		return o.Unmet
+	}
+	return o.Penalty > other.Penalty
+}
+
 // Add adds the figures of the class at another stage, or on another node. Of two objectives it keeps the harder pressed.
 func (c *Class) Add(other Class) {
 	c.Dropped += other.Dropped
 	c.Failed += other.Failed
 	c.Waiting += other.Waiting
 	c.Outcome.Add(other.Outcome)
-	if other.Objective.Penalty > c.Objective.Penalty || other.Objective.Unmet {
+	if other.Objective.harderPressedThan(c.Objective) {
 		c.Objective = other.Objective
 	}
 }

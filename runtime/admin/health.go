@@ -21,24 +21,17 @@ type Health struct {
 	State   string `json:"state"`
 	Trouble bool   `json:"trouble"`
 	Why     string `json:"why,omitempty"`
-	// OnTime is the part of its messages that were delivered in time, of those that ended or were lost. It is nil
-	// if there were none, or it has no deadline. Classes has the same for each class, in the order of its report.
+	// OnTime is the part of its messages that were delivered in time, of those that ended or were lost, for the sink and class
+	// that fare worst. It is nil if there were none, or it has no deadline. Classes has the same for each class, in the order of its report.
 	OnTime  *float64   `json:"on_time"`
 	Classes []*float64 `json:"classes_on_time,omitempty"`
 }
 
 // healthOf takes a flow's recent figures.
 func healthOf(f runtime.FlowReport, o outcome, node string) Health {
-	h := Health{Flow: f.Name}
-	if o.deadlines.any {
-		h.OnTime = onTime(o.inTime, o.missed)
-	}
+	h := Health{Flow: f.Name, OnTime: o.onTime(func(target) bool { return true })}
 	for _, c := range f.Classes {
-		var part *float64
-		if o.deadlines.classes[c.Name] {
-			part = onTime(c.OnTime, c.Delivered-c.OnTime+c.Dropped+c.Failed)
-		}
-		h.Classes = append(h.Classes, part)
+		h.Classes = append(h.Classes, o.onTime(func(t target) bool { return t.class == c.Name }))
 	}
 	if h.State, h.Why = troubleOf(f, o); h.State != "" {
 		h.Trouble = true
@@ -57,13 +50,6 @@ func healthOf(f runtime.FlowReport, o outcome, node string) Health {
 		h.State = "running"
 	}
 	return h
-}
-
-func onTime(inTime, missed int64) *float64 {
-	if inTime+missed <= 0 {
-		return nil
-	}
-	return new(float64(inTime) / float64(inTime+missed))
 }
 
 func troubleOf(f runtime.FlowReport, o outcome) (state, why string) {
@@ -99,8 +85,17 @@ func troubleOf(f runtime.FlowReport, o outcome) (state, why string) {
 		return "in trouble", strings.Join(f.Troubles, "; ")
 	case waiting.LongestWait > deadline:
 		return "behind", fmt.Sprintf("a message has waited %s for %s", table.Duration(waiting.LongestWait), waiting.Name)
-	case float64(o.missed) > o.deadlines.allowance*float64(o.missed+o.inTime):
-		return "late", fmt.Sprintf("%s of %s came late", table.Count(o.missed), table.Count(o.missed+o.inTime))
+	}
+	if i := slices.IndexFunc(o.targets, target.isMissed); i >= 0 {
+		t := o.targets[i]
+		why = fmt.Sprintf("%s of %s came late", table.Count(t.missed), table.Count(t.missed+t.inTime))
+		if t.class != "" {
+			why += " in class " + t.class
+		}
+		if slices.ContainsFunc(o.targets, func(other target) bool { return other.sink != t.sink }) {
+			why += " to " + t.sink
+		}
+		return "late", why
 	}
 	return "", ""
 }

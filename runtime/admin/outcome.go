@@ -18,8 +18,8 @@ type outcome struct {
 	delays  stats.Histogram
 	classes map[string]outcome
 
-	deadlines      deadlines
-	inTime, missed int64 // of the messages that have a deadline
+	deadlines deadlines
+	targets   []target
 
 	// These are of its sources.
 	shed, heldBack   int64
@@ -29,30 +29,43 @@ type outcome struct {
 
 // deadlines are those of a flow's sinks and classes.
 type deadlines struct {
-	any       bool
-	longest   time.Duration // 0 if some messages have none
-	allowance float64       // the part that an objective lets be late, if all are objectives
-	classes   map[string]bool
+	longest time.Duration // 0 if some messages have none
+	seen    bool
 }
 
-func (d *deadlines) add(class string, cost qos.Func) bool {
+func (d *deadlines) add(cost qos.Func) bool {
 	knee, has := cost.Knee()
-	fraction, _, isObjective := cost.Objective()
-	if d.classes == nil {
-		d.classes, d.longest, d.allowance = map[string]bool{}, knee, 1
+	if !d.seen {
+		d.seen, d.longest = true, knee
 	}
 	if !has || d.longest == 0 {
 		d.longest = 0
 	} else {
 		d.longest = max(d.longest, knee)
 	}
-	if isObjective {
-		d.allowance = min(d.allowance, 1-fraction)
-	} else if has {
-		d.allowance = 0
-	}
-	d.any, d.classes[class] = d.any || has, d.classes[class] || has
 	return has
+}
+
+// A target is the values of one class at one sink, which have a deadline. Each is judged by itself.
+type target struct {
+	sink, class    string
+	allowance      float64 // the part that an objective lets be late
+	inTime, missed int64
+}
+
+func (t target) isMissed() bool { return float64(t.missed) > t.allowance*float64(t.missed+t.inTime) }
+
+// onTime returns the part that was in time at the target that fares worst, among those that are chosen. It is nil if none has had anything.
+func (o outcome) onTime(chosen func(target) bool) (worst *float64) {
+	for _, t := range o.targets {
+		if t.inTime+t.missed == 0 || !chosen(t) {
+			continue
+		}
+		if part := float64(t.inTime) / float64(t.inTime+t.missed); worst == nil || part < *worst {
+			worst = &part
+		}
+	}
+	return worst
 }
 
 func outcomeOf(job *runtime.Job, figures stats.Job, node string) outcome {
@@ -61,31 +74,36 @@ func outcomeOf(job *runtime.Job, figures stats.Job, node string) outcome {
 	whole := outcome{job: job, classes: map[string]outcome{}, latest: inspect.Arrivals(job).Latest()}
 	for _, s := range figures.Stages {
 		whole.add(s.Outcome)
-		for i, c := range s.Classes {
+		for _, c := range s.Classes {
 			class := whole.classes[c.Name]
 			class.job = job
 			class.add(c.Outcome)
 			whole.classes[c.Name] = class
-			cost := costs[s.Name]
-			if c.Name != "" {
-				cost = g.Classes[g.ClassNamed(c.Name)-1].Cost
-			}
-			// Where there are classes, the messages that have none count once there are any.
-			if s.Kind == graph.Sink && (i > 0 || len(s.Classes) == 1 || c.Outcome.Values > 0) && whole.deadlines.add(c.Name, cost) {
-				whole.inTime, whole.missed = whole.inTime+c.Outcome.Values-c.Outcome.LateValues, whole.missed+c.Outcome.LateValues
-			}
 		}
 		if s.Kind == graph.Source {
 			whole.shed, whole.heldBack = whole.shed+s.AllDropped(), whole.heldBack+s.HeldBack
 			whole.stalled, whole.farAway = whole.stalled || s.Stalled, whole.farAway || s.Node != node && s.Replicas > 0
 		}
 	}
-	for _, s := range figures.Stages {
-		for _, c := range s.Classes {
-			if whole.deadlines.classes[c.Name] || c.Name == "" && whole.deadlines.any {
-				whole.missed += c.Dropped + c.Failed
-			}
+	all := stats.TimelinessOf(figures.Stages)
+	for i, t := range all {
+		// Where there are classes, the messages that have none count once there are any.
+		besideClasses := i+1 < len(all) && all[i+1].Sink == t.Sink
+		if t.Class == "" && besideClasses && t.OnTime+t.Late+t.Lost == 0 {
+			continue
 		}
+		cost := costs[t.Sink]
+		if t.Class != "" {
+			cost = g.Classes[g.ClassNamed(t.Class)-1].Cost
+		}
+		if !whole.deadlines.add(cost) {
+			continue
+		}
+		added := target{sink: t.Sink, class: t.Class, inTime: t.OnTime, missed: t.Late + t.Lost}
+		if fraction, _, isObjective := cost.Objective(); isObjective {
+			added.allowance = 1 - fraction
+		}
+		whole.targets = append(whole.targets, added)
 	}
 	return whole
 }
@@ -101,7 +119,16 @@ func (o outcome) since(earlier outcome) outcome {
 	}
 	added := o
 	added.cost, added.priced, added.delays = o.cost-earlier.cost, o.priced-earlier.priced, o.delays.Plus(earlier.delays, -1)
-	added.inTime, added.missed = max(o.inTime-earlier.inTime, 0), max(o.missed-earlier.missed, 0)
+	before := map[[2]string]target{}
+	for _, t := range earlier.targets {
+		before[[2]string{t.sink, t.class}] = t
+	}
+	added.targets = nil
+	for _, t := range o.targets {
+		was := before[[2]string{t.sink, t.class}]
+		t.inTime, t.missed = max(t.inTime-was.inTime, 0), max(t.missed-was.missed, 0)
+		added.targets = append(added.targets, t)
+	}
 	added.shed, added.heldBack = max(o.shed-earlier.shed, 0), max(o.heldBack-earlier.heldBack, 0)
 	added.classes = map[string]outcome{}
 	for name, class := range o.classes {

@@ -164,6 +164,11 @@ func TestWrongServices(t *testing.T) {
 		`"s.reply" cannot tell whose answer is whose`: func(_ *flow.Flow, requests stream) stream {
 			return flow.FlatMap(flow.Batch(requests, "batch", 2, 1), "apart", func(context.Context, []int, func(int)) error { return nil })
 		},
+		`cannot tell whose answer is whose once a batch or a pane`: func(_ *flow.Flow, requests stream) stream {
+			gather := func(all []int, n int) []int { return append(all, n) }
+			panes := flow.Window(flow.KeyBy(requests, func(int) bool { return true }), "gather", flow.Tumbling(time.Second), gather)
+			return flow.FlatMap(panes, "apart", func(context.Context, flow.Pane[bool, []int], func(int)) error { return nil })
+		},
 	} {
 		f := timeFlow()
 		flow.NewService(f, "s", func(requests stream) stream { return build(f, requests) })

@@ -107,10 +107,8 @@ func (g *gate) pass(id uint64) bool {
 	}
 	if f.Sheddable {
 		c, from := f.whose(id)
-		for _, st := range c.stages {
-			if len(st.next) == 0 {
-				c.lose(from, c.pricing, 0, false)
-			}
+		for _, sink := range c.sinks {
+			c.lose(from, sink, 0, false)
 		}
 	} else if s.hold(f.classes[0].first[0]) {
 		*g.held.push() = message{Message: policies.Message{Born: s.now}, dice: chance.Dice(id)}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"time"
 
 	"github.com/actord/actord/policies"
@@ -16,14 +17,13 @@ type class struct {
 	tallies [][]*tally
 
 	reporter reporter
-	pricing  *pricing
-	pursued  []*pricing // its own and its stages', if they have objectives
+	sinks    []*pricing // one for each last stage
+	pursued  []*pricing // those of them that have objectives
 	present  int        // messages in queues, in service and on links
 }
 
 func newClass(f *flow, spec Class, servers map[string]*server) *class {
 	c := &class{Class: spec, flow: f}
-	c.pricing = newPricing(c, spec.Cost, nil)
 	shared := []*tally{&f.tally}
 	if len(f.Classes) > 0 {
 		shared = append(shared, new(newTally()))
@@ -36,9 +36,6 @@ func newClass(f *flow, spec Class, servers map[string]*server) *class {
 	}
 	for i, visits := range f.visits() {
 		st := newStage(c, &f.Stages[i], servers[f.Stages[i].Server], &f.replicas[i], visits*spec.Part)
-		if t := f.sinks[i]; t != nil && spec.Cost == f.Cost {
-			st.pricing = newPricing(c, st.Cost, t)
-		}
 		for _, above := range st.After {
 			if above == Source {
 				c.first = append(c.first, st)
@@ -48,12 +45,40 @@ func newClass(f *flow, spec Class, servers map[string]*server) *class {
 		}
 		c.stages = append(c.stages, st)
 	}
+	c.priceSinks()
 	for _, st := range c.stages {
 		if len(st.next) == 1 && st.next[0].server == st.server {
 			st.view.Later = []*policies.Queue{&st.next[0].view}
 		}
 	}
 	return c
+}
+
+// priceSinks gives each last stage a pricing of its own, and tells the stages above that it is one of their sinks.
+func (c *class) priceSinks() {
+	for i, st := range c.stages {
+		if len(st.next) > 0 {
+			continue
+		}
+		if t := c.flow.sinks[i]; t != nil && c.Cost == c.flow.Cost {
+			st.pricing = newPricing(c, st.Cost, t)
+		} else {
+			st.pricing = newPricing(c, c.Cost, nil)
+		}
+		c.sinks, st.sinks = append(c.sinks, st.pricing), []*pricing{st.pricing}
+	}
+	for _, st := range slices.Backward(c.stages) {
+		for _, next := range st.next {
+			for _, p := range next.sinks {
+				if !slices.Contains(st.sinks, p) {
+					st.sinks = append(st.sinks, p)
+				}
+			}
+		}
+		for _, p := range st.sinks {
+			p.way = append(p.way, st)
+		}
+	}
 }
 
 // deliver ends a message that has left a last stage, and gives it to the flow's subscribers.

@@ -37,7 +37,9 @@ func (st *stage) fail(m message) {
 func (st *stage) lose(m *message, failed bool) {
 	st.lost++
 	st.class.leave()
-	st.class.lose(m.caller, st.pricing, st.flow.sim.now-m.Born, failed)
+	for _, sink := range st.sinks {
+		st.class.lose(m.caller, sink, st.flow.sim.now-m.Born, failed)
+	}
 	if st.freeKey(m); st.order.kept {
 		st.passInOrder(m.number, nil)
 	}

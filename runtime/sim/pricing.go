@@ -8,13 +8,14 @@ import (
 	"github.com/actord/actord/qos"
 )
 
-// A pricing is the cost of a class, or of a last stage that has its own.
+// A pricing is the cost of one class at one last stage.
 type pricing struct {
 	class  *class
 	cost   qos.Func
 	knee   time.Duration
 	priced qos.Func // by which it is scheduled
-	tally  *tally   // nil unless it is a stage's
+	tally  *tally   // nil unless the cost is the stage's own
+	way    []*stage // the last stage, and all that lead to it
 
 	objective *objective.Controller // nil unless it has one
 	round     objective.Round
@@ -49,7 +50,7 @@ func (p *pricing) awaitRound() {
 
 func (p *pricing) followObjective() {
 	c, s := p.class, p.class.flow.sim
-	for _, st := range c.stages {
+	for _, st := range p.way {
 		if st.Len() > 0 {
 			p.round.Oldest = max(p.round.Oldest, s.now-st.At(0).Born)
 		}

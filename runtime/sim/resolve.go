@@ -69,6 +69,9 @@ func (m Model) Resolve() (Model, error) {
 		c.subscription(path, flow, m.Flows[:i])
 		c.flow(path, flow)
 		c.classes(path, flow)
+		if c.err == nil {
+			flow.splitObjective()
+		}
 		for _, stage := range flow.Stages {
 			c.require(m.Slice == 0 || m.Slice >= stage.Service/maxSlices, "slice", "must be at least a ten-thousandth of the longest service time")
 			if !servers[stage.Server] {
@@ -84,6 +87,25 @@ func (m Model) Resolve() (Model, error) {
 		return Model{}, c.err
 	}
 	return m, nil
+}
+
+// splitObjective gives a flow's objective to each of its last stages, if it has several, so that each is judged by itself.
+func (f *Flow) splitObjective() {
+	if _, _, isObjective := f.Cost.Objective(); !isObjective || len(f.Classes) > 0 {
+		return
+	}
+	var last []*Stage
+	for i := range f.Stages {
+		if f.isLast(i) {
+			last = append(last, &f.Stages[i])
+		}
+	}
+	if len(last) < 2 {
+		return
+	}
+	for _, stage := range last {
+		stage.Cost = cmp.Or(stage.Cost, f.Cost)
+	}
 }
 
 // A checker keeps the first problem that it finds.

@@ -33,7 +33,7 @@ type PartResult struct {
 	Class, Tenant, Stage string
 }
 
-// A FlowResult holds one flow's figures. Each sink's deliveries count.
+// A FlowResult holds one flow's figures. Each sink's deliveries count, and a loss counts once for each sink that it missed.
 type FlowResult struct {
 	Name                        string
 	Emitted, Delivered, Dropped int64

@@ -20,7 +20,8 @@ type stage struct {
 	draws   chance.Stage
 	visits  float64 // messages here for each one born
 
-	pricing  *pricing
+	pricing  *pricing   // nil unless it is a last stage
+	sinks    []*pricing // of the last stages that it leads to, or its own
 	replicas *replicas
 	order    sequence
 	keys     []keyQueue // nil unless it is keyed
@@ -44,7 +45,7 @@ type stage struct {
 
 func newStage(c *class, spec *Stage, server *server, r *replicas, visits float64) *stage {
 	f := c.flow
-	st := &stage{Stage: spec, flow: f, class: c, server: server, visits: visits, pricing: c.pricing, replicas: r}
+	st := &stage{Stage: spec, flow: f, class: c, server: server, visits: visits, replicas: r}
 	st.draws = chance.Measured(chance.NewStage(spec.Name, spec.Service, int(spec.Distribution), spec.Selectivity), spec.Measured)
 	if r.stages = append(r.stages, st); spec.Keyed {
 		st.keys = make([]keyQueue, r.count)

@@ -4,7 +4,7 @@ import { count, duration, none, number } from "./format.js";
 import { onTime } from "./overview.js";
 
 const objective = (o) => html("span", { class: (o.unmet || o.achieved < o.fraction) && "late" },
-  `${Number((o.fraction * 100).toFixed(6))}% within ${duration(o.within_ns)}: ${(Math.floor(o.achieved * 1e4) / 100)}% so far`, o.unmet && ", and it cannot be met");
+  `${Number((o.fraction * 100).toFixed(6))}% within ${duration(o.within_ns)}: ${(Math.floor(o.achieved * 1e4) / 100)}% so far at ${o.sink}`, o.unmet && ", and it cannot be met");
 
 export function classes({ recent, span, health }) {
   const delay = (ns) => (ns ? duration(ns) : none);
