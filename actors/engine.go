@@ -143,6 +143,6 @@ func (b *Breather) Rested() { b.rhythm.Rested(b.engine.clock.Now()) }
 func (b *Breather) Breathe() { b.engine.core.Breathe(&b.rhythm) }
 
 // Answer reads a key's state, if it is on this node.
-func (e *Engine) Answer(ctx context.Context, q engine.Question) engine.Answer {
-	return e.core.Answer(ctx, q)
+func (e *Engine) Answer(ctx context.Context, q engine.Question, finished ...*engine.Job) engine.Answer {
+	return e.core.Answer(ctx, q, finished...)
 }

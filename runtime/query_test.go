@@ -121,3 +121,24 @@ func TestAnyNodeAnswersForAKeyAsItMoves(t *testing.T) {
 		s.finish(job)
 	})
 }
+
+func TestAStageWhoseInputHasEndedStillAnswers(t *testing.T) {
+	inEachPlace(t, "a total", func(t *testing.T, at flow.Option) {
+		atSite(t, func(string) *flow.Flow {
+			f := newFlow("f")
+			keyed := flow.KeyBy(flow.FromSlice(f, "in", upTo(10)), func(int) int { return 0 })
+			flow.Sink(flow.Aggregate(keyed, "sum", func(sum, n int) int { return sum + n }, flow.Queryable(), at), "out", discard)
+			flow.Sink(flow.FromChan(f, "endless", make(chan int)), "other", discard)
+			return f
+		}, func(s *site) {
+			s.start("a", "b")
+			s.deploy()
+			time.Sleep(time.Second)
+			for name, node := range s.nodes {
+				if sum, _, err := runtime.Query[int](s.patience(), node, "f", "sum", 0); sum != 45 || err != nil {
+					s.t.Errorf("node %s answers %d, %v", name, sum, err)
+				}
+			}
+		})
+	})
+}

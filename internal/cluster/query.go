@@ -36,8 +36,28 @@ type answerFrom struct {
 // queryPatience is how long an answer may take before the question is asked anew, of all nodes.
 const queryPatience = 2 * time.Second
 
-// Ask asks the node that last had a key, or else all the others. An answer that is not settled is worth asking for again.
+// finishedParts returns those of a flow's running job whose input has ended here. They still have their state.
+func (n *Node) finishedParts(flow string) (jobs []*engine.Job) {
+	n.state.Lock()
+	defer n.state.Unlock()
+	for _, g := range n.guests {
+		for _, p := range g.parts {
+			if p.over && g.assignment.Flow == flow && !g.assignment.Over {
+				jobs = append(jobs, p.job.Core())
+			}
+		}
+	}
+	return jobs
+}
+
+// Ask is for a question that no running part on this node could settle.
+// It asks the node that last had the key, or else all the others. An answer that is not settled is worth asking for again.
 func (n *Node) Ask(ctx context.Context, q engine.Question) (answer engine.Answer) {
+	if finished := n.finishedParts(q.Flow); finished != nil {
+		if own := n.engine.Answer(ctx, q, finished...); own.Settled {
+			return own
+		}
+	}
 	group, qs := keyGroup{q.Flow, q.Stage, plan.GroupOf(q.Hash)}, &n.queries
 	var answers chan answerFrom
 	n.state.Lock()
@@ -89,7 +109,7 @@ func (n *Node) hearQuery(from *peer, q *query) {
 	n.watchers.Go(func() {
 		ctx, stop := context.WithTimeout(context.Background(), queryPatience)
 		defer stop()
-		answer := n.engine.Answer(ctx, *q.Question)
+		answer := n.engine.Answer(ctx, *q.Question, n.finishedParts(q.Question.Flow)...)
 		if len(answer.State) > maxRecord {
 			answer.State, answer.Err = nil, fmt.Sprintf("the state takes %d bytes, and the most that can pass between nodes is %d", len(answer.State), maxRecord)
 		}

@@ -28,9 +28,10 @@ type Answer struct {
 	Err     string
 }
 
-// Answer waits only for the call that the key's replica is in, if any.
-func (e *Engine) Answer(ctx context.Context, q Question) Answer {
-	kept, a := e.keeperOf(q)
+// Answer waits only for the call that the key's replica is in, if any. Besides the jobs that are running,
+// it looks in those that are given: parts that have finished, of jobs that go on elsewhere.
+func (e *Engine) Answer(ctx context.Context, q Question, finished ...*Job) Answer {
+	kept, a := e.keeperOf(q, finished)
 	if kept == nil {
 		return a
 	}
@@ -70,10 +71,10 @@ func read(kept *state.Kept, key []byte) Answer {
 }
 
 // keeperOf returns the state of the replica that has a key, if that is here.
-func (e *Engine) keeperOf(q Question) (_ *state.Kept, a Answer) {
+func (e *Engine) keeperOf(q Question, finished []*Job) (_ *state.Kept, a Answer) {
 	e.lock()
 	defer e.mu.Unlock()
-	for _, j := range e.jobs {
+	for _, j := range slices.Concat(e.jobs, finished) {
 		if j.Graph.Name != q.Flow || j.cancelled {
 			continue
 		}
@@ -85,8 +86,13 @@ func (e *Engine) keeperOf(q Question) (_ *state.Kept, a Answer) {
 			if s.Name != q.Stage {
 				continue
 			}
-			if shard, replica := s.Groups.Place(q.Hash); shard == s.Shard && !s.pools[replica].closed {
-				return s.pools[replica].handler.state(), Answer{Runs: true, Settled: true}
+			shard, replica := s.Groups.Place(q.Hash)
+			if shard != s.Shard {
+				continue
+			}
+			// One that has closed before the end of its input is handing its state to another node.
+			if p := s.pools[replica]; !p.closed || p.passed.Phase == message.Ended {
+				return p.handler.state(), Answer{Runs: true, Settled: true}
 			}
 		}
 	}
