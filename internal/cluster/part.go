@@ -37,6 +37,7 @@ type part struct {
 	failure    placement.Event // that has been reported, or Progressed
 	reported   stats.Counts
 	partitions []stats.Partition // as reported
+	troubles   []string          // as reported
 	introduced bool              // figures have been sent
 	partingIn  *time.Timer
 }
@@ -227,8 +228,10 @@ func (p *part) reportProgress() {
 	for _, s := range now.Stages {
 		total.Add(s.Counts)
 	}
-	if total != p.reported || !slices.Equal(now.Partitions, p.partitions) || !p.introduced {
-		p.reported, p.partitions, p.introduced = total, now.Partitions, true
+	unchanged := total == p.reported && slices.Equal(now.Partitions, p.partitions) && slices.Equal(now.Troubles, p.troubles)
+	if !unchanged || !p.introduced {
+		p.reported, p.partitions, p.troubles = total, now.Partitions, now.Troubles
+		p.introduced = true
 		r := p.report(placement.Progressed)
 		r.Figures, r.Servers = p.figures(true), p.node.engine.ServerStats()
 		p.guest.owner.send(control{Report: r})

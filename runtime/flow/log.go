@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/actord/actord/internal/engine"
@@ -107,6 +108,7 @@ func FromLog[T, P any](f *Flow, name string, open func(Site) Log[T, P], opts ...
 	}
 	out.partitioned = true
 	out.stage().Log = true
+	out.stage().Position = reflect.TypeFor[P]()
 	out.stage().Code = engine.Producer[T](func(e *engine.Emitter[T]) func(context.Context) error {
 		r := newLogReader[T, P](e)
 		return func(ctx context.Context) error { return r.run(ctx, open(siteOf(e.Stage()))) }
