@@ -23,9 +23,6 @@ type Job struct {
 	Stages []*Stage // in the graph's order
 	// Troubles is what the job is retrying, waiting for or dropping.
 	Troubles *trouble.Board
-	// StoredRecords counts those of one table of any stage of the flow, in the checkpoint that the job was restored from.
-	// It is nil unless the job is durable, and is set before the job starts.
-	StoredRecords func(stage, table string) int64
 
 	engine        *Engine
 	ctx           context.Context // handlers'; ends on Cancel
