@@ -59,13 +59,20 @@ func connect(ctx context.Context, url, dir string) (_ *broker, err error) {
 		_, err := b.stream(ctx, subject)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			name := strings.ToUpper(strings.ReplaceAll(subject, ".", "_"))
-			_, err = b.js.CreateStream(ctx, jetstream.StreamConfig{Name: name, Subjects: []string{subject}})
+			_, err = b.js.CreateStream(ctx, jetstream.StreamConfig{Name: name, Subjects: []string{subject}, AllowAtomicPublish: b.takesBatches()})
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the stream of %s: %w", subject, err)
 		}
 	}
 	return b, nil
+}
+
+// takesBatches reports whether the server is of version 2.12 or later, and so can store many messages at once.
+func (b *broker) takesBatches() bool {
+	var minor int
+	_, err := fmt.Sscanf(b.conn.ConnectedServerVersion(), "2.%d", &minor)
+	return err != nil || minor >= 12
 }
 
 // stream returns the one that has a subject, whatever its name and settings.

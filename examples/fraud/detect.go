@@ -43,10 +43,21 @@ func (v Verdict) String() string {
 }
 
 // detect builds the flow. It calls show with each verdict at once, and again if it is killed before its next checkpoint.
-func detect(url string, follow bool, show func(Verdict)) *flow.Flow {
-	f := flow.New("fraud", qos.Deadline(time.Second, 100), flow.Durable())
-	paid, badPayments := read(f, nats.Config{URL: url, Subject: payments, StopAtEnd: !follow})
-	loggedIn, badLogins := read(f, nats.Config{URL: url, Subject: logins, StopAtEnd: !follow})
+func detect(url string, o options, show func(Verdict)) *flow.Flow {
+	var durably []flow.DurableOption
+	if o.keepOpen {
+		durably = append(durably, flow.KeepOpen())
+	}
+	f := flow.New("fraud", qos.Deadline(time.Second, 100), flow.Durable(durably...))
+
+	// Payments do not wait long for logins that have fallen silent. But time never runs ahead of the
+	// payments, however long their producer stalls, so a session is scored only when a later payment comes.
+	var whileQuiet []flow.Option
+	if o.follow {
+		whileQuiet = append(whileQuiet, flow.IdleAfter(10*time.Second))
+	}
+	paid, badPayments := read(f, nats.Config{URL: url, Subject: payments, StopAtEnd: !o.follow})
+	loggedIn, badLogins := read(f, nats.Config{URL: url, Subject: logins, StopAtEnd: !o.follow}, whileQuiet...)
 
 	checked := flow.LeftJoin(paid, loggedIn, "check", loginValid, 0, check)
 	byAccount := flow.KeyBy(checked, func(p checkedPayment) string { return p.Account })

@@ -5,7 +5,7 @@
 // The flow is durable, so the program can be killed at any moment: the next run
 // does what is left, and each payment is in exactly one verdict.
 //
-//	go run . [--nats URL | --dir DIR] [--state DIR] [--demo N] [--follow] [--verbose]
+//	go run . [--nats URL | --dir DIR] [--state DIR] [--demo N] [--follow | --keep-open] [--verbose]
 package main
 
 import (
@@ -24,9 +24,9 @@ import (
 )
 
 type options struct {
-	url, dir, state string
-	demo            int
-	follow, verbose bool
+	url, dir, state           string
+	demo                      int
+	follow, keepOpen, verbose bool
 }
 
 func main() {
@@ -36,9 +36,10 @@ func main() {
 	flag.StringVar(&o.state, "state", "", "the `directory` for checkpoints (default: beside the embedded server's streams, or else fraud-state)")
 	flag.IntVar(&o.demo, "demo", 2000, "how many made-up payments to publish first, if there have never been any")
 	flag.BoolVar(&o.follow, "follow", false, "wait for more messages, until interrupted")
+	flag.BoolVar(&o.keepOpen, "keep-open", false, "leave the last sessions open at the end, for a later run with more messages")
 	flag.BoolVar(&o.verbose, "verbose", false, "print every verdict, not only the suspicious")
 	if flag.Parse(); flag.NArg() > 0 || o.demo < 0 || (o.url != "" && o.dir != "") {
-		fmt.Fprintln(os.Stderr, "usage: fraud [--nats URL | --dir DIR] [--state DIR] [--demo N] [--follow] [--verbose]")
+		fmt.Fprintln(os.Stderr, "usage: fraud [--nats URL | --dir DIR] [--state DIR] [--demo N] [--follow | --keep-open] [--verbose]")
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -62,7 +63,7 @@ func run(ctx context.Context, out io.Writer, o options) error {
 		fmt.Fprintf(os.Stderr, "waiting for %s and %s at %s\n", payments, logins, b.conn.ConnectedUrlRedacted())
 	}
 
-	detector := detect(b.url, o.follow, func(v Verdict) {
+	detector := detect(b.url, o, func(v Verdict) {
 		if v.Score >= suspicious || o.verbose {
 			fmt.Fprintln(out, v)
 		}

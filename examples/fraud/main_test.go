@@ -153,6 +153,22 @@ func TestStreamsWithOtherSettingsAndALetterAsLargeAsCanBe(t *testing.T) {
 	}
 }
 
+func TestASessionSpansRunsThatKeepItOpen(t *testing.T) {
+	b, state := embedded(t, t.TempDir()), t.TempDir()
+	began := time.Now().Add(-time.Hour)
+	for i, keepOpen := range []bool{true, true, false} {
+		if err := b.publish(t.Context(), payments, Event{demoPaymentID(i), "a", began.Add(time.Duration(i) * time.Minute), "NL", 1}); err != nil {
+			t.Fatal(err)
+		}
+		if err := run(t.Context(), io.Discard, options{url: b.url, state: state, keepOpen: keepOpen}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := stored[Verdict](t, b, verdicts); len(got) != 1 || len(got[0].Payments) != 3 {
+		t.Errorf("the verdicts are %v", got)
+	}
+}
+
 // interrupter cancels a context when it is first written to.
 type interrupter context.CancelFunc
 

@@ -19,12 +19,8 @@ type reading struct {
 }
 
 // read returns a subject's events by account, and the dead letters of those that are unreadable or late.
-func read(f *flow.Flow, c nats.Config) (flow.Keyed[string, Event], flow.Stream[nats.Message]) {
-	var live []flow.Option
-	if !c.StopAtEnd {
-		live = append(live, flow.IdleAfter(10*time.Second))
-	}
-	messages := flow.KeyBy(nats.Source(f, c.Subject, c, live...), func(nats.Message) string { return c.Subject })
+func read(f *flow.Flow, c nats.Config, opts ...flow.Option) (flow.Keyed[string, Event], flow.Stream[nats.Message]) {
+	messages := flow.KeyBy(nats.Source(f, c.Subject, c, opts...), func(nats.Message) string { return c.Subject })
 	// A join would only count those that are late, so this finds them first.
 	readings := flow.Process(messages, c.Subject+".parse", func(_ context.Context, _ string, latest *time.Time, m nats.Message, emit func(reading)) error {
 		e, fault := parse(m.Data)

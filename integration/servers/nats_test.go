@@ -5,12 +5,14 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	natsgo "github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/actord/actord/internal/fake"
 	"github.com/actord/actord/runtime/connect/connecttest"
 	"github.com/actord/actord/runtime/connect/nats"
 	"github.com/actord/actord/runtime/flow"
@@ -112,25 +114,42 @@ func TestNATS(t *testing.T) {
 			})
 		})
 	}
-	t.Run("committer", func(t *testing.T) {
-		connecttest.TestCommitter(t, func(t *testing.T) connecttest.Destination[nats.Message] {
-			c := subject(makeStream(t, jetstream.StreamConfig{}) + ".out")
-			return connecttest.Destination[nats.Message]{Open: c.Committer, Value: messageOf, Texts: func() []string { return dataOf(t, c.Subject) }}
+	for kind, config := range map[string]jetstream.StreamConfig{"committer": {}, "committer with batches and limits": {AllowAtomicPublish: true, MaxAge: time.Hour}} {
+		t.Run(kind, func(t *testing.T) {
+			connecttest.TestCommitter(t, func(t *testing.T) connecttest.Destination[nats.Message] {
+				c := subject(makeStream(t, config) + ".out")
+				return connecttest.Destination[nats.Message]{Open: c.Committer, Value: messageOf, Texts: func() []string { return dataOf(t, c.Subject) }}
+			})
 		})
-	})
+	}
 	t.Run("what cannot be read", testNATSSourceErrors)
 	t.Run("what cannot be written", testNATSSinkErrors)
+	t.Run("gaps", testNATSGaps)
+	t.Run("what is no loss", testNATSWhatIsNoLoss)
+	t.Run("a changed subject", testNATSChangedSubject)
+	t.Run("a refused consumer", testNATSRefusedConsumer)
+	t.Run("lag while held back", testNATSLagWhileHeldBack)
+	t.Run("unstorable messages", testNATSUnstorableMessages)
+	t.Run("strangers on the subject", testNATSStrangersOnTheSubject)
+	t.Run("a marker that expires", testNATSMarkerOutlastsRetention)
+	t.Run("a full stream", testNATSFullStream)
 	t.Run("traces", testNATSTraces)
 	t.Run("missed heartbeats", testNATSOutlastsSilence)
 	testFaults(t, "nats")
 }
 
+// natsOutputs has a destination for each directory of state.
+var natsOutputs sync.Map
+
+// readSubject returns what one run commits.
 func readSubject(dir string, c nats.Config) ([]string, error) {
-	f := durableFlow("job")
+	kept, _ := natsOutputs.LoadOrStore(dir, new(fake.Destination[string]))
+	f, out := durableFlow("job"), kept.(*fake.Destination[string])
+	before := len(out.Values())
 	c.StopAtEnd = true
-	got := collect(nats.Source(f, "in", c), textOf)
+	flow.CommitTo(mapped(nats.Source(f, "in", c), "text", textOf), "out", out.Open)
 	err := run(dir, f)
-	return got(), err
+	return out.Values()[before:], err
 }
 
 func writeSubject(dir string, c nats.Config, messages ...nats.Message) error {

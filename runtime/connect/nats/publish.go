@@ -1,145 +1,147 @@
 package nats
 
 import (
-	"cmp"
 	"context"
+	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"maps"
 	"strconv"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/actord/actord/runtime/connect/internal/remote"
-	"github.com/actord/actord/runtime/flow"
 )
+
+// JetStream has no transactions. So each message of a durable sink bears a stamp, and is stored only if the subject's
+// last message is still the one that the sink knows of. A commit that is cut short is finished from its last stamp.
+//
+// The condition names a sequence, which is known only from the answer to the message before. So one message is
+// under way at a time, or one atomic batch. There is no safe way to have more:
+//
+//   - Without a condition, a change of leader drops some messages and stores later ones.
+//   - Nats-Expected-Last-Msg-Id fails whenever another subject's message comes between, and a replicated
+//     stream takes that failure for an error of its disk, and stops.
+//   - A sequence that is foretold can be taken by someone else's message, and the next is then stored after a hole.
+//
+// No message has a Nats-Msg-Id. The condition keeps out repeats for ever, and not for a window; and
+// some servers remember the ID of a message that they refused, and then drop it as a duplicate.
 
 const (
-	// inFlight is how many messages are sent before their answers are awaited.
-	inFlight = 256
-	// ownHeaders is room for those that a sink adds, besides its subject.
-	ownHeaders = 400
+	// maxRun is the most messages that are sent before an answer is awaited. It is a server's default limit for a batch.
+	maxRun = 1000
+	// maxRunBytes bounds their size, unless there is only one.
+	maxRunBytes = 4 << 20
+
+	batchTooLarge jetstream.ErrorCode = 10199
 )
 
-type stamped struct {
-	Message
-	stamp stamp
-}
-
-func (m Message) size() int {
-	size := len(m.Subject) + len(m.Data)
-	for key, values := range m.Header {
-		for _, value := range values {
-			size += len(key) + len(value) + len(": \r\n")
+// firstOf returns as many of the first messages as may be sent together.
+func firstOf(messages []stamped, most int) []stamped {
+	size := 0
+	for i, m := range messages {
+		size += m.size()
+		if i == most || i > 0 && size > maxRunBytes {
+			return messages[:i]
 		}
 	}
-	return size
+	return messages
 }
 
-// unsent returns the messages of a commit, or dead letters in their place, that the stream does not have.
-func (s *sink) unsent(c flow.Commit[Message]) (run []stamped, err error) {
-	limit := int(s.to.conn.MaxPayload())
-	if own := int(s.to.stream.CachedInfo().Config.MaxMsgSize); own > 0 {
-		limit = min(limit, own)
+// publishAfter stores all of the messages or none, provided that the subject's last is at a sequence.
+// It returns the sequence of the last of them. More than one needs a stream with AllowAtomicPublish.
+func (l *link) publishAfter(ctx context.Context, sequence uint64, run []stamped) (uint64, error) {
+	var batch string
+	if len(run) > 1 {
+		batch = rand.Text()
 	}
-	room := limit - ownHeaders - len(s.Subject)
-	for i, m := range c.Values {
-		messages := []Message{m}
-		if m.size() > room {
-			cause := fmt.Sprintf("it is too large: it takes %d bytes, and a limit of %d leaves room for %d", m.size(), limit, room)
-			if s.DeadLetters == "" {
-				return nil, remote.Refuse(fmt.Errorf("a message for %q: %s; to set such messages aside, give the nats.Config DeadLetters", m.Subject, cause))
-			}
-			if messages = s.letters(m, cause, room); messages == nil {
-				return nil, remote.Refuse(fmt.Errorf("a limit of %d bytes leaves no room for a dead letter", limit))
-			}
-		}
-		for part, m := range messages {
-			next := stamp{c.After, c.Marker, i + 1, len(c.Values), part + 1, len(messages)}
-			if s.last.endsCommit() || cmp.Or(cmp.Compare(next.value, s.last.value), cmp.Compare(next.part, s.last.part)) > 0 {
-				run = append(run, stamped{m, next})
-			}
-		}
-	}
-	return run, nil
-}
-
-func (s *sink) letters(m Message, cause string, room int) (letters []Message) {
-	letter := Message{Subject: s.DeadLetters, Header: maps.Clone(m.Header)}
-	if letter.Header == nil || letter.size() > room/2 {
-		letter.Header = nats.Header{}
-	}
-	letter.Header.Add(remote.ErrorHeader, cause)
-	letter.Header.Set(remote.ToHeader, m.Subject)
-	const ofPart = 40
-	if room -= letter.size() + ofPart; room < 1 {
-		return nil
-	}
-	for part, data := range remote.Parts(m.Data, room) {
-		header := maps.Clone(letter.Header)
-		if part != "" {
-			header.Set(remote.PartHeader, part)
-		}
-		letters = append(letters, Message{Subject: letter.Subject, Data: data, Header: header})
-	}
-	return letters
-}
-
-// publish sends messages, and returns how many of the first were stored.
-//
-// The first must follow the subject's last. Each of the others must follow the
-// one before it in the whole stream, since its sequence is not yet known. If a message of
-// another subject comes between, the rest are refused, and that is no error.
-func (s *sink) publish(ctx context.Context, run []stamped) (stored int, err error) {
-	answers, previous := make([]jetstream.PubAckFuture, len(run)), ""
+	var message *nats.Msg
 	for i, m := range run {
-		message := &nats.Msg{Subject: m.Subject, Data: m.Data, Header: make(nats.Header, len(m.Header)+4)}
-		if maps.Copy(message.Header, m.Header); s.durable {
-			previous = s.chain(message.Header, m.stamp, previous)
+		if message != nil {
+			if err := l.conn.PublishMsg(message); err != nil {
+				return 0, err
+			}
 		}
-		if answers[i], err = s.to.js.PublishMsgAsync(message, jetstream.WithRetryAttempts(0)); err != nil {
+		message = &nats.Msg{Subject: m.Subject, Data: m.Data, Header: make(nats.Header, len(m.Header)+4)}
+		maps.Copy(message.Header, m.Header)
+		message.Header.Set(markerHeader, m.stamp.String())
+		if i == 0 {
+			message.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(sequence, 10))
+		}
+		if i == 0 && m.Subject != l.Subject {
+			message.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, l.Subject)
+		}
+		if batch != "" {
+			message.Header.Set("Nats-Batch-Id", batch)
+			message.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
+		}
+	}
+	if batch != "" {
+		message.Header.Set("Nats-Batch-Commit", "1")
+	}
+	return l.publish(ctx, message, len(run))
+}
+
+// answer is a stream's, to a message or to a batch.
+type answer struct {
+	Error     *jetstream.APIError `json:"error"`
+	Sequence  uint64              `json:"seq"`
+	Duplicate bool                `json:"duplicate"`
+	Count     int                 `json:"count"`
+}
+
+var errDuplicate = errors.New("the server took a message for a duplicate, and did not store it")
+
+// check fails unless the answer says that so many messages were stored.
+func (a answer) check(count int) error {
+	switch {
+	case a.Error != nil:
+		return a.Error
+	case a.Duplicate:
+		return errDuplicate
+	case a.Sequence == 0 || max(a.Count, 1) != count:
+		return fmt.Errorf("the server's answer to %d messages is for %d, at sequence %d", count, a.Count, a.Sequence)
+	}
+	return nil
+}
+
+// publish sends a message, which is the last of so many in its batch, and returns its sequence.
+func (l *link) publish(ctx context.Context, message *nats.Msg, count int) (uint64, error) {
+	return ask(ctx, l, func(ctx context.Context) (uint64, error) {
+		reply, err := l.conn.RequestMsgWithContext(ctx, message)
+		if err != nil {
+			return 0, err
+		}
+		var a answer
+		if err := json.Unmarshal(reply.Data, &a); err != nil {
+			return 0, fmt.Errorf("the answer to a message for %.200q is not a stream's, but %.80q", message.Subject, reply.Data)
+		}
+		return a.Sequence, a.check(count)
+	})
+}
+
+// publishAtOnce sends messages with no stamp and no condition, and returns how many of the first are known to be stored.
+func (l *link) publishAtOnce(ctx context.Context, run []stamped) (stored int, err error) {
+	answers := make([]jetstream.PubAckFuture, len(run))
+	for i, m := range run {
+		answers[i], err = l.js.PublishMsgAsync(&nats.Msg{Subject: m.Subject, Data: m.Data, Header: m.Header}, jetstream.WithRetryAttempts(0))
+		if err != nil {
 			return 0, err
 		}
 	}
-	closed := s.to.conn.StatusChanged(nats.CLOSED)
-	defer s.to.conn.RemoveStatusListener(closed)
-	for i := 0; i < len(answers) && !s.to.conn.IsClosed(); i++ {
-		select {
-		case ack := <-answers[i].Ok():
-			if err != nil { // which the chain should make impossible
-				return stored, fmt.Errorf("a message was stored after one that was not: %w", err)
+	return ask(ctx, l, func(ctx context.Context) (int, error) {
+		for i, a := range answers {
+			select {
+			case ack := <-a.Ok():
+				if ack.Duplicate {
+					return i, errDuplicate
+				}
+			case err := <-a.Err():
+				return i, err
+			case <-ctx.Done():
+				return i, ctx.Err()
 			}
-			if stored++; s.durable {
-				s.last, s.sequence = run[i].stamp, ack.Sequence
-			}
-		case failure := <-answers[i].Err():
-			err = cmp.Or(err, failure)
-		case <-closed:
-		case <-ctx.Done():
-			return stored, ctx.Err()
 		}
-	}
-	const wrongLastID = 10070
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == wrongLastID && stored > 0 {
-		return stored, nil
-	} else if err == nil && stored < len(run) {
-		err = nats.ErrConnectionClosed
-	}
-	return stored, err
-}
-
-// chain gives a message its stamp and its condition, and returns its ID.
-func (s *sink) chain(header nats.Header, own stamp, previous string) (id string) {
-	id = fmt.Sprintf("%s-%d-%x-%d-%d-%x", own.marker.Lineage, own.marker.Checkpoint, own.marker.Checksum, own.value, own.part, crc32.ChecksumIEEE([]byte(s.Subject)))
-	header.Set(markerHeader, own.String())
-	if header.Set(jetstream.MsgIDHeader, id); previous != "" {
-		header.Set(jetstream.ExpectedLastMsgIDHeader, previous)
-		return id
-	}
-	if header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(s.sequence, 10)); !within(s.Subject, s.Subject) {
-		header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, s.Subject)
-	}
-	return id
+		return len(answers), nil
+	})
 }

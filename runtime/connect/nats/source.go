@@ -5,229 +5,342 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"slices"
+	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/actord/actord/internal/wake"
 	"github.com/actord/actord/runtime/connect/internal/remote"
 	"github.com/actord/actord/runtime/flow"
 )
 
-// Position is how far a stream has been read. Checkpoints hold it.
-type Position struct {
-	// Passed is the last sequence that is of no more interest.
-	Passed uint64
-	// Last is that of the last message that was read, and LastTime its time, by which a stream that has been made again is known.
-	Last     uint64
-	LastTime int64
-}
+const (
+	// lookEvery is how often a reader that has nothing to read asks the stream's leader whether that is so.
+	lookEvery = 500 * time.Millisecond
+	// firstLook is how soon it asks while the flow is still waiting for it to load.
+	firstLook = 10 * time.Millisecond
+	// checkEvery bounds how often gaps are checked. The messages that come meanwhile share one check.
+	checkEvery = 10 * time.Millisecond
+	// batchBytes bounds the messages that wait for a check.
+	batchBytes = 4 << 20
+)
 
 // source is the flow.Log of a Config. The server keeps nothing for it, so no message waits for an acknowledgement.
 type source struct {
 	Config
-	to    *connection
-	begun bool
-	at    Position
-	last  uint64 // where to stop
-
-	// While no message comes: where the stream ended at the last look, and how many have found some waiting.
-	seenEnd uint64
-	stalls  int
+	site  flow.Site
+	start Position
 }
 
 // Log is what [Source] gives to [flow.FromLog].
-func (c Config) Log(flow.Site) flow.Log[Message, Position] {
-	return &source{Config: c, last: math.MaxUint64}
+func (c Config) Log(site flow.Site) flow.Log[Message, Position] {
+	return &source{Config: c, site: site}
 }
 
-func (s *source) Partitions(context.Context, map[string]Position) (flow.Listing, error) {
-	return flow.Listing{Partitions: []string{s.Subject}}, nil
+func (s *source) Partitions(_ context.Context, positions map[string]Position) (_ flow.Listing, err error) {
+	s.start, err = s.startOf(positions)
+	return flow.Listing{Partitions: []string{s.Subject}}, err
 }
 
-func (s *source) Close() error {
-	s.to.close()
-	return nil
-}
+func (s *source) Close() error { return nil }
 
-// Read starts again from its position after any trouble, such as a connection that drops or a heartbeat that is missed.
 func (s *source) Read(ctx context.Context, p *flow.Partition[Message, Position]) error {
-	s.at, _ = p.Position()
-	for began := time.Now(); ; {
-		err := s.readOn(ctx, p)
-		switch {
-		case err == nil || ctx.Err() != nil || errors.Is(err, flow.ErrClosed) || errors.Is(err, flow.ErrRefused):
-			return cmp.Or(ctx.Err(), err)
-		case !s.begun && time.Since(began) > s.timeout():
-			return fmt.Errorf("after trying for %v: %w", s.timeout(), err)
-		}
-		s.to.close()
-		wake.Sleep(ctx, 250*time.Millisecond)
-	}
-}
-
-func (s *source) readOn(ctx context.Context, p *flow.Partition[Message, Position]) (err error) {
-	if s.to, err = s.connect(ctx); err != nil {
-		return err
-	}
-	s.seenEnd = 0
-	info := s.to.stream.CachedInfo()
-	if err := s.checkPosition(ctx, info.State); err != nil {
-		return s.to.explain(err)
-	}
-	if !s.begun && s.StopAtEnd {
-		s.last = info.State.LastSeq
-	}
-	if s.begun = true; info.Config.Retention == jetstream.WorkQueuePolicy {
-		return s.to.explain(s.poll(ctx, p))
-	}
-	return s.to.explain(s.consume(ctx, p, slices.Equal(info.Config.Subjects, []string{s.Subject})))
-}
-
-func (s *source) checkPosition(ctx context.Context, state jetstream.StreamState) error {
-	remade := s.at.Passed > state.LastSeq
-	if !remade && s.at.Last > 0 && s.at.Last >= state.FirstSeq {
-		last, err := s.to.stream.GetMsg(ctx, s.at.Last)
-		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
-			return err
-		}
-		remade = err == nil && last.Time.UnixNano() != s.at.LastTime
-	}
-	if remade {
-		s.at = Position{}
-		return s.lose("its stream has been made again, or has lost messages that were read")
-	}
-	return s.checkRetention(state.FirstSeq)
-}
-
-func (s *source) checkRetention(first uint64) error {
-	if s.at.Passed > 0 && first > s.at.Passed+1 {
-		return s.lose(fmt.Sprintf("it was to be read from sequence %d, but retention has deleted those before %d", s.at.Passed+1, first))
-	}
-	return nil
-}
-
-func (s *source) lose(what string) error {
-	if s.AllowLoss {
-		return nil
-	}
-	return remote.Refuse(errors.New(what + "; to go on from the earliest message that is left, set AllowLoss in nats.Config"))
-}
-
-// consume reads through a consumer that the server soon forgets. If the stream has only our subject, it should have no gaps.
-func (s *source) consume(ctx context.Context, p *flow.Partition[Message, Position], gapless bool) error {
-	consumer, err := s.to.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: s.at.Passed + 1, FilterSubject: s.Subject,
-		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1,
-	})
-	if err != nil {
-		return err
-	}
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(max(8<<20, 2*int(s.to.conn.MaxPayload()))))
-	if err != nil {
-		return err
-	}
-	defer messages.Stop()
-	defer context.AfterFunc(ctx, messages.Stop)()
-
-	pending, checked := consumer.CachedInfo().NumPending, time.Now()
-	for delivered := uint64(0); s.at.Passed < s.last && (pending > 0 || !s.StopAtEnd); {
-		p.SetLag(int64(pending))
-		message, err := messages.Next(jetstream.NextMaxWait(time.Second))
-		if errors.Is(err, nats.ErrTimeout) {
-			if pending, err = s.catchUp(ctx, p, consumer, delivered); err == nil {
-				continue
-			}
-		}
-		if err != nil {
-			return err
-		}
-		meta, err := message.Metadata()
-		if delivered++; err != nil || meta.Sequence.Consumer != delivered {
-			return cmp.Or(err, errors.New("a message went astray"))
-		}
-		if meta.Sequence.Stream > s.at.Passed+1 && (gapless || time.Since(checked) > time.Second) {
-			info, err := s.to.stream.Info(ctx)
-			if err == nil {
-				err = s.checkRetention(min(info.State.FirstSeq, meta.Sequence.Stream))
-			}
-			if checked = time.Now(); err != nil {
-				return err
-			}
-		}
-		if err := s.emit(ctx, p, Message{message.Subject(), message.Data(), message.Headers(), meta.Timestamp, meta.Sequence.Stream}); err != nil {
-			return err
-		}
-		pending = meta.NumPending
-	}
-	return nil
-}
-
-// catchUp is for when no message comes. It passes those of other subjects, lest their deletion be taken for a loss.
-func (s *source) catchUp(ctx context.Context, p *flow.Partition[Message, Position], consumer jetstream.Consumer, delivered uint64) (pending uint64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, s.timeout())
+	ctx, cancel := context.WithCancel(ctx)
+	r := &reader{link: newLink(s.Config, s.site, "reading from NATS"), partition: p, gauge: &gauge{partition: p}, at: s.start}
+	var watcher sync.WaitGroup
+	watcher.Go(func() { r.gauge.watch(ctx, newLink(s.Config, s.site, "measuring the lag in NATS")) })
+	defer watcher.Wait()
 	defer cancel()
-	stream, err := s.to.stream.Info(ctx)
-	if err != nil {
-		return 0, err
-	}
-	info, err := consumer.Info(ctx)
-	if err != nil {
-		return 0, err
-	}
-	if pending = info.NumPending + info.Delivered.Consumer - delivered; pending > 0 {
-		if s.stalls++; s.stalls > 2 {
-			s.stalls = 0
-			return 0, errors.New("it has messages, and sends none")
-		}
-		return pending, nil
-	}
-	if passed := s.seenEnd; passed > s.at.Passed { // as of the look before, since a consumer hears of a message a moment after its stream
-		s.at.Passed = passed
-		p.Skip(s.at)
-	}
-	s.seenEnd = stream.State.LastSeq
-	return 0, nil
+	return r.run(ctx)
 }
 
-// poll asks for one message at a time, since any consumer of a work queue would remove them.
-func (s *source) poll(ctx context.Context, p *flow.Partition[Message, Position]) error {
-	for s.at.Passed < s.last {
-		m, err := s.to.stream.GetMsg(ctx, s.at.Passed+1, jetstream.WithGetMsgSubject(s.Subject))
-		switch {
-		case err == nil:
-			p.SetLag(1)
-			err = s.emit(ctx, p, Message{m.Subject, m.Data, m.Header, m.Time, m.Sequence})
-		case errors.Is(err, jetstream.ErrMsgNotFound) && s.StopAtEnd:
-			return nil
-		case errors.Is(err, jetstream.ErrMsgNotFound):
-			p.SetLag(0)
-			wake.Sleep(ctx, 100*time.Millisecond)
-			err = ctx.Err()
+// streamEnd is a stream's last sequence, and when it was asked for.
+type streamEnd struct {
+	sequence uint64
+	asked    time.Time
+}
+
+// reader emits a subject's messages, and proves that it has passed over none.
+type reader struct {
+	*link
+	partition *flow.Partition[Message, Position]
+	gauge     *gauge
+	at        Position
+	emitErr   error // which ends the reading, whatever it is
+
+	begun     bool
+	end       uint64 // the stream's last sequence when the reading began
+	loaded    bool   // it has reached end
+	goal      streamEnd
+	confirmed time.Time // all that the stream had then has been emitted
+
+	// These are of the present feed.
+	behind       bool // messages are known to wait
+	looked       time.Time
+	checked      time.Time
+	waitingSince time.Time // when a look first found a message that has not come
+	lastEnd      streamEnd // as of the look before, if no message has come since
+	deleted      deletions
+}
+
+// run starts again from the position after any trouble, such as a connection that drops or a consumer that is lost.
+func (r *reader) run(ctx context.Context) error {
+	defer r.close()
+	defer r.progress()
+	for {
+		err := r.readOn(ctx)
+		if err == nil || ctx.Err() != nil || r.emitErr != nil || errors.Is(err, flow.ErrRefused) {
+			return cmp.Or(ctx.Err(), err)
 		}
-		if err != nil {
-			return err
+		r.partition.LagUnknown()
+		if !r.begun && r.hasRunOut() {
+			return fmt.Errorf("after trying for %v: %w", r.timeout(), err)
+		}
+		r.close()
+		r.backOff(ctx, err)
+	}
+}
+
+func (r *reader) readOn(ctx context.Context) error {
+	f, err := r.begin(ctx)
+	if err != nil {
+		return r.explain(err)
+	}
+	defer f.close(ctx)
+	for !r.isDone() {
+		if err := r.step(ctx, f); err != nil {
+			return cmp.Or(r.emitErr, r.explain(err))
 		}
 	}
 	return nil
 }
 
-func (s *source) emit(ctx context.Context, p *flow.Partition[Message, Position], m Message) error {
-	if m.Sequence > s.last {
-		s.last = 0
+func (r *reader) isDone() bool { return r.StopAtEnd && r.loaded }
+
+func (r *reader) begin(ctx context.Context) (feed, error) {
+	if err := r.open(ctx); err != nil {
+		return nil, err
+	}
+	asked := time.Now()
+	state, err := r.state(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.checkIdentity(ctx, state); err != nil {
+		return nil, err
+	}
+	f, err := r.openFeed(ctx, r.at.Passed)
+	if err != nil {
+		return nil, err
+	}
+	if !r.begun {
+		r.begun, r.end = true, state.LastSeq
+	}
+	r.goal = streamEnd{sequence: state.LastSeq, asked: asked}
+	r.behind, r.looked, r.waitingSince = false, asked, time.Time{}
+	r.lastEnd, r.deleted = streamEnd{}, deletions{}
+	r.gauge.follow(f)
+	return f, nil
+}
+
+func (r *reader) step(ctx context.Context, f feed) error {
+	wait := lookEvery
+	if !r.loaded && !r.behind && r.lastEnd.asked.IsZero() {
+		wait = firstLook
+	}
+	d, came, err := f.next(ctx, wait)
+	if err != nil {
+		return err
+	}
+	if came {
+		if err := r.take(ctx, f, d); err != nil {
+			return err
+		}
+		if r.behind || r.isDone() || time.Since(r.looked) < lookEvery {
+			return nil
+		}
+	}
+	return r.look(ctx)
+}
+
+// take emits a message. If that needs a question to the server, it first gathers those that follow.
+func (r *reader) take(ctx context.Context, f feed, first delivery) error {
+	r.waitingSince, r.lastEnd = time.Time{}, streamEnd{}
+	batch := []delivery{first}
+	if r.at == (Position{}) || r.hasGap(first.Sequence-1) {
+		var err error
+		if batch, err = r.gather(ctx, f, batch); err != nil {
+			return err
+		}
+		if err := r.prepareCheck(ctx, first.Sequence-1, batch); err != nil {
+			return err
+		}
+	}
+	err := r.emit(ctx, batch)
+	left := r.gauge.end()
+	if err != nil {
+		return err
+	}
+	r.progress()
+	r.report(left)
+	return nil
+}
+
+func (r *reader) gather(ctx context.Context, f feed, batch []delivery) ([]delivery, error) {
+	deadline := time.Now().Add(max(time.Millisecond, checkEvery-time.Since(r.checked)))
+	for size := batch[0].size(); size < batchBytes; {
+		wait := time.Until(deadline)
+		if wait <= 0 {
+			break
+		}
+		d, came, err := f.next(ctx, wait)
+		if err != nil || !came {
+			return batch, err
+		}
+		batch = append(batch, d)
+		size += d.size()
+	}
+	return batch, nil
+}
+
+// prepareCheck learns what checkGap needs, to pass a sequence and then a batch, which may be empty.
+func (r *reader) prepareCheck(ctx context.Context, passed uint64, batch []delivery) error {
+	r.checked = time.Now()
+	if r.at == (Position{}) {
+		first, err := r.firstPosition(ctx, passed, batch)
+		if err != nil {
+			return err
+		}
+		r.at = first
+		r.partition.Skip(first)
 		return nil
 	}
-	var born time.Time
-	if s.BornAtMessageTime {
-		born = m.Time
+	if len(batch) > 0 {
+		passed = batch[len(batch)-1].Sequence - 1
 	}
-	next := Position{m.Sequence, m.Sequence, m.Time.UnixNano()}
-	err := p.EmitAck(remote.WithTrace(ctx, m.Header.Get), m, next, born, nil)
-	if s.stalls = 0; err == nil {
-		s.at = next
+	if !r.hasGap(passed) {
+		return nil
 	}
-	return err
+	return r.learnDeletions(ctx, passed)
+}
+
+func (r *reader) emit(ctx context.Context, batch []delivery) error {
+	for _, d := range batch {
+		r.gauge.begin(d)
+		if r.StopAtEnd && d.Sequence > r.end {
+			return r.skipThrough(r.end)
+		}
+		next := r.at.after(d.Message)
+		if err := r.check(d.Sequence-1, next); err != nil {
+			return err
+		}
+		var born time.Time
+		if r.BornAtMessageTime {
+			born = d.Time
+		}
+		r.emitErr = r.partition.EmitAck(remote.WithTrace(ctx, d.Header.Get), d.Message, next, born, nil)
+		if r.emitErr != nil {
+			return r.emitErr
+		}
+		r.at = next
+	}
+	return nil
+}
+
+// check fails if something would be lost by passing over all through a sequence, to arrive at a position.
+func (r *reader) check(through uint64, next Position) error {
+	if r.AllowLoss {
+		return nil
+	}
+	return cmp.Or(next.checkBacklog(), r.checkGap(through))
+}
+
+// skipThrough passes the messages of other subjects, lest their later deletion be taken for a loss.
+func (r *reader) skipThrough(sequence uint64) error {
+	if sequence <= r.at.Passed {
+		return nil
+	}
+	next := r.at
+	next.Passed = sequence
+	if err := r.check(sequence, next); err != nil {
+		return err
+	}
+	r.at = next
+	r.partition.Skip(next)
+	return nil
+}
+
+// report tells the flow how far the reader has come, given how many messages are known to be left.
+func (r *reader) report(left uint64) {
+	if !r.loaded && r.at.Passed >= r.end {
+		r.loaded = true
+		r.partition.Loaded()
+	}
+	if r.at.Passed >= r.goal.sequence {
+		r.confirmed = r.goal.asked
+	}
+	r.behind = left > 0
+	if r.behind || r.confirmed.IsZero() {
+		r.partition.SetLag(int64(max(left, 1)))
+	} else {
+		r.partition.Confirm(r.confirmed)
+	}
+}
+
+// look asks the stream's leader whether there is more. The feed's silence does not say:
+// its consumer may be gone, or on a replica that has been cut off.
+func (r *reader) look(ctx context.Context) error {
+	r.looked = time.Now()
+	state, err := r.state(ctx)
+	if err != nil {
+		return err
+	}
+	if state.LastSeq < r.at.Passed {
+		return fmt.Errorf("stream %q ends at sequence %d, before the %d that has been read", r.config.Name, state.LastSeq, r.at.Passed)
+	}
+	end := streamEnd{sequence: state.LastSeq, asked: r.looked}
+	var waiting *jetstream.RawStreamMsg
+	if end.sequence > r.at.Passed {
+		if waiting, err = r.messageFrom(ctx, r.at.Passed+1); err != nil {
+			return err
+		}
+	}
+	if waiting != nil {
+		return r.await(end)
+	}
+	r.waitingSince = time.Time{}
+	if r.config.Retention == jetstream.InterestPolicy && end.sequence > r.at.Passed {
+		// Such a stream deletes a message as it sends it. One that is on its way has until the next look to arrive.
+		end, r.lastEnd = r.lastEnd, end
+		if end.asked.IsZero() {
+			return nil
+		}
+	}
+	if err := r.prepareCheck(ctx, end.sequence, nil); err != nil {
+		return err
+	}
+	if err := r.skipThrough(end.sequence); err != nil {
+		return err
+	}
+	r.goal = end
+	r.gauge.clear()
+	r.progress()
+	r.report(0)
+	return nil
+}
+
+// await follows a look that has found a message, and gives the feed some time to bring it.
+func (r *reader) await(end streamEnd) error {
+	if r.at.Passed >= r.goal.sequence {
+		r.goal = end
+	}
+	r.behind = true
+	if r.waitingSince.IsZero() {
+		r.waitingSince = time.Now()
+		r.partition.SetLag(1)
+	}
+	if patience := 2*lookEvery + time.Duration(r.failures+1)*r.wait; time.Since(r.waitingSince) > patience {
+		return fmt.Errorf("stream %q has messages, and its consumer sends none", r.config.Name)
+	}
+	return nil
 }
