@@ -2,6 +2,7 @@ package durable_test
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -234,5 +235,28 @@ func TestANameThatCannotBeStoredIsRefused(t *testing.T) {
 			mustRun(t, d.Root, copying(namedFlow("<café>\u2028\x00/.."), n, "\"\ufffd\n", db.open))
 		}
 		mustBeUpTo(t, db.rows, 2)
+	})
+}
+
+func TestTheNamesOfPartitionsClassesAndTenantsMayBeAnyBytes(t *testing.T) {
+	virtually(t, func(t *testing.T, d *disktest.Disk) {
+		const name = "caf\xe9"
+		log, out := fake.NewLog[int]().Append(name, 0), new(fake.Destination[int])
+		build := func(failure error) *flow.Flow {
+			f := durableFlow()
+			classed := flow.Classes(flow.FromLog(f, "in", log.Open), func(int) string { return name }, map[string]qos.Func{name: qos.Linear(2)})
+			fair := flow.FairBy(classed, func(int) string { return name })
+			flow.CommitTo(flow.Map(fair, "try", func(_ context.Context, n int) (int, error) { return n, failure }, flow.Retry(5, time.Hour)), "out", out.Open)
+			return f
+		}
+		job := start(t, d.Root, build(errors.New("not yet")))
+		time.Sleep(time.Minute)
+		kill(job)
+		log.Append(name, 1).End()
+		report := mustRun(t, d.Root, build(nil))
+		mustBeUpTo(t, out.Values(), 2)
+		if i := slices.IndexFunc(report.Classes, func(c runtime.ClassReport) bool { return c.Name == name }); i < 0 || report.Classes[i].Delivered != 2 {
+			t.Errorf("the classes are %+v", report.Classes)
+		}
 	})
 }

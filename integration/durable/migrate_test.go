@@ -94,13 +94,25 @@ func (p priced[P]) shapes() map[string]func() flow.Stream[string] {
 		"Batch": func() flow.Stream[string] {
 			return asText(flow.Batch(p.prices(p.source("in")), "kept", 10, time.Hour, p.opts...))
 		},
+		"Process": func() flow.Stream[string] {
+			return asText(flow.Process(oneKey(p.source("in")), "kept", func(_ context.Context, _ int, price *P, n int, emit func(P)) error {
+				if n == 1 {
+					*price = p.price
+				}
+				emit(*price)
+				return nil
+			}, p.opts...))
+		},
+		"Join": func() flow.Stream[string] {
+			return asText(flow.Join(kept(), p.later("right"), "kept", time.Hour, pair, p.opts...))
+		},
 		"Top": func() flow.Stream[string] {
 			prices := flow.Map(p.source("in"), "price", func(_ context.Context, n int) (P, error) { return []P{1: p.price, 2: *new(P)}[n], nil })
 			return asText(flow.Top(oneKey(prices), "kept", 2, func(_, _ P) int { return 0 }, p.opts...))
 		},
-		"Aggregate": func() flow.Stream[string] {
-			return asText(flow.Aggregate(oneKey(p.source("in")), "kept", func(_ map[string][]*P, n int) map[string][]*P {
-				return map[int]map[string][]*P{1: {"deep": {&p.price}}}[n]
+		"Aggregate": func() flow.Stream[string] { // the second change has the stored result as Old
+			return asText(flow.Aggregate(oneKey(p.source("in")), "kept", func(_ map[string][]P, n int) map[string][]P {
+				return map[int]map[string][]P{1: {"deep": {p.price}}}[n]
 			}, p.opts...))
 		},
 		"waiting": func() flow.Stream[string] {
@@ -139,9 +151,6 @@ func TestMigrateWorksWhereverTheTypeIsStored(t *testing.T) {
 					return migratePrice(old)
 				})))
 				got := strings.Join(out.Values()[before:], "\n")
-				if shape == "Aggregate" { // it prints a pointer
-					got = map[bool]string{true: "UnitCents:250"}[strings.Contains(got, "Old:map[deep:[0x")]
-				}
 				if !strings.Contains(got, "UnitCents:250") || conversions.Load() == 0 {
 					t.Errorf("after %d conversions, the output is %q", conversions.Load(), out.Values()[before:])
 				}
@@ -232,5 +241,47 @@ func TestARenamedStageKeepsItsState(t *testing.T) {
 		mustRun(t, d.Root, build(3, "2", true))
 		mustRun(t, d.Root, build(4, "2", false))
 		mustHave(t, out.Values(), countsUpTo(4)...)
+	})
+}
+
+// numbers is a log of those below end, whose positions are of type P.
+type numbers[P any] struct {
+	end      int
+	position func(int) P
+	next     func(P) int
+}
+
+func (numbers[P]) Partitions(context.Context, map[string]P) (flow.Listing, error) {
+	return flow.Listing{Partitions: []string{"a"}}, nil
+}
+
+func (numbers[P]) Close() error { return nil }
+
+func (l numbers[P]) Read(ctx context.Context, p *flow.Partition[int, P]) error {
+	position, _ := p.Position()
+	for n := l.next(position); n < l.end; n++ {
+		if err := p.Emit(ctx, n, l.position(n+1)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l numbers[P]) copyTo(out *fake.Destination[int], opts ...flow.Option) *flow.Flow {
+	f := durableFlow()
+	flow.CommitTo(flow.FromLog(f, "in", func(flow.Site) flow.Log[int, P] { return l }, opts...), "out", out.Open)
+	return f
+}
+
+func TestMigrateConvertsALogsPositions(t *testing.T) {
+	virtually(t, func(t *testing.T, d *disktest.Disk) {
+		out := new(fake.Destination[int])
+		before := numbers[oldPrice]{2, func(n int) oldPrice { return oldPrice{n} }, func(p oldPrice) int { return p.Cents }}
+		after := numbers[newPrice]{4, func(n int) newPrice { return newPrice{n} }, func(p newPrice) int { return p.UnitCents }}
+		mustRun(t, d.Root, before.copyTo(out))
+		_, err := run(d.Root, after.copyTo(out))
+		mustSay(t, err, `stage "in"`, "the field Cents")
+		mustRun(t, d.Root, after.copyTo(out, flow.Migrate(migratePrice)))
+		mustBeUpTo(t, out.Values(), 4)
 	})
 }

@@ -57,9 +57,10 @@ type Sink struct {
 	MarkedAs string `json:"marked_as"`
 	// Since is the last checkpoint whose output the stage does not know of, because it is newer or has been told to forget that.
 	Since uint64 `json:"since,omitempty"`
-	// Destination and Label are the committer's and the user's names for the destination that last had a marker.
+	// Destination is the committer's name for the last destination that was found to be the sink's own.
 	Destination string `json:"destination,omitempty"`
-	Label       string `json:"label,omitempty"`
+	// Label is the last of the user's labels under which the destination has had a marker.
+	Label string `json:"label,omitempty"`
 }
 
 // AsSink returns what a committing sink knows of its destination.

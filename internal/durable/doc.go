@@ -8,4 +8,7 @@
 // the records that had changed by then, as blocks, which one goroutine on each node writes to a
 // segment. A new manifest then makes the checkpoint current. Only after that do sinks commit,
 // and sources acknowledge.
+//
+// A [Sink] keeps its output until that is committed (backlog.go), and asks its destination what it already has
+// (marker.go). A restore matches what is stored with the flow as it is now, and refuses to lose any of it (upgrade.go).
 package durable

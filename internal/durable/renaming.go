@@ -24,6 +24,9 @@ const deployedWithin = 3 * time.Second
 
 // checkNotRenamed is for a sink that has never committed, and whose destination has no marker under its names.
 func (s *Sink) checkNotRenamed(ctx context.Context) error {
+	if s.holds(func() bool { return s.stored.Destination == s.name }) { // it has been checked before
+		return nil
+	}
 	share := s.stage.share
 	for _, former := range share.removedSinks {
 		marker, err := s.markerUnder(ctx, former)
@@ -38,8 +41,12 @@ func (s *Sink) checkNotRenamed(ctx context.Context) error {
 	if former != nil && wake.Sleep(ctx, deployedWithin) {
 		former, err = s.findPredecessor(ctx)
 	}
-	if former == nil {
+	if err != nil {
 		return err
+	}
+	if former == nil {
+		s.change(func() { s.stored.Destination = s.name })
+		return nil
 	}
 	return fmt.Errorf("%w: it has the output of flow %q, which is like this one, has its state in the same place, and is not deployed. "+
 		"If this is that flow renamed, give flow.Durable flow.StoredAs(%[2]q), or all its output would be repeated. "+
