@@ -1,57 +1,8 @@
 package codec
 
-import (
-	"fmt"
-	"reflect"
-	"slices"
-)
+import "reflect"
 
-// Becomes returns an error unless s differs from next at most by fields, which
-// have been added, removed or reordered. It names those that have been removed.
-func (s *Schema) Becomes(next *Schema) (removed []string, err error) {
-	seen := map[[2]*Schema]bool{}
-	var compare func(old, next *Schema, path string) error
-	compare = func(old, next *Schema, path string) error {
-		if old, next = old.target(), next.target(); seen[[2]*Schema{old, next}] {
-			return nil
-		}
-		seen[[2]*Schema{old, next}] = true
-		if !old.resembles(next) {
-			return fmt.Errorf("%s was %v, and is now %v", path, old, next)
-		}
-		if old.kind == reflect.Map && !old.Parts[0].Same(next.Parts[0]) {
-			return fmt.Errorf("the keys of %s have changed", path)
-		}
-		kept := 0
-		for i, part := range old.Parts {
-			at := path + "[]"
-			if old.kind == reflect.Struct {
-				at, i = path+"."+part.Field, slices.IndexFunc(next.Parts, func(p *Schema) bool { return p.Field == part.Field })
-			}
-			if i < 0 {
-				removed = append(removed, at)
-			} else if err := compare(part, next.Parts[i], at); err != nil {
-				return err
-			} else {
-				kept++
-			}
-		}
-		if kept == 0 && len(old.Parts) > 0 {
-			return fmt.Errorf("%s has none of the fields that it had", path)
-		}
-		return nil
-	}
-	err = compare(s, next, "its value")
-	return removed, err
-}
-
-// Decode reads a value of s into what pointer points to. That must be zero, and of a type that s [Schema.Becomes].
-func (s *Schema) Decode(data []byte, pointer any) (err error) {
-	v := reflect.ValueOf(pointer).Elem()
-	defer explain("decoding", v.Type(), &err)
-	s.decodeWhole(&reader{rest: data}, v)
-	return nil
-}
+// This file reads a value by its stored schema, into a type whose fields may have come, gone and moved.
 
 // decodeWhole reads a value that is no part of another.
 func (s *Schema) decodeWhole(r *reader, v reflect.Value) {

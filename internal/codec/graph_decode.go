@@ -41,7 +41,10 @@ type storedBlock struct {
 	isMap        bool
 	count, spare int
 	content      []byte
-	value        reflect.Value // a slice or a map, once it is needed
+
+	// These are set once it is needed.
+	readAs *Schema       // encoded as schema is
+	value  reflect.Value // a slice or a map
 }
 
 // A storedReference is one that has been read.
@@ -175,7 +178,7 @@ func (s *Schema) decodeReference(r *reader, v reflect.Value, depth int) {
 	case s.kind == reflect.Map:
 		b := &r.graph.blocks[ref.tag-firstBlock]
 		if !b.value.IsValid() {
-			b.open(r, reflect.MakeMap(v.Type()), depth)
+			b.open(r, s, reflect.MakeMap(v.Type()), depth)
 		}
 		if !b.value.CanConvert(v.Type()) {
 			panic(errCannotShare)
@@ -196,14 +199,18 @@ func (ref storedReference) resolve(r *reader, elem *Schema, elemType reflect.Typ
 	_, wanted, each := elem.elements(elemType, 1)
 	b := &r.graph.blocks[ref.tag-firstBlock]
 	if !b.value.IsValid() {
-		t := wanted
+		// Migrations belong to places in the schema, so the block is read as the reference's own element if it is one.
+		s, t := elem, wanted
+		for s.target().kind == reflect.Array {
+			s = s.target().Parts[0]
+		}
 		if len(ref.path) > 1 {
-			t = r.graph.types[b.schema]
+			s, t = b.schema, r.graph.types[b.schema]
 		}
 		if t == nil {
 			panic(errCannotShare)
 		}
-		b.open(r, reflect.MakeSlice(reflect.SliceOf(t), b.count+b.spare, b.count+b.spare), depth)
+		b.open(r, s, reflect.MakeSlice(reflect.SliceOf(t), b.count+b.spare, b.count+b.spare), depth)
 	}
 	s, t, room := b.schema.elements(b.value.Type().Elem(), b.value.Len())
 	first = b.value.UnsafePointer()
@@ -243,10 +250,10 @@ func (s *Schema) elements(t reflect.Type, n int) (*Schema, reflect.Type, int) {
 	return s, t, n
 }
 
-// open gives a block its memory, and decodes it there and then if it can, since a migration may be about to read it.
-func (b *storedBlock) open(r *reader, value reflect.Value, depth int) {
-	b.value = value
-	if depth < maxDepth {
+// open gives a block its memory, and decodes it. A deep one is left for later, to spare the stack, unless a migration may be about to read it.
+func (b *storedBlock) open(r *reader, as *Schema, value reflect.Value, depth int) {
+	b.readAs, b.value = as, value
+	if depth < maxDepth || r.substitute != nil {
 		b.fill(r, depth+1)
 	} else {
 		r.graph.deferred = append(r.graph.deferred, b)
@@ -258,12 +265,12 @@ func (b *storedBlock) fill(r *reader, depth int) {
 	r.rest = b.content
 	switch {
 	case b.isMap:
-		b.schema.decodeEntries(r, b.value, b.count, depth)
+		b.readAs.decodeEntries(r, b.value, b.count, depth)
 	case b.schema.kind == reflect.Uint8 && b.value.Type().Elem() == reflect.TypeFor[byte]():
 		copy(b.value.Bytes(), r.take(uint64(b.count)))
 	default:
 		for i := range b.count {
-			b.schema.decode(r, b.value.Index(i), depth)
+			b.readAs.decode(r, b.value.Index(i), depth)
 		}
 	}
 	r.rest = rest

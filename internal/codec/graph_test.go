@@ -150,7 +150,7 @@ func TestWhatIsSharedStaysShared(t *testing.T) {
 		if rest := must(c.Decode(append(data, 7), &got)); len(rest) != 1 {
 			t.Fatalf("seed %d: %d bytes are left", seed, len(rest))
 		}
-		must(0, schema.Decode(data, &gotBySchema))
+		must(0, decodeAs(schema, data, &gotBySchema))
 		if want := sharing(sent); sharing(&got) != want || sharing(&gotBySchema) != want {
 			t.Fatalf("seed %d: sent\n%s\ngot\n%s\nand\n%s", seed, want, sharing(&got), sharing(&gotBySchema))
 		}
@@ -227,13 +227,30 @@ func TestSharingOutlastsChangesOfFields(t *testing.T) {
 		Legs    []newLeg
 		Metres  *int
 	}
-	must(0, schema.Decode(data, &got))
+	must(0, decodeAs(schema, data, &got))
 	if got.Current != &got.Legs[1] || got.Metres != &got.Current.Metres || *got.Metres != 2 {
 		t.Errorf("got %+v", got)
 	}
 	var orphan struct{ Metres *int }
-	if err := schema.Decode(data, &orphan); err == nil || !strings.Contains(err.Error(), "flow.Migrate") {
+	if err := decodeAs(schema, data, &orphan); err == nil || !strings.Contains(err.Error(), "flow.Migrate") {
 		t.Errorf("a pointer into what has been removed gave %v", err)
+	}
+}
+
+func TestAMigrationReachesASharedPartWhoseTypeIsAlsoKept(t *testing.T) {
+	type before struct {
+		First leg
+		A, B  *leg
+	}
+	type kilometres struct{ Metres float64 }
+	type after struct {
+		First leg
+		A, B  *kilometres
+	}
+	shared := &leg{1500}
+	got, err := upgraded[after](before{leg{1}, shared, shared}, nil, migration(func(l leg) (kilometres, error) { return kilometres{float64(l.Metres) / 1000}, nil }))
+	if err != nil || got.First.Metres != 1 || got.A != got.B || got.A.Metres != 1.5 {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }
 

@@ -2,10 +2,10 @@ package codec
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"math/big"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -28,7 +28,7 @@ func TestAStoredSchemaReadsEveryValue(t *testing.T) {
 			sent, got, s := reflect.New(typ), reflect.New(typ), stored(typ)
 			fill(t, sent.Elem())
 			data := must(programOf(typ)).encode(nil, sent.UnsafePointer(), 0)
-			if err := s.Decode(data, got.Interface()); err != nil || spell(got) != spell(sent) || !s.Same(SchemaOf(typ)) {
+			if err := decodeAs(s, data, got.Interface()); err != nil || spell(got) != spell(sent) || !s.Same(SchemaOf(typ)) {
 				t.Fatalf("a %v was %s, and is %s: %v", typ, spell(sent), spell(got), err)
 			}
 			if text, rest, err := s.AppendJSON(nil, data); err != nil || len(rest) > 0 || !json.Valid(text) {
@@ -52,33 +52,33 @@ type newTree struct {
 	Name  string
 }
 
+// decodeAs reads a stored value into a type that may lack some of its fields.
+func decodeAs(s *Schema, data []byte, pointer any) error {
+	return (&Upgrade{stored: s}).Decode(data, pointer)
+}
+
 func TestFieldsMayComeGoAndMove(t *testing.T) {
-	old := stored(reflect.TypeFor[oldTree]())
-	removed, err := old.Becomes(SchemaOf(reflect.TypeFor[newTree]()))
-	if err != nil || !slices.Equal(removed, []string{"its value.Gone"}) {
-		t.Fatalf("got %q, %v", removed, err)
-	}
-	var got newTree
-	must(0, old.Decode(must(Marshal(oldTree{map[string][]float64{"a": {1}}, "root", []*oldTree{nil, {Name: "leaf", Size: 2}}, 1})), &got))
+	got := must(upgraded[newTree](oldTree{map[string][]float64{"a": {1}}, "root", []*oldTree{nil, {Name: "leaf", Size: 2}}, 1}, []string{"Gone", "Below.Gone"}))
 	if want := (newTree{Size: 1, Name: "root", Below: []*newTree{nil, {Size: 2, Name: "leaf"}}}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
 }
 
 func TestOtherChangesAreNamed(t *testing.T) {
+	rules := Rules{Forgets: func(string) bool { return false }, IsWrapper: func(reflect.Type) bool { return false }}
 	for want, types := range map[string][2]any{
-		"its value was int, and is now string":           {0, ""},
-		"its value[].N was int, and is now float64":      {[]struct{ N int }{}, []struct{ N float64 }{}},
-		"its value was [8]uint8, and is now [16]uint8":   {[8]byte{}, [16]byte{}},
-		"the keys of its value have changed":             {map[int]int{}, map[string]int{}},
-		"its value has none of the fields that it had":   {struct{ A int }{}, struct{ B int }{}},
-		"its value was sealed, and is now []uint8":       {sealed{}, []byte{}},
-		"its value was *int64, and is now int":           {new(int), 0},
-		"its value.Below[][] was oldTree, and is now st": {oldTree{}, struct{ Below []*string }{}},
+		"values was int, and is now string":         {0, ""},
+		"N was int, and is now float64":             {[]struct{ N int }{}, []struct{ N float64 }{}},
+		"values was [8]uint8, and is now [16]uint8": {[8]byte{}, [16]byte{}},
+		"keys of int, and those have changed":       {map[int]int{}, map[string]int{}},
+		"A has been removed":                        {struct{ A int }{}, struct{ B int }{}},
+		"values was sealed, and is now []uint8":     {sealed{}, []byte{}},
+		"values was *int64, and is now int":         {new(int), 0},
+		"Below was oldTree, and is now st":          {oldTree{}, struct{ Below []*string }{}},
 	} {
-		old, next := stored(reflect.TypeOf(types[0])), SchemaOf(reflect.TypeOf(types[1]))
-		if _, err := old.Becomes(next); err == nil || !strings.Contains(err.Error(), want) || old.Same(next) {
-			t.Errorf("got %v, want %s", err, want)
+		old, next := stored(reflect.TypeOf(types[0])), reflect.TypeOf(types[1])
+		if _, losses := old.UpgradeTo(next, rules); !strings.Contains(fmt.Sprint(losses), want) || old.Same(SchemaOf(next)) {
+			t.Errorf("got %v, want %s", losses, want)
 		}
 	}
 }
