@@ -385,3 +385,23 @@ func TestPositionsWaitForValuesThatWaitForATable(t *testing.T) {
 		})
 	}
 }
+
+// failingMember fails once it has read all that there is.
+type failingMember struct{ *groupMember }
+
+func (m failingMember) Read(ctx context.Context, p *flow.Partition[int, int]) error {
+	return errors.Join(m.groupMember.Read(ctx, p), errors.New("the connection broke"))
+}
+
+func TestALogThatFailsCommitsWhatHasFinished(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, f := newGroup(t, 100), newFlow("f")
+		g.End()
+		open := func(site flow.Site) flow.Log[int, int] {
+			return failingMember{&groupMember{Log: g.Open(site), group: g}}
+		}
+		flow.Sink(flow.FromLog(f, "log", open, flow.Resumes()), "store", g.slowStore)
+		wantErrorWith(t, deployFlow(t, startNode(t), f).Wait(t.Context()), "the connection broke")
+		g.wantCommitted(100)
+	})
+}

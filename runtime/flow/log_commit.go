@@ -88,6 +88,9 @@ func (c *positionCommitter[P]) start(ctx context.Context, log Resumer[P]) (wait 
 			c.moved() // the last run may have died between a checkpoint and its commit
 		}
 		c.resumes = true
+		if c.version != c.committed { // a log that failed may have left work behind
+			wake.Nudge(c.work)
+		}
 	})
 	c.source.Stage().Job().NoteWork()
 	stopped := make(chan struct{})
@@ -169,9 +172,6 @@ func (c *positionCommitter[P]) commitLast(log Resumer[P], ended bool) {
 		c.flush(waiting)
 	}
 	c.commit(job.Context(), log, lastCommitTimeout)
-	if !ended {
-		wake.Nudge(c.work) // the log that a retry opens takes up what is left
-	}
 }
 
 // awaitCheckpoint waits for one that holds the present positions.
