@@ -91,8 +91,7 @@ func TestASnapshotKeepsWhatACodecWouldNot(t *testing.T) {
 	v.counter.next()
 	v.at, v.recent, v.notify = time.Time{}, append(v.recent, 1), nil
 	must(0, s.Restore())
-	//nolint:staticcheck // the monotonic reading counts too
-	if v.at != now || v.total.Int64() != 5 || len(v.recent) != 1 || cap(v.recent) != 4 || v.cache[1] != 1 || v.notify == nil || v.counter.next() != 4 {
+	if v.at.String() != now.String() || v.total.Int64() != 5 || len(v.recent) != 1 || cap(v.recent) != 4 || v.cache[1] != 1 || v.notify == nil || v.counter.next() != 4 {
 		t.Errorf("got %+v", v)
 	}
 }

@@ -71,7 +71,7 @@ func (t *target) checkKeys() {
 		decoded.Elem().SetZero()
 		keys.decode(&reader{rest: data}, decoded.UnsafePointer(), 0)
 		key := reflect.NewAt(keys.typ, at).Elem()
-		canBeFound := key.Equal(key) //nolint:gocritic // it is false of a NaN
+		canBeFound := key.Equal(key) // it is false of a NaN
 		if canBeFound && !key.Equal(decoded.Elem()) {
 			panic(fault{fmt.Errorf("a %v has a key that would not be equal to itself after a restart; "+
 				"if that holds a time, use t.UTC() or t.Unix(), since == compares a time's location by address", t.mapType.typ)})

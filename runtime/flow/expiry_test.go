@@ -1,6 +1,7 @@
 package flow_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -109,5 +110,23 @@ func TestATTLAboveAKeyedStageNeedsAChoice(t *testing.T) {
 			}
 			out.expect(t, "1", "2", "3")
 		}
+	})
+}
+
+func TestAValueThatBacksOffDoesNotBecomeLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, failed := timeFlow(), false
+		in := byEventTime(flow.FromSlice(f, "in", eventsAt("a", 0, 5, 100)), 0)
+		out := recordValues(flow.Process(in, "count", func(_ context.Context, _ string, n *int, _ event, emit func(int)) error {
+			if !failed {
+				failed = true
+				return errBankIsDown
+			}
+			*n++
+			emit(*n)
+			return nil
+		}, flow.EventTTL(time.Minute), flow.Retry(1, time.Second), flow.Unordered()))
+		runToEnd(t, f)
+		out.expect(t, "1", "2", "1")
 	})
 }

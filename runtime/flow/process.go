@@ -51,6 +51,7 @@ func addProcess[K comparable, T, S, U any](in Keyed[K, T], spec stageSpec, logic
 		checkUndo[S](out)
 	}
 	if stage.EventTTL > 0 {
+		stage.Independent = false // a value that backs off must not be passed by the watermark that would make it late
 		out.late = []any{engine.Feed[T]{Edge: graph.Edge{From: stage, Port: graph.LatePort}}}
 	}
 	hasTTL := stage.StateTTL > 0 || stage.EventTTL > 0
