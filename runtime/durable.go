@@ -14,6 +14,7 @@ import (
 	"github.com/actord/actord/internal/durable"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/stats"
+	"github.com/actord/actord/internal/trouble"
 )
 
 // WithDataDir gives a node a directory, which is made if need be, for what is to outlast
@@ -108,13 +109,14 @@ func (n *Node) resume(ctx context.Context, job *actors.Job, g *graph.Graph) erro
 	return job.Resume(ctx, n.config.checkpoints(), func(progress stats.Checkpoint) {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		n.restoring[g.Name] = restoring{g, progress}
+		n.restoring[g.Name] = restoring{g, progress, job.Core().Troubles}
 	})
 }
 
 type restoring struct {
 	graph    *graph.Graph
 	progress stats.Checkpoint
+	troubles *trouble.Board
 }
 
 // reportRestoring puts each flow that is being restored in the place of any earlier job of its name.
@@ -124,6 +126,7 @@ func (n *Node) reportRestoring(r *Report) {
 	for _, name := range slices.Sorted(maps.Keys(n.restoring)) {
 		job := unstartedJob(n.restoring[name].graph)
 		job.Checkpoint = new(n.restoring[name].progress)
+		job.Troubles = n.restoring[name].troubles.List()
 		job.Checkpoint.Age = time.Since(job.Checkpoint.At)
 		r.Flows = append(slices.DeleteFunc(r.Flows, func(f FlowReport) bool { return f.Name == name }), reportFlow(job))
 	}

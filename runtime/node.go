@@ -89,6 +89,7 @@ func (n *Node) Deploy(ctx context.Context, f *flow.Flow) (*Job, error) {
 	}
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
+	n.watchForRenaming(g)
 	if err := n.reserve(g.Name, giveUp); err != nil {
 		return nil, err
 	}
@@ -126,7 +127,8 @@ func (n *Node) checked(f *flow.Flow) (*graph.Graph, error) {
 	if err := n.check(g); err != nil {
 		return nil, err
 	}
-	return g, n.checkDurable(g)
+	elected := n.config.registry != nil
+	return g, errors.Join(n.checkDurable(g), g.CheckRestarts(elected))
 }
 
 func graphOf(f *flow.Flow) (*graph.Graph, error) {

@@ -68,7 +68,9 @@ type FlowReport struct {
 	// Classes has a row for each class of flow.Classes, and Tenants the heaviest five of flow.FairBy.
 	Classes []ClassReport  `json:"classes,omitempty"`
 	Tenants []TenantReport `json:"tenants,omitempty"`
-	// Objective is zero unless the flow's cost, or a sink's, is a qos.SLO. Of several, it is the one with the highest penalty.
+	// Objectives has one for each sink whose cost is a qos.SLO. Those of classes are in Classes.
+	Objectives []ObjectiveReport `json:"objectives,omitempty"`
+	// Objective is the one of them that is furthest from being met, or zero if there are none.
 	Objective ObjectiveReport `json:"objective,omitzero"`
 
 	priced int64 // the messages that MeanCost is over
@@ -207,7 +209,7 @@ func reportStage(s stats.Stage) StageReport {
 
 // clone returns a copy that shares nothing with f.
 func (f FlowReport) clone() FlowReport {
-	f.Classes, f.Tenants = slices.Clone(f.Classes), slices.Clone(f.Tenants)
+	f.Classes, f.Tenants, f.Objectives = slices.Clone(f.Classes), slices.Clone(f.Tenants), slices.Clone(f.Objectives)
 	f.Stages, f.Losses, f.Troubles = slices.Clone(f.Stages), slices.Clone(f.Losses), slices.Clone(f.Troubles)
 	if f.Partitions = slices.Clone(f.Partitions); f.Checkpoint != nil {
 		f.Checkpoint = new(*f.Checkpoint)

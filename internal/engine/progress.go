@@ -29,8 +29,33 @@ func (s *Stage) advance(sender int, progress message.Progress) {
 		s.later[sender] = progress
 		return
 	}
-	merged := s.inputs.Merge(sender, progress)
-	if merged.Watermark = max(merged.Watermark, s.merged.Watermark); merged.Same(s.merged) {
+	if s.RecallFor > 0 && s.Senders > 1 && s.inputs.Wakes(progress) {
+		s.recallIdleInputs()
+	}
+	s.setMerged(s.inputs.Merge(sender, progress))
+}
+
+// recallIdleInputs has the inputs that are idle count again for a while, since one has woken after all were idle.
+// An outage of their producers looks like that, and the first to come back must not take time past the others' backlogs.
+func (s *Stage) recallIdleInputs() {
+	s.inputs.Recall()
+	if s.recall != nil {
+		s.recall.Stop()
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(s.RecallFor, func() {
+		s.engine.lock()
+		defer s.engine.mu.Unlock()
+		if s.recall == timer && !s.job.cancelled && !s.job.over {
+			s.setMerged(s.inputs.EndRecall(s.engine.now))
+		}
+	})
+	s.recall = timer
+}
+
+func (s *Stage) setMerged(merged message.Progress) {
+	merged.Watermark = max(merged.Watermark, s.merged.Watermark)
+	if merged.Same(s.merged) {
 		return
 	}
 	s.merged = merged

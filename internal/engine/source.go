@@ -24,21 +24,23 @@ type Gate interface {
 
 // Source is the untyped side of a source or an inlet. The stage's function calls it.
 type Source struct {
-	stage   *Stage
-	engine  *Engine
-	ctx     context.Context // the function's
-	run     func(context.Context) error
-	running atomic.Bool
-	gate    Gate
-	sampler Sampler
-	acks    acks
-	lease   *lease       // nil if it takes none
-	delayed atomic.Int32 // emitters that the gate or their acknowledgements hold back
-	crowded atomic.Int32 // emitters whose class has no room
-	cutOff  atomic.Bool
-	failing atomic.Bool
-	kept    *state.Kept // guarded by emitting
-	saver   Saver
+	stage    *Stage
+	engine   *Engine
+	ctx      context.Context // the function's
+	run      func(context.Context) error
+	running  atomic.Bool
+	gate     Gate
+	sampler  Sampler
+	acks     acks
+	lease    *lease       // nil if it takes none
+	delayed  atomic.Int32 // emitters that the gate or their acknowledgements hold back
+	crowded  atomic.Int32 // emitters whose class has no room
+	cutOff   atomic.Bool
+	failing  atomic.Bool
+	cutShort atomic.Bool // it has been ended by a drain or a failure
+	refusals refusals
+	kept     *state.Kept // guarded by emitting
+	saver    Saver
 
 	subscriber *subscriber // nil unless it has a Topic
 	leave      func()
@@ -90,6 +92,7 @@ func newSource(st *Stage, gate Gate) *Source {
 		}
 	}
 	s.hurried, s.hurry = context.WithCancel(s.ctx)
+	s.refusals.unacknowledged = st.job.durable() && st.Kind == graph.Source && st.Replay == graph.ByAck && !st.AllowRestartLoss
 	s.acks.stage, s.outbox.Current = st, &s.header
 	puts := s.outbox.open(st, nil)
 	s.lease = newLease(s)
@@ -103,6 +106,9 @@ func newSource(st *Stage, gate Gate) *Source {
 // then put that many values at once, and call commit. It is called without the lock.
 func (s *Source) admit(ctx context.Context, birth Birth, n int, show func()) (*message.Header, int, error) {
 	if err := ctx.Err(); err != nil {
+		return nil, 0, err
+	}
+	if err := s.refuse(birth); err != nil {
 		return nil, 0, err
 	}
 	if n = min(n, s.Batch()); n > 1 && s.sampler != nil {
@@ -286,7 +292,7 @@ func (s *Source) Batch() int { return s.stage.LongestTrain }
 // Clock returns the engine's.
 func (s *Source) Clock() message.Clock { return s.engine.clock }
 
-// SetBusy says whether a silent inlet is cut off, and so is not idle.
+// SetBusy says whether a silent inlet is cut off, or a log is behind, and so is not idle.
 func (s *Source) SetBusy(busy bool) { s.cutOff.Store(busy) }
 
 // Stage returns the source's stage.

@@ -3,9 +3,9 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/actord/actord/internal/engine/message"
-	"github.com/actord/actord/internal/graph"
 )
 
 // Advance passes on progress, after all that was emitted. Any phase but Open ends the source.
@@ -15,19 +15,14 @@ func (s *Source) Advance(progress message.Progress) {
 	if s.ended {
 		return
 	}
-	if progress.Phase != message.Open {
-		s.ended = true
-		close(s.closed)
-		s.hurry()
-	}
 	s.engine.lock()
 	defer s.engine.mu.Unlock()
-	if s.lease != nil {
-		s.lease.giveUp()
-	}
-	progress.Loaded = progress.Loaded || s.stage.Kind == graph.Source && s.progress.Loaded
-	s.progress = progress
-	s.passProgress()
+	s.advance(progress)
+}
+
+// Step passes a watermark on, after all that was emitted.
+func (s *Source) Step(watermark int64) {
+	s.Advance(message.Progress{Watermark: watermark, Born: s.engine.clock.Now()})
 }
 
 // Loaded tells any table below that the source has emitted all that it had when the run began.
@@ -39,13 +34,23 @@ func (s *Source) Loaded() {
 	defer s.emitting.Unlock()
 	s.engine.lock()
 	defer s.engine.mu.Unlock()
-	if s.ended || s.progress.Loaded {
-		return
+	if !s.ended {
+		s.advance(message.Progress{Watermark: s.progress.Watermark, Born: s.engine.now, Loaded: true})
+	}
+}
+
+// advance is called with both locks.
+func (s *Source) advance(progress message.Progress) {
+	if progress.Phase != message.Open {
+		s.ended = true
+		close(s.closed)
+		s.hurry()
 	}
 	if s.lease != nil {
 		s.lease.giveUp()
 	}
-	s.progress.Loaded, s.progress.Born = true, s.engine.now
+	progress.Loaded = progress.Loaded || s.progress.Loaded
+	s.progress = progress
 	s.passProgress()
 }
 
@@ -70,11 +75,32 @@ func (s *Source) tell(progress message.Progress) {
 
 // end suspends a durable source that has more to come, so that the windows below it stay open.
 func (s *Source) end() {
-	phase, job := message.Ended, s.stage.job
-	if job.durable() && (job.windDownCtx.Err() != nil || s.failing.Load()) {
-		phase = message.Suspended
+	job := s.stage.job
+	isCutShort := job.windDownCtx.Err() != nil || s.failing.Load()
+	last := message.Progress{Watermark: message.AfterTime, Born: s.engine.clock.Now(), Phase: message.Ended}
+	if job.durable() && (isCutShort || job.Graph.Durable.KeepOpen) {
+		last.Phase = message.Suspended
 	}
-	s.Advance(message.Progress{Watermark: message.AfterTime, Born: s.engine.clock.Now(), Phase: phase})
+	// A table is not whole if its source was stopped, unless its user has said to go on after a failure.
+	last.Loaded = !isCutShort || s.failing.Load() && s.stage.Skip
+
+	s.emitting.Lock()
+	defer s.emitting.Unlock()
+	if s.ended {
+		return
+	}
+	s.cutShort.Store(isCutShort)
+	s.engine.lock()
+	defer s.engine.mu.Unlock()
+	if before := s.progress; before.Timeless { // an inlet, whose table has said all there is to say
+		last.Watermark, last.Timeless, last.Loaded = before.Watermark, true, before.Loaded
+	}
+	s.advance(last)
+}
+
+// Drained reports whether some source of the job was stopped while it may have had more to emit.
+func (t *Train) Drained() bool {
+	return slices.ContainsFunc(t.pool.job.Stages, func(s *Stage) bool { return s.source != nil && s.source.cutShort.Load() })
 }
 
 // Close ends the source, and waits for every done function. Draining ends a source's context, but only to

@@ -16,61 +16,94 @@ type Clock struct {
 	// Book has the latest time of each partition that has not ended.
 	Book state.Book[name, time.Time]
 
-	set      *Set
-	saved    *state.Table[name, int64]
-	known    state.Column[*reading]
-	active   state.Agenda
-	moved    []*reading // since the last Advance
-	quickest int64
+	set       *Set
+	idleAfter time.Duration
+	keepOpen  bool
+	saved     *state.Table[name, savedTime]
+	known     state.Column[*reading] // by ID, for each value
+	readings  map[state.ID]*reading  // the same, to go through
+	active    state.Agenda
+	idle      int        // how many readings are
+	moved     []*reading // since the last Advance
+	quickest  int64
+	lookedAt  time.Time
 
 	// Under the set's lock.
 	woken    []*Partition
-	quiets   []quiet
+	leaving  []leaving
 	hasWoken atomic.Bool
 }
 
 type name struct{ Source, Partition string }
 
+// savedTime is a partition's latest event time and, if the end of input is a pause, when it last had a value.
+// Such runs can be shorter than the time that it takes to go idle, so silence has to count from run to run.
+type savedTime struct{ at, heardAt int64 }
+
+// reading is a partition as one clock sees it.
 type reading struct {
 	*Partition
-	name  name
-	at    int64
-	moved bool
+	idleness
+	name name
+	at   int64
+	// What has happened to it since the last Advance.
+	moved, isHeard, isRecalled bool
 }
 
-type quiet struct {
-	*Partition
-	step int64
+// leaving is a partition that stops holding time back once a step has come: for good, or because it is silent.
+type leaving struct {
+	partition *Partition
+	step      int64
+	silent    bool
+	signs     int
 }
 
-// NewClock is for preparing the job. It is given the sources whose values it will
-// see, and the stages below that hold those until time passes. Reads says which partitions are this node's.
-func (s *Set) NewClock(sources, keepers []string, idleAfter time.Duration, durable bool, reads func(partition string) bool) *Clock {
-	c := &Clock{Latest: message.BeforeTime, quickest: message.BeforeTime, set: s, saved: state.NewTable[name, int64](durable)}
+// ClockConfig says what a clock reads.
+type ClockConfig struct {
+	// Sources are those whose values it sees, and Keepers the stages below that hold those until time passes.
+	Sources, Keepers  []string
+	IdleAfter         time.Duration // 0 for never
+	Durable, KeepOpen bool
+	// Reads says which partitions are this node's.
+	Reads func(partition string) bool
+	// Bound returns the time that a later one is brought back to, when it is restored.
+	Bound func() int64
+}
+
+// NewClock is for preparing the job.
+func (s *Set) NewClock(config ClockConfig) *Clock {
+	c := &Clock{
+		Latest: message.BeforeTime, quickest: message.BeforeTime, set: s, idleAfter: config.IdleAfter, keepOpen: config.KeepOpen,
+		saved: state.NewTable[name, savedTime](false), readings: map[state.ID]*reading{},
+	}
 	var paced []*Log
-	for _, source := range sources {
+	for _, source := range config.Sources {
 		l := s.Log(source)
-		if len(keepers) > 0 && l.pace == nil {
+		if len(config.Keepers) > 0 && l.pace == nil {
 			paced, l.leading = append(paced, l), c
 		}
 		l.leading = cmp.Or(l.leading, c)
-		if len(l.clocks) == 0 || idleAfter == 0 || l.idleAfter > 0 && idleAfter > l.idleAfter {
-			l.idleAfter = idleAfter
-		}
+		l.idles = l.idles || c.idleAfter > 0
 		l.clocks = append(l.clocks, c)
 	}
-	s.meetAt(paced, keepers)
-	c.Book = state.Book[name, time.Time]{Name: "times", Durable: durable, Restore: func(r *state.Record[name, time.Time], origin state.Origin) {
-		if !reads(r.Key.Partition) {
+	s.meetAt(paced, config.Keepers)
+	c.Book = state.Book[name, time.Time]{Name: "times", Durable: config.Durable, Restore: func(r *state.Record[name, time.Time], origin state.Origin) {
+		if !config.Reads(r.Key.Partition) {
 			return
 		}
-		id, at := c.saved.Add(r.Key)
-		*at = r.Value.UnixNano()
+		id, saved := c.saved.Add(r.Key)
+		*saved = savedTime{min(r.Value.UnixNano(), config.Bound()), min(r.At, time.Now().UnixNano())}
 		c.saved.Journal.Restored(id, origin)
+		if saved.at != r.Value.UnixNano() {
+			c.saved.Journal.Touch(id)
+		}
 	}}
 	c.saved.Journal = c.Book.Journal(func(id state.ID, r *state.Record[name, time.Time]) {
 		entry := c.saved.Peek(id)
-		r.Key, r.Value = entry.Key, time.Unix(0, entry.Value).UTC()
+		r.Key, r.Value = entry.Key, time.Unix(0, entry.Value.at).UTC()
+		if entry.Value.heardAt != 0 {
+			r.At, r.Flags = entry.Value.heardAt, state.HasAt
+		}
 	})
 	return c
 }
@@ -83,6 +116,10 @@ func (c *Clock) Observe(partition, at int64) int64 {
 		c.set.mu.Unlock()
 	}
 	r := c.known.Get(state.ID(partition))
+	if !r.isHeard {
+		r.isHeard = true
+		c.count(r)
+	}
 	if at > r.at {
 		c.move(r, at)
 		c.tick()
@@ -92,7 +129,8 @@ func (c *Clock) Observe(partition, at int64) int64 {
 
 func (c *Clock) move(r *reading, at int64) {
 	r.at, c.quickest = at, max(c.quickest, at)
-	if c.active.Set(r.id, at); !r.moved {
+	c.active.Set(r.id, at)
+	if !r.moved {
 		r.moved, c.moved = true, append(c.moved, r)
 	}
 }
@@ -102,6 +140,9 @@ func (c *Clock) HasActive() bool {
 	_, some := c.active.Next()
 	return some
 }
+
+// HasIdle reports whether any partition is left out for being silent.
+func (c *Clock) HasIdle() bool { return c.idle > 0 }
 
 func (c *Clock) tick() {
 	slowest, isActive := c.active.Next()
@@ -113,49 +154,119 @@ func (c *Clock) tick() {
 
 func (c *Clock) takeWoken() {
 	for _, p := range c.woken {
-		r := c.known.At(p.id)
-		if *r == nil {
-			*r = &reading{Partition: p, name: name{p.log.name, p.name}, at: message.BeforeTime}
-			if _, at := c.saved.Find((*r).name); at != nil {
-				(*r).at = *at
-			}
+		r := c.known.Get(p.id)
+		if r == nil {
+			r = c.newReading(p)
 		}
-		c.move(*r, (*r).at)
+		r.signs++
+		c.count(r)
 	}
 	c.woken = nil
 	c.hasWoken.Store(false)
 }
 
+func (c *Clock) newReading(p *Partition) *reading {
+	r := &reading{Partition: p, name: name{p.log.name, p.name}, at: message.BeforeTime}
+	r.heardAt = time.Now()
+	if saved := c.saved.Look(r.name); saved != nil {
+		r.at = saved.Value.at
+		if c.savesSilence() && saved.Value.heardAt != 0 {
+			r.heardAt = time.Unix(0, saved.Value.heardAt)
+		}
+	}
+	*c.known.At(p.id), c.readings[p.id] = r, r
+	return r
+}
+
+func (c *Clock) savesSilence() bool { return c.keepOpen && c.idleAfter > 0 }
+
 // Advance follows a train, and is given the step that the logs had reached before its end.
-func (c *Clock) Advance(step int64) {
+// It returns how soon it is next to be called, even if nothing comes, or 0 if it need not be.
+func (c *Clock) Advance(step int64) (again time.Duration) {
+	var now time.Time
+	if c.idleAfter > 0 {
+		now = time.Now()
+	}
 	c.set.mu.Lock()
 	defer c.set.mu.Unlock()
 	c.takeWoken()
-	for _, r := range c.moved {
-		if r.moved = false; r.at == message.BeforeTime {
-			continue
-		}
-		_, saved := c.saved.Open(r.name)
-		if *saved = r.at; r.log.leading == c {
-			r.latest = r.at
-			r.log.pace.place(r.Partition)
-		}
+	c.settleMoved(now)
+	for len(c.leaving) > 0 && c.leaving[0].step <= step {
+		c.leave(c.leaving[0])
+		c.leaving = c.leaving[1:]
 	}
-	c.moved = c.moved[:0]
-	for ; len(c.quiets) > 0 && c.quiets[0].step <= step; c.quiets = c.quiets[1:] {
-		if q := c.quiets[0]; q.quietAt.Load() == q.step {
-			c.active.Cancel(q.id)
-			c.forgetIfEnded(q.Partition)
-		}
+	if drained := step == message.AfterTime; c.idleAfter > 0 && (drained || now.Sub(c.lookedAt) >= c.lookEvery()) {
+		c.lookedAt = now
+		c.look(now, drained)
 	}
 	c.tick()
+	if c.idleAfter == 0 {
+		return 0
+	}
+	return max(c.lookEvery()-now.Sub(c.lookedAt), 1)
 }
 
-func (c *Clock) forgetIfEnded(p *Partition) {
-	if !p.ended {
+// lookEvery is longer while all are idle, so that a job with nothing to do seldom wakes.
+func (c *Clock) lookEvery() time.Duration {
+	if !c.HasActive() {
+		return max(c.idleAfter, time.Second)
+	}
+	return max(c.idleAfter/looksPerLimit, 1)
+}
+
+// settleMoved acts on what the train has done to the readings.
+func (c *Clock) settleMoved(now time.Time) {
+	for _, r := range c.moved {
+		if r.isHeard {
+			r.heardEmits = r.emits.Load()
+		}
+		if r.isHeard || r.isRecalled {
+			r.heardAt = now
+			r.signs++
+		}
+		r.moved, r.isHeard, r.isRecalled = false, false, false
+		if r.log.leading == c {
+			r.latest, r.Partition.idle = r.at, false
+			r.log.pace.place(r.Partition)
+		}
+		c.save(r)
+	}
+	c.moved = c.moved[:0]
+}
+
+func (c *Clock) save(r *reading) {
+	latest := savedTime{at: r.at}
+	if c.savesSilence() && r.Partition.name != "" {
+		latest.heardAt = r.heardAt.UnixNano()
+	}
+	if latest == (savedTime{at: message.BeforeTime}) {
 		return
 	}
-	if id, saved := c.saved.Find(c.known.Take(p.id).name); saved != nil {
+	if before := c.saved.Look(r.name); before == nil || before.Value != latest {
+		_, saved := c.saved.Open(r.name)
+		*saved = latest
+	}
+}
+
+func (c *Clock) leave(l leaving) {
+	r := c.known.Get(l.partition.id)
+	switch {
+	case r == nil:
+	case !l.silent:
+		c.forget(r)
+	case r.signs == l.signs:
+		c.leaveOut(r)
+	}
+}
+
+func (c *Clock) forget(r *reading) {
+	c.active.Cancel(r.id)
+	if r.isIdle {
+		c.idle--
+	}
+	c.known.Take(r.id)
+	delete(c.readings, r.id)
+	if id := c.saved.IDOf(r.name); id != 0 {
 		c.saved.Remove(id)
 	}
 }

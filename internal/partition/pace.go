@@ -133,7 +133,9 @@ func (p *Partition) isAhead() bool {
 			g.farChecked = slowest
 		}
 	}
-	if p.paused = !g.hasReached(until); p.paused {
+	isAwaited := p.log.feedsTable && !p.hasLoaded.Load() // values pile up until it has loaded
+	p.paused = !isAwaited && !g.hasReached(until)
+	if p.paused {
 		g.waiting.Set(p.id, until)
 		g.paused[p.id] = p
 	}

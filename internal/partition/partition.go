@@ -10,22 +10,27 @@ import (
 	"github.com/actord/actord/internal/stats"
 )
 
-// Partition is one of a log's. Its methods are called by the one goroutine that reads it.
+// Partition is one of a log's. Begin, Done, End and Stop are called by the one goroutine that reads it.
 type Partition struct {
 	log  *Log
 	name string
 	id   state.ID
 
-	lag     atomic.Int64 // -1 until it is known
-	emits   atomic.Int64 // odd during one
-	quietAt atomic.Int64 // the step at which it ended or went idle, or 0
-	credit  int          // how many values it may emit before it looks whether it is ahead
-	goOn    chan struct{}
+	lag   atomic.Int64 // unknownLag until its log says
+	emits atomic.Int64 // counts the start and the end of each, so it is odd during one
+	// asleep says that a clock is leaving it out, and must hear of any sign of life before the value that follows.
+	asleep    atomic.Bool
+	hasLoaded atomic.Bool // set under the set's lock
+	credit    int         // how many values it may emit before it looks whether it is ahead
+	goOn      chan struct{}
 
 	// Under the set's lock.
+	standing
 	latest, checked int64 // event times: the last that is known, and what that was at its last look
-	paused, ended   bool
-	watch           *time.Timer // set while it is caught up, and may go idle
+	paused, idle    bool
+	// ended says that it has been read to its end, and retired that it no longer holds time back.
+	// They differ only where the end of input is a pause.
+	ended, retired bool
 }
 
 // ID is what its messages carry.
@@ -33,10 +38,12 @@ func (p *Partition) ID() int64 { return int64(p.id) }
 
 // Begin comes before each value is emitted, and may wait for other partitions. If it succeeds, Done must follow.
 func (p *Partition) Begin(ctx context.Context) error {
-	if p.emits.Add(1); p.quietAt.Load() != 0 {
-		p.wake()
+	p.emits.Add(1)
+	if p.asleep.Load() {
+		p.log.change(p.wake)
 	}
-	if p.credit--; p.credit >= 0 || p.log.pace == nil || !p.isAhead() {
+	p.credit--
+	if p.credit >= 0 || p.log.pace == nil || !p.isAhead() {
 		return nil
 	}
 	select {
@@ -51,110 +58,47 @@ func (p *Partition) Begin(ctx context.Context) error {
 // Done follows the emitting.
 func (p *Partition) Done() { p.emits.Add(1) }
 
-// SetLag says how much is left to read. At 0 no other waits for it, and it may go idle.
-func (p *Partition) SetLag(lag int64) {
-	if lag = max(lag, 0); (p.lag.Swap(lag) == 0) == (lag == 0) {
-		return
-	}
-	p.log.set.mu.Lock()
-	defer p.log.set.mu.Unlock()
-	p.log.pace.place(p)
-	p.watchForSilence()
-}
-
-// Confirm is SetLag(0), as of the time at which a server was asked.
-func (p *Partition) Confirm(time.Time) { p.SetLag(0) }
-
-// LagUnknown has it be behind again.
-func (p *Partition) LagUnknown() { p.SetLag(1) }
-
-// Loaded says that it has emitted all that it had when the run began.
-func (p *Partition) Loaded() {}
-
-// End says that it has no more values.
+// End says that it has no more values. If the end of input is only a pause, it goes on holding time back, as one that is caught up does.
 func (p *Partition) End() {
-	p.lag.Store(0)
-	p.goQuiet(func() bool {
-		p.ended = true
-		p.log.pace.place(p)
-		return true
+	p.log.change(func() {
+		p.lag.Store(0)
+		p.ended, p.confirms = true, false
+		p.review()
+		if !p.log.keepOpen {
+			p.retire()
+		}
 	})
-	p.Stop()
 }
 
-// Stop frees its timer.
-func (p *Partition) Stop() {
-	p.log.set.mu.Lock()
-	defer p.log.set.mu.Unlock()
-	if p.watch != nil {
-		p.watch.Stop()
-		p.watch = nil
+// Stop says that its reader has stopped short of its end.
+func (p *Partition) Stop() { p.LagUnknown() }
+
+// The methods below are called with the set's lock.
+
+// retire ends its hold on time, once all that it has emitted has reached the clocks.
+func (p *Partition) retire() {
+	p.retired = true
+	step := p.log.set.nextStep()
+	for _, c := range p.log.clocks {
+		c.leaving = append(c.leaving, leaving{partition: p, step: step})
 	}
 }
 
-// announce has the partition hold time back. It and watchForSilence are called with the set's lock.
+// announce has it hold time back from now on.
 func (p *Partition) announce() {
-	p.quietAt.Store(0)
+	p.asleep.Store(false)
+	p.idle = false
 	for _, c := range p.log.clocks {
 		c.woken = append(c.woken, p)
 		c.hasWoken.Store(true)
 	}
 }
 
+// wake is announce for a partition that may be idle. The step gives the clocks a turn, in which to tell the stages below.
 func (p *Partition) wake() {
-	p.log.set.mu.Lock()
-	defer p.log.set.mu.Unlock()
-	p.announce()
-	p.watchForSilence()
-}
-
-// watchForSilence has it go idle after two looks that find it caught up, and nothing emitted.
-func (p *Partition) watchForSilence() {
-	if p.watch != nil || p.log.idleAfter == 0 || p.lag.Load() != 0 {
-		return
-	}
-	pause, emits, looks := p.log.idleAfter-p.log.idleAfter/2, p.emits.Load(), 0
-	p.watch = time.AfterFunc(pause, func() {
-		p.goQuiet(func() bool {
-			if p.watch == nil || p.lag.Load() != 0 {
-				p.watch = nil
-				return false
-			}
-			// quietAt is set by now, so either Begin sees that, or we see its count.
-			if now := p.emits.Load(); now != emits || now%2 == 1 {
-				emits, looks = now, 0
-			} else if looks++; looks == 2 {
-				p.watch = nil
-				return true
-			}
-			p.watch.Reset(pause)
-			return false
-		})
-	})
-}
-
-// goQuiet ends the partition's hold on time, if sure says so. That is called with the set's lock.
-func (p *Partition) goQuiet(sure func() bool) {
-	s := p.log.set
-	s.stepping.Lock()
-	defer s.stepping.Unlock()
-	s.mu.Lock()
-	before := p.quietAt.Swap(s.step + 1)
-	if !sure() {
-		p.quietAt.Store(before)
-		s.mu.Unlock()
-		return
-	}
-	s.step++
-	for _, c := range p.log.clocks {
-		c.quiets = append(c.quiets, quiet{p, s.step})
-	}
-	s.mu.Unlock()
-	// Merged logs go by the lowest of their steps, so all must take this one.
-	for _, l := range s.logs {
-		if len(l.clocks) > 0 {
-			l.pass(s.step)
-		}
+	if p.log.idles && !p.retired {
+		p.announce()
+		p.log.set.nextStep()
 	}
 }
 
@@ -165,7 +109,7 @@ func (p *Partition) stats() stats.Partition {
 		row.State = "ended"
 	case p.paused:
 		row.State = "ahead"
-	case p.quietAt.Load() != 0:
+	case p.idle:
 		row.State = "idle"
 	case row.Lag == 0:
 		row.State = "caught up"

@@ -26,7 +26,7 @@ import (
 // A panic fails its value and goes to the [Supervisor]. The value is skipped, unless
 // [Retry] or [OnError] says otherwise. If an actor is stopped, or its failure
 // escalated, the job fails. An actor's state does not move between nodes: it
-// stops, and a new one starts.
+// stops, and a new one starts. No checkpoint holds it, so in a [Durable] flow the stage needs [AllowRestartLoss].
 func Actor[U, T any](in Stream[T], name string, system *actor.ActorSystem, props *actor.Props, opts ...Option) Stream[U] {
 	return addActors[T, U](in, keying[T]{}, stageSpec{name: name, traits: reorderable, options: opts}, system, props)
 }
@@ -54,12 +54,13 @@ func addActors[T, U any](in Stream[T], keys keying[T], spec stageSpec, system *a
 	spec.kind, spec.traits = graph.Operator, spec.traits|anyOperator|retriable|replicable|splitting|supervised
 	spec.options = append([]Option{OnError(Skip)}, spec.options...)
 	strategy := actor.DefaultSupervisorStrategy()
+	var stage *graph.Stage
 	out := addCode(in, keys, spec, func(running *engine.Stage) func() engine.Handler[T, U] {
 		parent := &actorParent[U]{stage: running, system: system, props: props, strategy: strategy}
 		return func() engine.Handler[T, U] {
 			pool := parent.addPool()
 			return engine.Handler[T, U]{
-				Value:   func(t *engine.Train, v T, emit func(U)) error { return pool.deliver(t, v, emit) },
+				Value:   wholeAttempts(stage, func(t *engine.Train, v T, emit func(U)) error { return pool.deliver(t, v, emit) }),
 				Advance: pool.advance, Stop: parent.stopChild,
 			}
 		}
@@ -67,6 +68,7 @@ func addActors[T, U any](in Stream[T], keys keying[T], spec stageSpec, system *a
 	if out.flow == nil {
 		return out
 	}
+	stage = out.stage()
 	if system == nil || props == nil {
 		out.problem("has a nil actor system, or nil props")
 	}
@@ -75,7 +77,7 @@ func addActors[T, U any](in Stream[T], keys keying[T], spec stageSpec, system *a
 			strategy = opt.strategy
 		}
 	}
-	out.stage().WakesAtStart, out.inSequence = true, false
+	stage.WakesAtStart, out.inSequence = true, false
 	return out
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/wake"
 )
 
@@ -34,7 +35,7 @@ func FromPID[T any](f *Flow, name string, system *actor.ActorSystem, opts ...Opt
 	if out.flow == nil || system == nil {
 		return out, nil
 	}
-	out.stage().EndsItself = true
+	out.stage().EndsItself, out.stage().Replay = true, graph.ByAck
 	s.pid = system.Root.SpawnPrefix(actor.PropsFromFunc(s.receive, actor.WithMailbox(func() actor.Mailbox { return s })), "flow-source")
 	return out, s.pid
 }

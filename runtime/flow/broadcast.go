@@ -15,7 +15,7 @@ import (
 
 // Broadcast adds a stage that sends each of settings, such as rules or a model, to all its replicas, and emits
 // fn(v, setting) for each value. It is a [Lookup] in a table whose one row is that of every key, and goes by time in
-// the same way, except that settings which are not in event time have also loaded with their first.
+// the same way. If the settings have no event time and come from a plain source, values wait only for the first.
 //
 // Replicas share a setting, and must not change it. Before the first, it is the zero S.
 func Broadcast[K comparable, V, S, U any](values Keyed[K, V], settings Stream[S], name string, fn func(v V, setting S) U, opts ...Option) Stream[U] {
@@ -115,11 +115,15 @@ func (r *sharedRow[K, S]) countingAt(at int64) int {
 	return sort.Search(len(r.settings), func(i int) bool { return r.settings[i].From > at })
 }
 
-func (r *sharedRow[K, S]) Change(from int64, v version[addressed[S]], _ *message.Ticket) {
+func (r *sharedRow[K, S]) Change(from int64, v version[addressed[S]], _ *message.Ticket) error {
+	if len(r.settings) >= maxVersions {
+		return errTooManyVersions
+	}
 	if i := r.countingAt(from); i == 0 || r.settings[i-1].At <= v.At {
 		r.journal.Touch(ownRecord)
 		r.settings = slices.Insert(r.settings, i, setting[S]{v.Row.Setting, v.At, from})
 	}
+	return nil
 }
 
 func (*sharedRow[K, S]) Next() (int64, bool) { return 0, false }
@@ -132,7 +136,9 @@ func (r *sharedRow[K, S]) Find(_ K, at int64) (s addressed[S], found bool) {
 	return s, false
 }
 
-func (r *sharedRow[K, S]) Passed(_ *engine.Train, at int64) {
+func (r *sharedRow[K, S]) Passed(t *engine.Train, at int64) { r.Trim(t, at) }
+
+func (r *sharedRow[K, S]) Trim(_ *engine.Train, at int64) {
 	if old := r.countingAt(at) - 1; old > 0 {
 		r.journal.Touch(ownRecord)
 		r.settings = slices.Delete(r.settings, 0, old)

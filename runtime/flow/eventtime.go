@@ -22,6 +22,7 @@ import (
 // watermark of their own in the same way, if only stages that handle each value by
 // itself stand between it and this one.
 //
+// A time that is far ahead of the clock moves no watermark; see [MaxAhead].
 // A time outside the years 1678 to 2261, such as the zero time, is a failure.
 // The stage is named after the one above it, as in "readings.time".
 func EventTime[T any](in Stream[T], at func(T) time.Time, lateness time.Duration, opts ...Option) Stream[T] {
@@ -31,11 +32,19 @@ func EventTime[T any](in Stream[T], at func(T) time.Time, lateness time.Duration
 	var logs []string
 	out := addCode(in, keying[T]{}, spec, func(running *engine.Stage) func() engine.Handler[T, T] {
 		return func() engine.Handler[T, T] {
-			w := &watermarker{lateness: lateness, latest: message.BeforeTime, silence: silence{limit: stage.IdleAfter}}
+			w := &watermarker{
+				running: running, lateness: lateness, latest: message.BeforeTime,
+				horizon: horizon{maxAhead: stage.MaxAhead}, silence: silence{limit: stage.IdleAfter},
+			}
 			kept := &state.Kept{Kind: "an EventTime", Watermark: &w.latest, Dispensable: true}
+			kept.Loaded = func(time.Duration) { w.latest = min(w.latest, w.horizon.bound()) }
 			handler := engine.Stamping(func(h *message.Header, v T) error { return w.stamp(h, at(v)) })
 			if partitioned && running != nil {
-				w.partitions = partitionsOf(running).NewClock(logs, timeKeepersBelow(stage), stage.IdleAfter, in.durable(), siteOf(running).Reads)
+				site := siteOf(running)
+				w.partitions = partitionsOf(running).NewClock(partition.ClockConfig{
+					Sources: logs, Keepers: timeKeepersBelow(stage), IdleAfter: stage.IdleAfter,
+					Durable: in.durable(), KeepOpen: site.KeepOpen, Reads: site.Reads, Bound: w.horizon.bound,
+				})
 				handler = engine.Stamping(func(h *message.Header, v T) error { return w.stampInPartition(h, at(v)) })
 				if in.durable() {
 					kept.Books = []state.AnyBook{&w.partitions.Book}
@@ -60,32 +69,14 @@ func EventTime[T any](in Stream[T], at func(T) time.Time, lateness time.Duration
 	for above := range stage.AndAbove {
 		above.InOrder = true
 	}
-	stage.IdleAfter = out.idleAfter
-	out.horizon = horizon{maxAhead: stage.MaxAhead}
+	stage.IdleAfter, stage.AdvanceWhenIdle = out.idleAfter, stage.AdvanceWhenIdle || in.advancesWhenIdle
+	if stage.AdvanceWhenIdle && stage.IdleAfter == 0 {
+		out.problem("has AdvanceWhenIdle, but is never idle; give it or its source flow.IdleAfter")
+	}
+	out.timeRules = timeRules{horizon{maxAhead: stage.MaxAhead}, lateness, stage.IdleAfter, stage.AdvanceWhenIdle}
 	stage.WakesAtStart = stage.IdleAfter > 0 || in.durable() // to pass on the time that is restored
 	out.timing, out.inSequence, out.partitioned = eventTime, !in.labelled, partitioned
 	return out
-}
-
-// IdleAfter keeps an input that has been silent for d from holding back windows,
-// joins and timers. Give it to [EventTime], or to the source above that. While
-// all of a stage's inputs are idle, its event time runs on with the clock, so
-// values that come afterwards may be late. An input that is held up by a full
-// queue, or cut off, is not idle.
-func IdleAfter(d time.Duration) Option {
-	return Option{
-		name: fmt.Sprintf("IdleAfter(%v)", d), needs: idling, meantFor: "EventTime and sources",
-		apply: func(s *graph.Settings) { s.IdleAfter = d },
-	}.require(d > 0, "it must be above 0")
-}
-
-// AdvanceWhenIdle goes beside [IdleAfter]. While every input of a stage is idle, its event time then follows the clock,
-// so the last windows close too. A producer that has stalled looks the same, and the values that it sends afterwards are late.
-func AdvanceWhenIdle() Option {
-	return Option{
-		name: "AdvanceWhenIdle()", needs: idling, meantFor: "EventTime and sources",
-		apply: func(s *graph.Settings) { s.AdvanceWhenIdle = true },
-	}
 }
 
 func timeStageName[T any](in Stream[T]) string {
@@ -102,21 +93,37 @@ func timeStageName[T any](in Stream[T]) string {
 
 // watermarker is the state of an EventTime stage.
 type watermarker struct {
+	running    *engine.Stage
 	lateness   time.Duration
 	latest     int64
 	born       time.Duration // of the value that had the latest time
+	horizon    horizon
 	silence    silence
 	partitions *partition.Clock // nil unless it reads logs
+
+	// The values that were too far ahead of the clock: how many, how many have been shown as trouble, and the last one's time.
+	ahead, shownAhead int64
+	lastAhead         int64
 }
 
 func (w *watermarker) watermark() int64 { return window.Shift(w.latest, -w.lateness) }
+
+// believes counts a time that is too far ahead of the clock to move the watermark.
+func (w *watermarker) believes(at int64) bool {
+	if !w.horizon.isAhead(at) {
+		return true
+	}
+	w.ahead++
+	w.lastAhead = at
+	return false
+}
 
 func (w *watermarker) stamp(h *message.Header, at time.Time) error {
 	instant, ok := window.Instant(at)
 	if !ok {
 		return errTimeOutOfRange(at)
 	}
-	if instant > w.latest {
+	if instant > w.latest && w.believes(instant) {
 		w.latest, w.born = instant, h.Born
 	}
 	h.Time, h.Mark = instant, w.watermark()
@@ -129,9 +136,14 @@ func (w *watermarker) stampInPartition(h *message.Header, at time.Time) error {
 	if !ok {
 		return errTimeOutOfRange(at)
 	}
-	own := window.Shift(w.partitions.Observe(h.Time, instant), -w.lateness)
+	believed := instant
+	if !w.believes(instant) {
+		believed = message.BeforeTime
+	}
+	own := window.Shift(w.partitions.Observe(h.Time, believed), -w.lateness)
 	w.followPartitions(h.Born)
-	if h.Time, h.Mark = instant, w.watermark(); instant < own {
+	h.Time, h.Mark = instant, w.watermark()
+	if instant < own {
 		h.Mark = max(h.Mark, own)
 	}
 	return nil
@@ -148,9 +160,12 @@ func errTimeOutOfRange(at time.Time) error {
 }
 
 func (w *watermarker) advance(t *engine.Train) {
+	w.showAhead()
 	p := &t.Progress
 	if w.partitions != nil {
-		w.partitions.Advance(p.Watermark)
+		if again := w.partitions.Advance(p.Watermark); again > 0 {
+			t.WakeAt = min(t.WakeAt, after(t.Clock.Now(), again))
+		}
 		w.followPartitions(p.Born)
 	}
 	if p.Phase == message.Ended {
@@ -158,48 +173,36 @@ func (w *watermarker) advance(t *engine.Train) {
 		p.Watermark, p.Idle = w.latest, false
 		return
 	}
-	p.Watermark, p.Born = w.watermark(), w.born
-	if p.Idle = p.Phase == message.Open && w.silence.idle(t); p.Idle {
+	p.Watermark, p.Born, p.Idle = w.watermark(), w.born, w.isIdle(t)
+	if p.Idle {
 		p.Born = t.Now
-		if w.latest != message.BeforeTime {
-			p.Watermark = window.Shift(p.Watermark, w.silence.limit)
-		}
+	}
+	if p.Idle && t.Stage.AdvanceWhenIdle && p.Phase == message.Open && w.latest != message.BeforeTime {
+		p.Watermark = window.Shift(p.Watermark, w.silence.limit) // time has run on since the silence began
 	}
 	// A node that has no partition to read must not hold back those that have.
-	p.Idle = p.Idle || t.Stage.Dealt && t.Stage.Shards > 1 && p.Phase == message.Open && !w.partitions.HasActive()
+	p.Idle = p.Idle || t.Stage.Dealt && t.Stage.Shards > 1 && !w.partitions.HasActive()
 }
 
-// idleRecheck is the least time between two looks at an input that is idle.
-const idleRecheck = time.Second
-
-// silence decides when an input is idle. It looks twice in each limit, since one
-// look could fall between a blocked input's getting room and its using it.
-type silence struct {
-	limit   time.Duration // 0: never idle
-	started bool
-	lookAt  time.Duration
-	looks   int // still to find the input free before it is idle
-}
-
-func (s *silence) idle(t *engine.Train) bool {
-	if s.limit == 0 {
-		return false
-	}
-	pause := s.limit - s.limit/2
+func (w *watermarker) isIdle(t *engine.Train) bool {
+	isOpen := t.Progress.Phase == message.Open
 	switch {
-	case t.Input.Len() > 0 || !s.started:
-		s.started, s.looks, s.lookAt = true, 2, after(t.Clock.Now(), pause)
-	case t.Now < s.lookAt:
-	case t.InputBusy():
-		s.looks, s.lookAt = 3, after(t.Now, pause)
-	case s.looks > 1:
-		s.looks, s.lookAt = s.looks-1, after(t.Now, pause)
-	default:
-		s.looks, s.lookAt = 0, after(t.Now, max(s.limit, idleRecheck))
+	case w.partitions == nil:
+	case w.partitions.HasActive():
+		w.silence.started = false
+		return false
+	case w.partitions.HasIdle():
+		return true
 	}
-	t.WakeAt = min(t.WakeAt, s.lookAt) // an early wake is cheaper than moving the timer for each train
-	return s.looks == 0
+	return isOpen && w.silence.idle(t)
 }
 
-// after returns the clock's reading d after now, or message.Never if there is none.
-func after(now, d time.Duration) time.Duration { return time.Duration(window.Shift(int64(now), d)) }
+func (w *watermarker) showAhead() {
+	if w.ahead == w.shownAhead {
+		return
+	}
+	w.shownAhead = w.ahead
+	w.running.Job().Troubles.Note(fmt.Sprintf("stage %q has had values from the future", w.running.Name),
+		fmt.Errorf("%d so far, the last dated %s; they are processed, but move no watermark. If such times are right, give flow.EventTime a longer flow.MaxAhead",
+			w.ahead, unixTime(w.lastAhead).Format(time.RFC3339)))
+}

@@ -53,7 +53,7 @@ func TestIdleInputHoldsNothingBack(t *testing.T) {
 		out.expect(t, "a 0..100 [1]")
 	})
 	inVirtualTime(t, "beside one that has ended", func(t *testing.T) {
-		busy, quiet, out := twoInputs(t, flow.IdleAfter(time.Second))
+		busy, quiet, out := twoInputs(t, flow.IdleAfter(time.Second), flow.AdvanceWhenIdle())
 		busy.send("a", 1, 150)
 		close(busy.events)
 		time.Sleep(time.Second)
@@ -65,7 +65,7 @@ func TestIdleInputHoldsNothingBack(t *testing.T) {
 	})
 	inVirtualTime(t, "alone, with the option on its source", func(t *testing.T) {
 		f := timeFlow()
-		in := newTap(f, "in", flow.IdleAfter(time.Second))
+		in := newTap(f, "in", flow.IdleAfter(time.Second), flow.AdvanceWhenIdle())
 		out := recordPanes(byEventTime(in.Stream, 5*time.Second), flow.Tumbling(100*time.Second))
 		startJob(t, f)
 		in.send("a", 90)
@@ -77,8 +77,8 @@ func TestIdleInputHoldsNothingBack(t *testing.T) {
 	inVirtualTime(t, "through a join and a window", func(t *testing.T) {
 		f := timeFlow()
 		left, right := newTap(f, "left"), newTap(f, "right")
-		idle := flow.IdleAfter(time.Second)
-		joined := flow.LeftJoin(byEventTime(left.Stream, 0, idle), byEventTime(right.Stream, 0, idle), "join",
+		idle := []flow.Option{flow.IdleAfter(time.Second), flow.AdvanceWhenIdle()}
+		joined := flow.LeftJoin(byEventTime(left.Stream, 0, idle...), byEventTime(right.Stream, 0, idle...), "join",
 			0, 20*time.Second, func(l event, _ []event) event { return l })
 		out := recordPanes(flow.KeyBy(joined, event.key), flow.Session(10*time.Second))
 		startJob(t, f)

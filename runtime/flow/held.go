@@ -100,6 +100,13 @@ func (o *outlet[U]) send(t *engine.Train, h message.Header, inputs makers, emit 
 	o.sendAs(t, h, inputs, label, emit, output)
 }
 
+// sendFor is send for a result of one key.
+func sendFor[K comparable, U any](key K, o *outlet[U], t *engine.Train, h message.Header, inputs makers, emit func(U), output U) {
+	emitFor(t, key)
+	o.send(t, h, inputs, emit, output)
+	endEmitFor(t)
+}
+
 // sendAs is send with a label in place of any that h has, unless it is nil.
 func (o *outlet[U]) sendAs(t *engine.Train, h message.Header, inputs makers, label *message.Label, emit func(U), output U) {
 	inputs.links.Add(&h)

@@ -45,8 +45,11 @@ func (h *horizon) isAhead(at int64) bool {
 	if at <= h.believed {
 		return false
 	}
-	h.believed = h.bound()
-	return at > h.believed
+	bound := h.bound()
+	if bound != message.AfterTime { // a clock that has not been set may yet be
+		h.believed = bound
+	}
+	return at > bound
 }
 
 // widened returns a horizon that believes all that either does.

@@ -173,12 +173,14 @@ func (j *innerJoin[K, L, R, U]) Value(t *engine.Train, v side[L, R], emit func(U
 	}
 	first, last := window.Shift(at, -j.within), window.Shift(at, j.within)
 	if v.IsRight {
-		j.lefts.Between(j.rightKey(v.Right), first, last, func(l window.Event[L]) {
-			j.pair(t, max(at, l.At), l.Ticket, emit, j.fn(l.Value, v.Right))
+		key := j.rightKey(v.Right)
+		j.lefts.Between(key, first, last, func(l window.Event[L]) {
+			j.pair(t, key, max(at, l.At), l.Ticket, emit, j.fn(l.Value, v.Right))
 		})
 	} else {
-		j.rights.Between(j.leftKey(v.Left), first, last, func(r window.Event[R]) {
-			j.pair(t, max(at, r.At), r.Ticket, emit, j.fn(v.Left, r.Value))
+		key := j.leftKey(v.Left)
+		j.rights.Between(key, first, last, func(r window.Event[R]) {
+			j.pair(t, key, max(at, r.At), r.Ticket, emit, j.fn(v.Left, r.Value))
 		})
 	}
 	j.keep(t, at, v)
@@ -186,13 +188,15 @@ func (j *innerJoin[K, L, R, U]) Value(t *engine.Train, v side[L, R], emit func(U
 }
 
 // pair emits what the current message and a kept one have made.
-func (j *innerJoin[K, L, R, U]) pair(t *engine.Train, at int64, kept *message.Ticket, emit func(U), result U) {
+func (j *innerJoin[K, L, R, U]) pair(t *engine.Train, key K, at int64, kept *message.Ticket, emit func(U), result U) {
 	h := *t.Current
 	h.Time, h.Mark = at, message.BeforeTime
 	var inputs makers
 	inputs.add(hold(kept))
-	j.out.send(t, h, inputs, emit, result)
+	sendFor(key, &j.out, t, h, inputs, emit, result)
 }
+
+func (*innerJoin[K, L, R, U]) OwesOutput() bool { return false }
 
 func (j *innerJoin[K, L, R, U]) Release(*engine.Train, func(U)) error {
 	if _, isLeft, _ := j.first(); isLeft {

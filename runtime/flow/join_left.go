@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/actord/actord/internal/engine"
+	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/state/window"
 )
@@ -13,9 +14,9 @@ import (
 // rights are those of its key from before it to after it, both ends included, in
 // time order. There may be none, and fn may keep the slice.
 //
-// It emits when time has passed the last moment at which a right could come, the
-// input ends, or a job that is not [Durable] drains. The result has the left value's time. In all
-// else it is like [Join].
+// It emits when time has passed the last moment at which a right could come, or the input ends. The result has the
+// left value's time. When a job that is not [Durable] drains, a left that has rights is emitted with those. One that has
+// none yet is dropped, and counted, since its match could still come. In all else it is like [Join].
 func LeftJoin[K comparable, L, R, U any](left Keyed[K, L], right Keyed[K, R], name string,
 	before, after time.Duration, fn func(L, []R) U, opts ...Option) Stream[U] {
 	in, keys := bothSides(left, right)
@@ -46,6 +47,8 @@ func (j *leftJoin[K, L, R, U]) Value(t *engine.Train, v side[L, R], _ func(U)) e
 	return err
 }
 
+func (j *leftJoin[K, L, R, U]) OwesOutput() bool { return j.lefts.Len() > 0 }
+
 func (j *leftJoin[K, L, R, U]) Release(t *engine.Train, emit func(U)) error {
 	due, isLeft, _ := j.first()
 	if !isLeft {
@@ -60,11 +63,15 @@ func (j *leftJoin[K, L, R, U]) Release(t *engine.Train, emit func(U)) error {
 		rights = append(rights, r.Value)
 		inputs.add(hold(r.Ticket))
 	})
+	if rights == nil && j.clock.ended && due > j.clock.dueAtEnd && t.Drained() {
+		inputs.letGo(message.ErrDropped)
+		return message.Cancelled
+	}
 	var result U
 	if err := guarded(func() { result = j.fn(left.Value, rights) }); err != nil {
 		inputs.letGo(err)
 		return err
 	}
-	j.out.send(t, j.clock.header(t, due, left.At), inputs, emit, result)
+	sendFor(key, &j.out, t, j.clock.header(t, due, left.At), inputs, emit, result)
 	return nil
 }

@@ -70,7 +70,10 @@ func TestLeftJoinByArrival(t *testing.T) {
 		}
 		out.expect(t, "a[1 2 3 4]")
 		left.send("b", 5)
+		right.send("c", 6)
+		left.send("c", 7)
 		drainJob(t, job)
-		out.expect(t, "b[]")
+		out.expect(t, "c[6]") // b's match could still have come
+		left.acks.expect(t, "2 <nil>", "5 message dropped", "7 <nil>")
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/actord/actord/internal/engine"
-	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
 	"github.com/actord/actord/internal/partition"
 )
@@ -57,7 +56,8 @@ func timeKeepersBelow(stage *graph.Stage) (names []string) {
 
 // trackPartitions returns the state of the partitions of a source that reads a log.
 func trackPartitions(source *engine.Source) *partition.Log {
-	tracked := partitionsOf(source.Stage()).Log(source.Stage().Name)
-	tracked.Open(func(step int64) { source.Advance(message.Progress{Watermark: step, Born: source.Clock().Now()}) })
+	running := source.Stage()
+	tracked := partitionsOf(running).Log(running.Name)
+	tracked.Open(partition.LogConfig{Source: source, KeepOpen: siteOf(running).KeepOpen, FeedsTable: running.FeedsTable})
 	return tracked
 }

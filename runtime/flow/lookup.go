@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/actord/actord/internal/engine"
@@ -13,23 +14,21 @@ import (
 // Lookup adds a stage that keeps a table, and emits fn(v, row, found) once for each value. Each of rows replaces
 // its key's row, or removes it if deletes, which may be nil, is true of it.
 //
+// Values wait until the table has loaded: until each partition of a [Log] has reached the end that it had when the run
+// began, and any other source has called [Emitter.CaughtUp] or ended. A plain source that has [IdleAfter] has also
+// loaded when it is silent after its first value. If rows is not in event time, values then get the latest row, and are never late.
+//
 // If both inputs are in event time, a value gets the row that its key had at the value's time, however the two
 // interleave. It waits until the watermarks of both have passed it, so give a table that is seldom changed [IdleAfter].
-// A value that is late is dropped, and counted. A row that is late counts from its own input's watermark on.
-//
-// If rows is not in event time, values wait until it has loaded: until it ends or, with IdleAfter on its
-// source, is first silent. From then on they get the latest row.
+// A value that is late is dropped, and counted. Rows are never late while the table loads. One that is late afterwards
+// applies to the values from its input's watermark on, unless its key has a newer row, or has since been deleted.
 func Lookup[K comparable, V, R, U any](values Keyed[K, V], rows Keyed[K, R], name string,
 	deletes func(R) bool, fn func(v V, row R, found bool) U, opts ...Option) Stream[U] {
 	times := timeInputs(&values.stream, &rows.stream, name, false)
 	in, keys := bothSides(values, rows)
 	spec := stageSpec{name, graph.Operator, anyOperator | replicable | keeping | expiring, opts, fn == nil}
 	out := addTimeKeeper(in, keys, spec, 0, func(clock *stageClock) timeKeeper[side[V, R], U] {
-		rows := &keyedRows[K, R]{
-			key: rows.key, deletes: deletes, pending: window.NewQueue[K, version[R]]("changes", clock.durable),
-			rows: newKeyedStates[K, version[R]](clock.stage, clock.durable),
-		}
-		return newLookup("a Lookup", clock, times, values.key, rows, fn)
+		return newLookup("a Lookup", clock, times, values.key, newKeyedRows(clock, times, rows.key, deletes), fn)
 	})
 	if out.flow != nil && out.stage().EventTTL > 0 && !times.rows {
 		out.problem("has an EventTTL, which needs flow.EventTime on its rows")
@@ -43,15 +42,23 @@ type version[R any] struct {
 	At  int64
 }
 
+// maxVersions is the most versions of one row that may wait for the values' watermark to pass them.
+const maxVersions = 1 << 20
+
+var errTooManyVersions = fmt.Errorf("one row has %d versions that values may yet need, which is the limit; "+
+	"give the values IdleAfter if they can be silent, or take flow.EventTime off the rows to keep only the latest", maxVersions)
+
 // table is the rows of one replica of a lookup.
 type table[K comparable, R any] interface {
 	// Change adds one that counts from a time on.
-	Change(from int64, v version[R], ticket *message.Ticket)
+	Change(from int64, v version[R], ticket *message.Ticket) error
 	// Next returns when the first change that has yet to count does, and Apply has it count.
 	Next() (from int64, ok bool)
 	Apply(t *engine.Train)
 	Find(key K, at int64) (R, bool)
-	// Passed says that no value from before a time is still to be looked up.
+	// Trim drops the versions that no value from a time on needs.
+	Trim(t *engine.Train, at int64)
+	// Passed says that neither values nor rows from before a time are still to come, unless they are late.
 	Passed(t *engine.Train, at int64)
 	Kept() *state.Kept
 }
@@ -66,48 +73,62 @@ type lookup[K comparable, V, R, U any] struct {
 	table   table[K, R]
 	waiting *window.Queue[K, V]
 	out     outlet[U]
+
+	valuesMark int64 // no value from before this is still to come, even while the table holds the watermark back
+	newest     int64 // of the values that have had to wait
+	flushes    engine.FlushGate
 }
 
 func newLookup[K comparable, V, R, U any](kind string, clock *stageClock, times lookupTimes, key func(V) K, rows table[K, R], fn func(V, R, bool) U) *lookup[K, V, R, U] {
-	return &lookup[K, V, R, U]{kind: kind, clock: clock, times: times, key: key, fn: fn, table: rows, waiting: window.NewQueue[K, V]("values", clock.durable)}
+	return &lookup[K, V, R, U]{
+		kind: kind, clock: clock, times: times, key: key, fn: fn, table: rows,
+		waiting: window.NewQueue[K, V]("values", clock.durable), valuesMark: message.BeforeTime, newest: message.BeforeTime,
+	}
 }
+
+func (l *lookup[K, V, R, U]) hasLoaded() bool { return l.clock.input != message.BeforeTime }
 
 func (l *lookup[K, V, R, U]) Value(t *engine.Train, v side[V, R], emit func(U)) error {
 	at, watermark := l.clock.read(t)
 	switch {
 	case v.IsRight && l.times.rows:
-		l.table.Change(max(at, watermark), version[R]{v.Right, at}, t.Current.Ticket)
+		return l.table.Change(max(at, watermark), version[R]{v.Right, at}, t.Current.Ticket)
 	case v.IsRight:
-		l.table.Change(at, version[R]{v.Right, at}, t.Current.Ticket)
-	case l.times.values && at < watermark:
+		defer l.table.Trim(t, at) // only the latest row counts
+		return l.table.Change(at, version[R]{v.Right, at}, t.Current.Ticket)
+	case l.times.rows && at < watermark:
 		return message.Late
-	case !l.times.rows && l.isCaughtUp():
-		row, found := l.table.Find(l.key(v.Left), at)
+	case !l.times.rows && l.hasLoaded() && l.waiting.Len() == 0:
+		row, found := l.table.Find(l.key(v.Left), untimedMark)
 		emit(l.fn(v.Left, row, found))
+		return nil
 	case l.waiting.Len() >= maxHeld:
 		return errTooMuchHeld
-	default:
-		l.waiting.Add(l.key(v.Left), window.Event[V]{At: at, Value: v.Left, Ticket: hold(t.Current.Ticket)})
+	}
+	l.waiting.Add(l.key(v.Left), window.Event[V]{At: at, Value: v.Left, Ticket: hold(t.Current.Ticket)})
+	l.newest = max(l.newest, at)
+	if l.times.marksInSequence && !t.Stage.BelowDealt {
+		l.valuesMark = max(l.valuesMark, t.Current.Mark)
 	}
 	return nil
 }
 
-// isCaughtUp reports whether rows that have no times have loaded, and nothing waits.
-func (l *lookup[K, V, R, U]) isCaughtUp() bool {
-	_, holding := l.Next()
-	return !holding && l.clock.watermark >= untimedRows.UnixNano()
-}
-
+// first returns when the first change or value falls due. A change goes before a value of the same time.
 func (l *lookup[K, V, R, U]) first() (due int64, isValue, ok bool) {
+	if !l.hasLoaded() && !l.clock.ended { // though the watermark that was restored may have passed some
+		return 0, false, false
+	}
 	value, hasValue := l.waiting.Next()
 	if from, hasChange := l.table.Next(); hasChange && (!hasValue || from <= value) {
 		return window.Shift(from, 1), false, true
 	}
 	if !l.times.rows {
-		value = untimedValues.UnixNano()
+		value = untimed
 	}
 	return window.Shift(value, 1), true, hasValue
 }
+
+func (l *lookup[K, V, R, U]) OwesOutput() bool { return l.waiting.Len() > 0 }
 
 func (l *lookup[K, V, R, U]) Next() (int64, bool) {
 	due, _, ok := l.first()
@@ -123,6 +144,11 @@ func (l *lookup[K, V, R, U]) Release(t *engine.Train, emit func(U)) error {
 	key, v := l.waiting.Pop()
 	var inputs makers
 	inputs.add(v.Ticket)
+	if !l.hasLoaded() { // the job has drained, and half a table would give a wrong answer
+		inputs.letGo(message.ErrDropped)
+		t.LeaveUnfinished()
+		return message.Cancelled
+	}
 	var result U
 	if err := guarded(func() {
 		row, found := l.table.Find(key, v.At)
@@ -131,12 +157,19 @@ func (l *lookup[K, V, R, U]) Release(t *engine.Train, emit func(U)) error {
 		inputs.letGo(err)
 		return err
 	}
-	l.out.send(t, l.clock.header(t, due, v.At), inputs, emit, result)
+	sendFor(key, &l.out, t, l.clock.header(t, due, v.At), inputs, emit, result)
 	return nil
 }
 
 func (l *lookup[K, V, R, U]) Follow(t *engine.Train, _ func(U)) error {
-	l.table.Passed(t, l.clock.firedUpTo(l.Next()))
+	oldest, holding := l.waiting.Next()
+	switch {
+	case l.hasLoaded():
+		l.table.Passed(t, l.clock.firedUpTo(l.Next()))
+	case holding: // a table's history must not pile up while it loads
+		l.table.Trim(t, min(oldest, l.valuesMark))
+	}
+	l.flushes.Pass(t, holding, oldest, l.newest)
 	return nil
 }
 

@@ -118,16 +118,19 @@ func TestValuesWaitUntilATableWithNoTimesHasLoaded(t *testing.T) {
 	}
 }
 
-func TestSettingsThatAreSilentHaveLoaded(t *testing.T) {
+func TestSettingsThatHaveNeverSpokenHaveNotLoaded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := flow.New("shop", qos.Linear(1))
-		sales, limits := flowtest.NewInput[Sale](f, "sales", nil), flow.FromChan(f, "limits", make(chan int), flow.IdleAfter(time.Minute))
+		settings := make(chan int)
+		sales, limits := flowtest.NewInput[Sale](f, "sales", nil), flow.FromChan(f, "limits", settings, flow.IdleAfter(time.Minute))
 		out := flowtest.NewOutput(flow.Broadcast(flow.KeyBy(sales.Stream, Sale.What), limits, "check", func(_ Sale, limit int) int { return limit }), "out")
 		flowtest.Start(t, f)
 		sales.Send(Sale{})
-		takes(t, out)
 		time.Sleep(2 * time.Minute)
-		takes(t, out, 0)
+		takes(t, out)
+		settings <- 7
+		synctest.Wait()
+		takes(t, out, 7)
 	})
 }
 
@@ -135,7 +138,7 @@ func TestASettingReachesEveryReplicaAndOutlivesACrash(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, limits := flow.New("shop", qos.Linear(1), flow.Durable()), make(chan int)
 		sales := flowtest.NewInput[int](f, "sales", nil)
-		out := flowtest.NewOutput(flow.Broadcast(flow.KeyBy(sales.Stream, func(v int) int { return v }), flow.FromChan(f, "limits", limits), "check",
+		out := flowtest.NewOutput(flow.Broadcast(flow.KeyBy(sales.Stream, func(v int) int { return v }), flow.FromChan(f, "limits", limits, flow.AllowRestartLoss()), "check",
 			func(_, limit int) int { return limit }, flow.Parallel(5)), "out")
 		job := flowtest.Start(t, f)
 		many := make([]int, 100)

@@ -12,11 +12,14 @@ import (
 type Published[T any] struct {
 	stage  *graph.Stage
 	timing timing
+	rules  timeRules
 }
 
 // Publish ends a stream in a sink that gives each value to the jobs that [Subscribe] to it at that moment. The stages
 // above run once, however many those are, and serve the sum of their costs and the flow's own.
 // Subscribers share the values, and must not change them.
+//
+// In a flow that is not [Durable], a [Resumer]'s positions wait for the subscribers that do not drop. A done function or a checkpoint does not.
 func Publish[T any](in Stream[T], name string, opts ...Option) Published[T] {
 	spec := stageSpec{name: name, kind: graph.Sink, traits: queued | delivering, options: opts}
 	out := addCode(in, keying[T]{}, spec, func(running *engine.Stage) func() engine.Handler[T, struct{}] {
@@ -26,7 +29,7 @@ func Publish[T any](in Stream[T], name string, opts ...Option) Published[T] {
 		return Published[T]{}
 	}
 	out.stage().Topic = fmt.Sprintf("%q of flow %q", name, in.flow.Name())
-	return Published[T]{out.stage(), in.timing}
+	return Published[T]{out.stage(), in.timing, in.timeRules}
 }
 
 // Subscribe adds a source of what a job of another flow publishes, with its births, event times, watermarks and traces.
@@ -53,5 +56,6 @@ func Subscribe[T any](f *Flow, name string, to Published[T], opts ...Option) Str
 		stage.Nodes = to.stage.Nodes
 	}
 	stage.Code, stage.Topic, stage.Called, out.timing = engine.Producer[T](engine.Subscribed[T]), to.stage.Topic, true, to.timing
+	out.timeRules = out.with(to.rules)
 	return out
 }

@@ -22,20 +22,20 @@ type Service[Req, Resp any] struct{ entry entry[Req] }
 
 // NewService adds a source of requests, the stages that build adds to it, and a
 // sink, named name + ".reply", that hands each answer to the call that it came
-// of. The source ends only when its job drains or is cancelled.
+// of. The source ends only when its job drains or is cancelled. The options are that source's.
 //
 // A failure ends the job, as anywhere, unless [OnError] says to skip it; most
 // services want Defaults(OnError(Skip)). An output of a window, batch or join
-// answers every call that went into it. Taking a batch apart again would lose
+// answers every call that went into it. Taking a batch or a pane apart again would lose
 // whose each part is, and is a wrong graph.
-func NewService[Req, Resp any](f *Flow, name string, build func(Stream[Req]) Stream[Resp]) *Service[Req, Resp] {
+func NewService[Req, Resp any](f *Flow, name string, build func(Stream[Req]) Stream[Resp], opts ...Option) *Service[Req, Resp] {
 	s := new(Service[Req, Resp])
-	requests := s.entry.addTo(f, stageSpec{name: name, nilFunc: build == nil}, func(ctx context.Context) { <-ctx.Done() })
+	requests := s.entry.addTo(f, stageSpec{name: name, options: opts, nilFunc: build == nil}, func(ctx context.Context) { <-ctx.Done() })
 	if requests.flow == nil || build == nil {
 		return s
 	}
 
-	requests.calls = ownCalls
+	requests.calls, requests.stage().Replay = ownCalls, graph.ByCaller
 	built := build(requests)
 	answers := Stream[Resp]{origin: origin{flow: f}}
 	if answers.join(built.origin) {
@@ -51,7 +51,7 @@ func NewService[Req, Resp any](f *Flow, name string, build func(Stream[Req]) Str
 	case answers.calls == noCalls:
 		reply.problem("reads a stream that does not come of the requests; return one built on the stream that NewService gives")
 	case answers.calls == mixedCalls:
-		reply.problem("cannot tell whose answer is whose once a batch is taken apart; " +
+		reply.problem("cannot tell whose answer is whose once a batch or a pane is taken apart; " +
 			"answer with the whole batch's results, and let each caller pick its own")
 	}
 	return s

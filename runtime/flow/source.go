@@ -3,14 +3,12 @@ package flow
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"time"
 
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/engine/message"
 	"github.com/actord/actord/internal/graph"
-	"github.com/actord/actord/internal/state"
 )
 
 var (
@@ -25,12 +23,16 @@ var (
 
 // Source adds a source that runs a function of the caller's, on a goroutine of
 // its own, and ends when that returns. The context ends when the job drains or
-// is cancelled.
+// is cancelled. In a [Durable] flow it must use [Emitter.EmitAck], or have [AllowRestartLoss].
 func Source[T any](f *Flow, name string, run func(context.Context, *Emitter[T]) error, opts ...Option) Stream[T] {
 	spec := stageSpec{name: name, traits: retriable, options: opts, nilFunc: run == nil}
-	return addSource(f, spec, false, func(ctx context.Context, e *engine.Emitter[T]) error {
+	out := addSource(f, spec, false, func(ctx context.Context, e *engine.Emitter[T]) error {
 		return run(ctx, &Emitter[T]{e})
 	})
+	if out.flow != nil {
+		out.stage().Replay = graph.ByAck
+	}
+	return out
 }
 
 // Emitter puts values into a flow. It is safe for concurrent use. A value for
@@ -75,40 +77,6 @@ func (e *Emitter[T]) CaughtUp() { e.emitter.Loaded() }
 // does, unless ctx comes from [context.WithoutCancel]. A source that has closed
 // is not retried. Called from a done function, it does not wait.
 func (e *Emitter[T]) Close(ctx context.Context) error { return e.emitter.Close(ctx) }
-
-// FromSlice adds a source that emits values in order, and ends. The slice must
-// not change meanwhile. In a [Durable] flow it goes on from where it was.
-func FromSlice[T any](f *Flow, name string, values []T, opts ...Option) Stream[T] {
-	out := addSource(f, stageSpec{name: name, options: opts}, false, func(ctx context.Context, e *engine.Emitter[T]) error {
-		_, err := emitAll(ctx, e, values, nil)
-		return err
-	})
-	if out.flow != nil && out.durable() {
-		out.stage().Code = resuming(values)
-	}
-	return out
-}
-
-func resuming[T any](values []T) engine.Producer[T] {
-	return func(e *engine.Emitter[T]) func(context.Context) error {
-		positions := keepPositions[int](e.Source, "a FromSlice", nil)
-		return func(ctx context.Context) error {
-			var id state.ID
-			var from int
-			e.Between(func() {
-				if id = positions.IDOf(""); id == 0 {
-					id, _ = positions.Add("")
-				}
-				from = positions.Peek(id).Value
-			})
-			if from > len(values) {
-				return fmt.Errorf("it has emitted %d values, and its slice now has only %d", from, len(values))
-			}
-			_, err := emitAll(ctx, e, values[from:], &engine.Cursor{Advance: func(n int) { positions.At(id).Value += n }})
-			return err
-		}
-	}
-}
 
 // FromChan adds a source that emits what it receives until ch is closed.
 // Draining loses nothing that it has received.
@@ -195,6 +163,7 @@ func addSource[T any](f *Flow, spec stageSpec, endsItself bool, run func(context
 	stage.EndsItself = endsItself
 	stage.Code = engine.Produce(run)
 	out := Stream[T]{origin: origin{flow: f, timing: arrivalTime, idleAfter: stage.IdleAfter}, feeds: []engine.Feed[T]{engine.Output[T](stage)}}
+	out.advancesWhenIdle = stage.AdvanceWhenIdle
 	for _, opt := range spec.options {
 		if opt.needs == queued && opt.check() == "" {
 			out.queueing = append(out.queueing, opt)

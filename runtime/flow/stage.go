@@ -62,6 +62,10 @@ func addStage(in origin, spec stageSpec) *graph.Stage {
 		Labelled: in.labelled, Batched: in.batching == wholeBatches, Independent: spec.traits&(reorderable|supervised) == reorderable,
 		Settings: graph.Settings{Capacity: defaultCapacity, Cost: f.graph.Cost, Server: graph.CPU},
 	}
+	stage.Actors, stage.Commits, stage.RecallFor = spec.traits&supervised != 0, spec.traits&committing != 0, in.longestIdle
+	if spec.traits&listing != 0 {
+		stage.Replay = graph.ByPosition
+	}
 	f.graph.Add(stage)
 	if spec.kind == graph.Source {
 		spec.traits |= idling | unsaved
@@ -80,7 +84,7 @@ func addStage(in origin, spec stageSpec) *graph.Stage {
 	}
 
 	for _, opt := range f.defaults {
-		if opt.fits(spec.traits) && (spec.kind != graph.Source || opt.needs == 0) {
+		if opt.fits(spec.traits) && (spec.kind != graph.Source || opt.needs&^unsaved == 0) {
 			opt.apply(&stage.Settings)
 		}
 	}
@@ -136,7 +140,7 @@ func addCode[T, U any](in Stream[T], keys keying[T], spec stageSpec, open func(*
 	if !slices.ContainsFunc(spec.options, func(opt Option) bool { return opt.onFull }) {
 		checkInputsDropAlike(in.flow, stage)
 	}
-	out := origin{flow: in.flow, timing: in.timing, horizon: in.horizon, calls: in.calls, inSequence: in.inSequence && keepsOrder(stage)}
+	out := origin{flow: in.flow, timing: in.timing, timeRules: in.timeRules, calls: in.calls, inSequence: in.inSequence && keepsOrder(stage)}
 	if out.labelled, out.batching = in.labelled, in.batching; in.batching != 0 && (spec.traits&(splitting|keeping) != 0 || keys.key != nil) {
 		out.batching = splitBatches
 	}

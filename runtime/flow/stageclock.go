@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/actord/actord/internal/engine"
@@ -11,118 +10,73 @@ import (
 	"github.com/actord/actord/internal/state/window"
 )
 
-// maxHeld is the most panes or values that one replica of a window or join holds.
-const maxHeld = 1 << 24
-
-var errTooMuchHeld = fmt.Errorf("it holds %d panes or values, which is the limit; "+
-	"shorten its windows, raise Parallel, or give a silent input IdleAfter", maxHeld)
-
-// timeKeeper is the logic of a replica that holds things until their time has come.
-type timeKeeper[T, U any] interface {
-	Value(t *engine.Train, v T, emit func(U)) error
-	// Next returns the watermark at which the first thing held falls due.
-	Next() (due int64, ok bool)
-	// Release acts on that thing, and removes it even if it fails.
-	Release(t *engine.Train, emit func(U)) error
-	State() *state.Kept
-}
-
-// absorber is a timeKeeper with a short cut in event time; see engine.Handler.Absorb.
-type absorber[T any] interface {
-	Absorb(h *message.Header, v T) bool
-}
-
-// follower is a timeKeeper that has more to do at the end of each train.
-type follower[U any] interface {
-	Follow(t *engine.Train, emit func(U)) error
-}
-
-// addTimeKeeper adds a keyed stage that goes by event time or by arrival, as its
-// input does. An output's time may be up to lag before the watermark that releases it.
-func addTimeKeeper[T, U any](in Stream[T], keys keying[T], spec stageSpec, lag time.Duration,
-	newKeeper func(*stageClock) timeKeeper[T, U]) Stream[U] {
-	out := timeStage(in, addOperator(in, keys, spec, func(stage *graph.Stage) engine.Handler[T, U] {
-		clock := newStageClock(in.origin)
-		clock.stage = stage
-		keeper := newKeeper(clock)
-		follower, _ := keeper.(follower[U])
-		handler := engine.Handler[T, U]{
-			Value: keeper.Value,
-			Advance: func(t *engine.Train, emit func(U)) error {
-				clock.advance(t)
-				due, holding := keeper.Next()
-				for n := 0; holding && clock.releases(t, due, n); n++ {
-					if err := keeper.Release(t, emit); err != nil {
-						return err
-					}
-					due, holding = keeper.Next()
-				}
-				if clock.passOn(t, due, holding, lag); follower != nil {
-					return follower.Follow(t, emit)
-				}
-				return nil
-			},
-			State: clock.keep(keeper.State()),
-		}
-		if a, ok := keeper.(absorber[T]); ok && clock.event {
-			handler.Absorb(a.Absorb)
-		}
-		return handler
-	}))
-	if out.flow != nil {
-		out.late = []any{engine.Feed[T]{Edge: graph.Edge{From: out.stage(), Port: graph.LatePort}}}
-	}
-	return out
-}
-
-// timeStage finishes adding a stage that goes by the time of in, and returns out.
-func timeStage[T, U any](in Stream[T], out Stream[U]) Stream[U] {
-	if out.flow == nil {
-		return out
-	}
-	out.stage().ByArrival = in.timing&eventTime == 0
-	out.stage().KeepsTime = true
-	out.stage().WakesAtStart = true // state that is restored needs its timer
-	if in.timing == eventTime|arrivalTime {
-		out.problem("reads one input in event time and another in arrival time; put flow.EventTime on all of them, or on none")
-		out.timing = eventTime // said once is enough
-	}
-	return out
-}
-
 // stageClock tells one replica the time, in Unix nanoseconds, whichever kind it goes by.
 type stageClock struct {
-	stage          *graph.Stage // nil in a ProcessTimed
+	// Both are nil in a ProcessTimed, and the second in a replica that is only to be looked at.
+	stage          *graph.Stage
+	running        *engine.Stage
+	rules          timeRules
 	event, durable bool
 	// watermark is how far time has come. It never goes back.
 	watermark int64
 	// zero is the time at which the node's clock read 0, while time follows that
-	// clock: always for arrival time, and for event time while the input is idle.
+	// clock: always for arrival time, and with AdvanceWhenIdle for event time while the input is idle.
 	zero      int64
 	following bool
 	idleFrom  int64 // the input's watermark when zero was set
-	input     int64 // the input's latest
+	input     int64 // the input's latest, in this run
+
+	// owesNothing says that no output will come of what the replica holds, unless more input does.
+	owesNothing bool
+	// ended says that the input has, and dueAtEnd how far time had come but for that.
+	ended    bool
+	dueAtEnd int64
+	// flushed says that the end of input, in this run or an earlier one, has released something before its time.
+	flushed bool
 }
 
 func newStageClock(in origin) *stageClock {
-	return &stageClock{event: in.timing&eventTime != 0, durable: in.durable(), watermark: message.BeforeTime, input: message.BeforeTime}
+	return &stageClock{rules: in.timeRules, event: in.timing&eventTime != 0, durable: in.durable(), watermark: message.BeforeTime, input: message.BeforeTime}
 }
 
 // keep adds the clock to what a replica keeps.
 func (c *stageClock) keep(kept *state.Kept) *state.Kept {
-	if kept.Watermark = &c.watermark; c.event {
+	kept.Watermark, kept.Flushed = &c.watermark, &c.flushed
+	if c.event {
 		kept.Kind += " in event time"
 	} else {
 		kept.Kind += " in arrival time"
 	}
+	load := kept.Loaded
+	kept.Loaded = func(now time.Duration) {
+		c.distrustRestoredTime()
+		load(now)
+	}
 	return kept
+}
+
+// clockSlack is how far arrival time may be ahead of the clock after a restore. Nodes' clocks differ by a little,
+// and it is better to wait for so long than to open a window again that has been closed.
+const clockSlack = 2 * time.Second
+
+// distrustRestoredTime brings back a watermark that a wrong clock, or a wrong value, has taken into the future.
+func (c *stageClock) distrustRestoredTime() {
+	if c.event {
+		c.watermark = min(c.watermark, c.rules.horizon.bound())
+	} else if now := time.Now(); c.watermark > now.Add(clockSlack).UnixNano() {
+		c.watermark = now.UnixNano()
+	}
 }
 
 // releases reports whether a train that has released so many things is to release one that
 // falls due at due. A million windows that close at once must not hold up a checkpoint.
 func (c *stageClock) releases(t *engine.Train, due int64, released int) bool {
 	const aheadOfBarrier = 256
-	return c.isDue(t, due) && (released < aheadOfBarrier || !t.HoldsUpBarrier()) && t.GoesOn()
+	if !c.isDue(t, due) || released >= aheadOfBarrier && t.HoldsUpBarrier() || !t.GoesOn() {
+		return false
+	}
+	c.flushed = c.flushed || c.ended && due > c.dueAtEnd
+	return true
 }
 
 func (c *stageClock) isDue(t *engine.Train, due int64) bool {
@@ -157,14 +111,20 @@ func (c *stageClock) wall(t *engine.Train, reading time.Duration) int64 {
 
 // advance moves the watermark to where a train's end brings it.
 func (c *stageClock) advance(t *engine.Train) {
+	p := t.Progress
+	endsNow := p.Phase == message.Ended && !c.ended
+	c.ended = c.ended || endsNow
 	if !c.event {
 		c.watermark = max(c.watermark, c.wall(t, t.QueuedBy))
+		c.dueAtEnd = c.watermark
 		return
 	}
-	p := t.Progress
+	if endsNow { // an input that has ended gives its latest time, without taking its lateness off
+		c.dueAtEnd = max(c.watermark, window.Shift(p.Watermark, -c.rules.lateness))
+	}
 	c.watermark, c.input = max(c.watermark, p.Watermark), p.Watermark
 	switch {
-	case !p.Idle || p.Phase != message.Open || c.watermark == message.BeforeTime:
+	case !c.rules.advancesWhenIdle || !p.Idle || p.Phase != message.Open || c.watermark == message.BeforeTime:
 		c.following = false
 	case !c.following || t.Input.Len() > 0 || p.Watermark != c.idleFrom:
 		from := p.Watermark
@@ -208,10 +168,15 @@ func (c *stageClock) passOn(t *engine.Train, due int64, holding bool, lag time.D
 		return
 	}
 	t.Progress.Watermark = window.Shift(c.firedUpTo(due, holding), -lag)
-	if holding && t.Progress.Idle {
-		// More output is to come, so the stages below wait for this one, and must be told the time.
+	if holding && t.Progress.Idle && (c.following || !c.owesNothing) {
+		// More output is to come, so the stages below wait for this one, and must be told the time if it runs on.
 		t.Progress.Idle, t.Progress.Born = false, t.Now
-		t.WakeAt = min(t.WakeAt, t.Now+idleRecheck)
+		if c.following {
+			t.WakeAt = min(t.WakeAt, t.Now+idleRecheck)
+		}
+	}
+	if c.ended && c.durable && !holding && !c.flushed {
+		c.watermark = c.dueAtEnd // the end has changed nothing, so a later run can go on as if there had been none
 	}
 }
 

@@ -32,12 +32,26 @@ type origin struct {
 	batching    batching
 	// idleAfter is the longest IdleAfter of the inputs above, if all have one.
 	idleAfter time.Duration
-	// horizon is the most lenient of those of the EventTime stages above.
-	horizon horizon
+	timeRules
 	// queueing holds a source's Queue and OnFull, which are for the queues that it feeds.
 	queueing []Option
 	// problems are the faults of wiring, which has no name. The next stage reports them.
 	problems []string
+}
+
+// timeRules sums up the options of the EventTime stages above a stream, or until there is one, of its sources.
+type timeRules struct {
+	horizon          horizon       // the most lenient
+	lateness         time.Duration // the longest
+	longestIdle      time.Duration // the longest IdleAfter
+	advancesWhenIdle bool          // some input has AdvanceWhenIdle
+}
+
+func (r timeRules) with(other timeRules) timeRules {
+	return timeRules{
+		horizon: r.horizon.widened(other.horizon), lateness: max(r.lateness, other.lateness),
+		longestIdle: max(r.longestIdle, other.longestIdle), advancesWhenIdle: r.advancesWhenIdle || other.advancesWhenIdle,
+	}
 }
 
 // timing is a set of the kinds of time that a stream's messages have.
@@ -78,7 +92,7 @@ func Merge[T any](ins ...Stream[T]) Stream[T] {
 	return merged
 }
 
-// Late returns the values that a window, a join or a lookup found late, given the stream that it returned. They
+// Late returns the values that a window, a join, a lookup or a stage with [EventTTL] found late, given the stream that it returned. They
 // then count as done, and not as dropped. T is the type of its input, or of either of its two:
 //
 //	late := flow.Late[Click](counts)
@@ -93,7 +107,7 @@ func Late[T, U any](of Stream[U]) Stream[T] {
 		}
 	}
 	if late.feeds == nil && len(of.feeds) > 0 {
-		of.problem("has no late values of type %v; give flow.Late the stream that a window, join or lookup returned, and the type of its input", reflect.TypeFor[T]())
+		of.problem("has no late values of type %v; give flow.Late the stream that a window, a join, a lookup or a stage with EventTTL returned, and the type of its input", reflect.TypeFor[T]())
 	}
 	return late
 }
@@ -102,7 +116,7 @@ func Late[T, U any](of Stream[U]) Stream[T] {
 func (o *origin) join(other origin) bool {
 	if o.flow == nil {
 		o.flow, o.idleAfter, o.partitioned = other.flow, other.idleAfter, other.partitioned
-		o.horizon = other.horizon
+		o.timeRules = other.timeRules
 	}
 	switch {
 	case other.flow == nil:
@@ -115,7 +129,7 @@ func (o *origin) join(other origin) bool {
 		} else {
 			o.idleAfter = 0
 		}
-		o.horizon = o.horizon.widened(other.horizon)
+		o.timeRules = o.with(other.timeRules)
 		o.timing |= other.timing
 		o.batching |= other.batching
 		o.labelled = o.labelled || other.labelled

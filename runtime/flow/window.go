@@ -59,6 +59,9 @@ func addWindow[K comparable, T, A, U any](in Keyed[K, T], name string, w Windows
 	} else if w.Offset(0) == (Windows{}) {
 		out.problem("has zero Windows; use flow.Tumbling, flow.Sliding or flow.Session")
 	}
+	if out.calls == ownCalls { // a pane answers all the calls that went into it
+		out.calls = batchedCalls
+	}
 	return out
 }
 
@@ -171,10 +174,10 @@ func (g *gridWindows[K, T, A]) pop() window.Pane[K, A, *makers] {
 func (g *gridWindows[K, T, A]) Release(t *engine.Train, emit func(Pane[K, A])) error {
 	pane := g.pop()
 	span := pane.Span
-	if g.clock.durable && g.clock.event { // or a later run, with more input, could emit a part of it again
+	if g.clock.durable && g.clock.event && !g.clock.rules.horizon.isAhead(span.Start) { // or a later run, with more input, could emit a part of it again
 		defer func() { g.clock.watermark = max(g.clock.watermark, span.End) }()
 	}
-	g.out.send(t, g.clock.header(t, span.End, span.End-1), pane.Note.orNone(), emit,
+	sendFor(pane.Key, &g.out, t, g.clock.header(t, span.End, span.End-1), pane.Note.orNone(), emit,
 		Pane[K, A]{pane.Key, unixTime(span.Start), unixTime(span.End), pane.Value})
 	return nil
 }

@@ -29,9 +29,12 @@ func EarlyWindow[K comparable, T, A any](in Keyed[K, T], name string, w Windows,
 	out := addWindow(in, name, w, fold, opts, func(clock *stageClock, _ func(A, A) A) timeKeeper[T, Update[K, A]] {
 		return &earlyWindows[K, T, A]{
 			windows: newGridWindows(clock, w, in.key, fold), every: every, dueAt: message.Never,
-			changed: state.NewTable[paneKey[K], struct{}](false), flushedFrom: message.AfterTime,
+			changed: newChangedPanes[K](clock.durable), flushedFrom: message.AfterTime,
 		}
 	})
+	if out.flow != nil {
+		out.stage().Revises = true
+	}
 	switch err := codec.Check(reflect.TypeFor[A]()); {
 	case w.gap > 0:
 		out.problem("cannot give early results of sessions, whose starts may yet change; use flow.Window, or flow.ProcessTimed")
@@ -50,11 +53,41 @@ type paneKey[K comparable] struct {
 	Key  K
 }
 
+// changedPanes is the panes that have changed since they were last emitted. It is saved with them,
+// or else a sink that had an early result would not hear of a change that came just before a restart.
+type changedPanes[K comparable] struct {
+	*state.Table[paneKey[K], struct{}]
+	book state.Book[K, struct{}]
+}
+
+func newChangedPanes[K comparable](durable bool) *changedPanes[K] {
+	c := &changedPanes[K]{Table: state.NewTable[paneKey[K], struct{}](false)}
+	describe := func(id state.ID, r *state.Record[K, struct{}]) {
+		pane := c.Get(id).Key
+		r.Key, r.Place = pane.Key, [2]int64{pane.Span.Start, pane.Span.End}
+	}
+	c.book = state.Book[K, struct{}]{Name: "changed", Durable: durable}
+	c.book.All = func(yield func(state.Record[K, struct{}]) bool) {
+		for id := range c.All() {
+			var r state.Record[K, struct{}]
+			describe(id, &r)
+			if !yield(r) {
+				return
+			}
+		}
+	}
+	c.book.Restore = func(r *state.Record[K, struct{}], origin state.Origin) {
+		c.Restore(paneKey[K]{window.Span{Start: r.Place[0], End: r.Place[1]}, r.Key}, nil, origin)
+	}
+	c.Journal = c.book.Journal(describe)
+	return c
+}
+
 // earlyWindows is one replica of an EarlyWindow.
 type earlyWindows[K comparable, T, A any] struct {
 	windows     *gridWindows[K, T, A]
 	every       time.Duration
-	changed     *state.Table[paneKey[K], struct{}] // since they were last emitted
+	changed     *changedPanes[K]
 	dueAt       time.Duration
 	flushedFrom int64 // the watermark when the input ended
 	out         outlet[Update[K, A]]
@@ -67,8 +100,8 @@ func (e *earlyWindows[K, T, A]) Value(t *engine.Train, v T, _ func(Update[K, A])
 	at, watermark := e.windows.clock.read(t)
 	key := e.windows.key(v)
 	for _, span := range e.windows.grid.Covering(at) {
-		if span.End > watermark {
-			e.changed.Open(paneKey[K]{span, key})
+		if pane := (paneKey[K]{span, key}); span.End > watermark && e.changed.IDOf(pane) == 0 {
+			e.changed.Add(pane)
 		}
 	}
 	e.dueAt = min(e.dueAt, after(t.Now, e.every))
@@ -95,10 +128,11 @@ func (e *earlyWindows[K, T, A]) Follow(t *engine.Train, emit func(Update[K, A]))
 		t.WakeAt = min(t.WakeAt, e.dueAt)
 		return nil
 	}
-	changed, born := e.changed, e.dueAt
-	e.changed, e.dueAt = changed.Sibling(1), message.Never
-	for _, entry := range changed.All() {
+	born := e.dueAt
+	e.dueAt = message.Never
+	for id, entry := range e.changed.All() {
 		span, key := entry.Key.Span, entry.Key.Key
+		e.changed.Remove(id)
 		if span.End <= e.windows.clock.watermark { // its final pane is on its way
 			continue
 		}
@@ -106,10 +140,29 @@ func (e *earlyWindows[K, T, A]) Follow(t *engine.Train, emit func(Update[K, A]))
 		value, _ := codec.Unmarshal[A](encoded) // it fails only if that did
 		if err = cmp.Or(err, failed); failed == nil && t.GoesOn() {
 			h := message.Header{Born: born, Arrived: t.Now, Time: span.End - 1, Mark: message.BeforeTime}
-			e.out.send(t, h, makers{}, emit, Update[K, A]{Pane: Pane[K, A]{key, unixTime(span.Start), unixTime(span.End), value}, Early: true})
+			sendFor(key, &e.out, t, h, makers{}, emit, Update[K, A]{Pane: Pane[K, A]{key, unixTime(span.Start), unixTime(span.End), value}, Early: true})
 		}
 	}
 	return err
 }
 
-func (e *earlyWindows[K, T, A]) State() *state.Kept { return e.windows.State() }
+func (e *earlyWindows[K, T, A]) State() *state.Kept {
+	kept := e.windows.State()
+	loadPanes := kept.Loaded
+	kept.Books = append(kept.Books, &e.changed.book)
+	kept.Loaded = func(now time.Duration) {
+		loadPanes(now)
+		e.changed.Restored()
+		// A checkpoint that does not say which panes had changed, as one of a plain Window does not, leaves all in doubt.
+		running := e.windows.clock.running
+		if stored := running.Job().Stored(); stored != nil && !stored.HasTable(running.Name, e.changed.book.Name) {
+			for r := range e.windows.panes.Book.All {
+				e.changed.Open(paneKey[K]{window.Span{Start: r.Place[0], End: r.Place[1]}, r.Key})
+			}
+		}
+		if e.changed.Len() > 0 {
+			e.dueAt = after(now, e.every)
+		}
+	}
+	return kept
+}

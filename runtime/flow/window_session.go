@@ -64,7 +64,7 @@ func (s *sessionWindows[K, T, A]) Release(t *engine.Train, emit func(Pane[K, A])
 		inputs.letGo(err)
 		return err
 	}
-	s.out.send(t, s.clock.header(t, span.End, span.End-1), inputs, emit, pane)
+	sendFor(key, &s.out, t, s.clock.header(t, span.End, span.End-1), inputs, emit, pane)
 	return nil
 }
 

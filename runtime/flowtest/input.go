@@ -46,7 +46,7 @@ func NewInput[T any](f *flow.Flow, name string, at func(T) time.Time) *Input[T] 
 	}), l}
 }
 
-// Send emits values.
+// Send emits values. If the input is a table, that has loaded after the first Send or Watermark.
 func (in *Input[T]) Send(values ...T) {
 	in.log.change(func() {
 		for _, v := range values {
@@ -96,6 +96,9 @@ func (l *log[T]) Read(ctx context.Context, p *flow.Partition[item[T], int]) erro
 		}
 		if ended {
 			return nil
+		}
+		if len(items) > 0 {
+			p.SetLag(0)
 		}
 		wake.Await(ctx, changed)
 	}

@@ -28,12 +28,13 @@ type Progress struct {
 	Watermark int64         // no event before this time is still to come
 	Born      time.Duration // the birth of what brought it this far
 	Idle      bool          // the input is silent, and is not to hold others back
-	// Timeless says that the input has no say in time, even while it sends values. It is never true of merged progress.
-	Timeless bool
-	// Loaded says that every source above has emitted all that it had when the run began. Only those that feed a table say so.
-	// A stage that holds values back must hold this back with them.
+	// Loaded says that every source above has emitted all that it had when the run began. Only those that feed a table
+	// say so before they end. A stage that holds values back must hold this back with them.
 	Loaded bool
-	Phase  Phase
+	// Timeless says that the input is a table whose rows have no say in time. Until it has loaded it holds time back
+	// altogether, even if it ends. From then on it holds nothing back, even while it sends rows. Merged progress is never timeless.
+	Timeless bool
+	Phase    Phase
 }
 
 // Same reports whether p and q differ at most in their births.
@@ -53,7 +54,8 @@ type summary struct {
 	slowest  int64 // of the active
 	quickest int64 // of the others
 
-	active, idle, open, suspended bool
+	active, idle, open, suspended, loading bool
+	silent                                 bool // of a sender: it is idle, and may yet speak
 }
 
 // NewMerger returns a merger of senders that have not spoken.
@@ -62,28 +64,42 @@ func NewMerger(senders int) Merger {
 }
 
 func summarize(p Progress) summary {
-	s := summary{slowest: AfterTime, quickest: BeforeTime, open: p.Phase == Open, suspended: p.Phase == Suspended}
-	if s.active = p.Phase != Ended && !p.Idle; s.active {
-		s.slowest = p.Watermark
-	} else {
-		s.quickest, s.idle = p.Watermark, p.Phase != Ended
+	s := summary{slowest: AfterTime, quickest: BeforeTime, open: p.Phase == Open, suspended: p.Phase == Suspended, loading: !p.Loaded}
+	switch {
+	case p.Timeless && !p.Loaded:
+		s.active, s.slowest = true, BeforeTime
+	case p.Timeless || p.Idle || p.Phase == Ended:
+		s.quickest, s.idle, s.silent = p.Watermark, p.Phase != Ended, !p.Timeless && p.Phase == Open
+	default:
+		s.active, s.slowest = true, p.Watermark
 	}
 	return s
 }
+
+func (m Merger) senders() []summary { return m.tree[len(m.tree)/2:] }
 
 // Merge takes a sender's progress, and returns that of the slowest that is active. If
 // all are idle or ended it returns that of the quickest, so that none holds anything back.
 func (m Merger) Merge(sender int, p Progress) Progress {
 	i := len(m.tree)/2 + sender
-	for m.tree[i] = summarize(p); i > 1; i /= 2 {
-		a, b := m.tree[i], m.tree[i^1]
-		m.tree[i/2] = summary{
-			min(a.slowest, b.slowest), max(a.quickest, b.quickest),
-			a.active || b.active, a.idle || b.idle, a.open || b.open, a.suspended || b.suspended,
-		}
+	m.tree[i] = summarize(p)
+	for i /= 2; i > 0; i /= 2 {
+		m.sum(i)
 	}
-	all := m.tree[1]
-	merged := Progress{Watermark: all.slowest, Born: p.Born}
+	return m.merged(p.Born)
+}
+
+func (m Merger) sum(i int) {
+	a, b := &m.tree[2*i], &m.tree[2*i+1]
+	m.tree[i] = summary{
+		slowest: min(a.slowest, b.slowest), quickest: max(a.quickest, b.quickest), active: a.active || b.active, idle: a.idle || b.idle,
+		open: a.open || b.open, suspended: a.suspended || b.suspended, loading: a.loading || b.loading,
+	}
+}
+
+func (m Merger) merged(born time.Duration) Progress {
+	all := &m.tree[1]
+	merged := Progress{Watermark: all.slowest, Born: born, Loaded: !all.loading}
 	if !all.active {
 		merged.Watermark, merged.Idle = all.quickest, all.idle
 	}
@@ -94,4 +110,31 @@ func (m Merger) Merge(sender int, p Progress) Progress {
 		}
 	}
 	return merged
+}
+
+// Wakes reports whether a sender's progress makes it the first that is active, after all were idle.
+func (m Merger) Wakes(p Progress) bool { return !m.tree[1].active && summarize(p).active }
+
+// Recall has the senders that are idle hold time back again, until they next send progress, or until EndRecall.
+func (m Merger) Recall() { m.setRecalled(true) }
+
+// EndRecall returns the merged progress once the senders that are still idle are left out again.
+func (m Merger) EndRecall(born time.Duration) Progress {
+	m.setRecalled(false)
+	return m.merged(born)
+}
+
+func (m Merger) setRecalled(recalled bool) {
+	senders := m.senders()
+	for i := range senders {
+		if s := &senders[i]; s.silent {
+			s.active, s.slowest = recalled, AfterTime
+			if recalled {
+				s.slowest = s.quickest
+			}
+		}
+	}
+	for i := len(senders) - 1; i > 0; i-- {
+		m.sum(i)
+	}
 }
