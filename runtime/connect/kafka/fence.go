@@ -5,11 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/actord/actord/runtime/connect/internal/remote"
 )
 
 // Kafka can lose the end of a transaction. Its coordinator decides, and then writes that decision to each partition, but
@@ -17,22 +22,18 @@ import (
 // transaction stays open, and shares the fate of the same producer's next one. Aborted records can so be committed
 // with their repeats, and committed ones be aborted. The marker's group is such a partition too.
 //
-// So a sink begins no transaction while a partition has the last one open. A commit waits until all have its end
-// (awaitEnd). A fence looks for any that has not, and sends it the coordinator's decision again, in a transaction with no records (repair).
+// So a sink begins no transaction while a partition has the last one open. A commit waits until all have its end (awaitEnd).
+// A fence looks for any that has not, and sends it the coordinator's decision again, in a transaction with no records (endAgain).
+//
+// Taking the transactional ID makes the coordinator forget its decision, and the job could be killed just then. So a lost
+// commit is finished first, under an epoch whose timeout is one of repairTimeouts. The coordinator stores that with the
+// epoch, and it tells any later fence that the decision was to commit. Whatever is open after that was aborted.
 
-// maxFenceRounds is more than a fence needs to repair the group, then the partitions, and then to store the marker again.
-const maxFenceRounds = 8
+// repairTimeouts are such as no user would choose. The second is for brokers that refuse the first.
+var repairTimeouts = []time.Duration{899_993 * time.Millisecond, 9_973 * time.Millisecond}
 
-// takeover is what a fence must remember if it fails half way.
-type takeover struct {
-	// committed is the coordinator's decision on the last transaction. Taking the ID makes it forget that.
-	committed bool
-	// writer is the identity that was taken. A repair that has begun must be finished
-	// under it, since to take the ID again would abort what that is to commit.
-	writer *producer
-	// refreshed says that the marker has been stored again, which one fence does only once.
-	refreshed bool
-}
+// maxFenceRounds is more than it takes to finish a commit, to find a timeout that is allowed, and to store the marker again.
+const maxFenceRounds = 16
 
 // fence takes the transactional ID, and ends any transaction that is left open.
 func (s *sink) fence(ctx context.Context) error {
@@ -40,9 +41,9 @@ func (s *sink) fence(ctx context.Context) error {
 	if !s.durable {
 		return s.attempt(ctx, func(ctx context.Context) error { return s.conn.Ping(ctx) })
 	}
-	for round := range maxFenceRounds {
-		err := s.attempt(ctx, func(ctx context.Context) error { return s.fenceRound(ctx, round) })
-		if err != nil || s.fenced {
+	f := &fencing{sink: s}
+	for range maxFenceRounds {
+		if err := s.attempt(ctx, f.round); err != nil || s.fenced {
 			return err
 		}
 		s.disconnect()
@@ -50,29 +51,40 @@ func (s *sink) fence(ctx context.Context) error {
 	return fmt.Errorf("a transaction of ID %q stays open, though it has been ended again; kafka-transactions.sh can find and abort it", s.TransactionalID)
 }
 
-// fenceRound sets s.fenced if it finds nothing to do. Whatever it does is checked by the next round, under a new epoch.
-func (s *sink) fenceRound(ctx context.Context, round int) error {
-	if err := s.conn.learnVersions(ctx); err != nil {
+type fencing struct {
+	*sink
+	refreshed bool
+}
+
+// round does the first thing that is needed, which the next round checks. If nothing is, the sink is fenced.
+func (f *fencing) round(ctx context.Context) error {
+	if err := f.conn.learnVersions(ctx); err != nil {
 		return err
 	}
-	isResumed := s.takeover.writer != nil
-	if !isResumed {
-		err := s.takeID(ctx)
-		if s.deadline.lower(err) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
+	if acted, err := f.finishCommit(ctx); acted || err != nil {
+		return err
 	}
-	stored, acted, err := s.repair(ctx, round == 0)
-	if err == nil || isAny(err, kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.InvalidProducerIDMapping, kerr.InvalidTxnState) {
-		s.takeover.writer = nil
+	// Taking the ID aborts any transaction that is open, and waits for one that is ending.
+	writer, err := f.conn.producer(ctx)
+	if f.deadline.lower(err) {
+		return nil
 	}
-	if err == nil && !acted && !isResumed {
-		s.stored, s.fenced, s.takeover = stored, true, takeover{}
+	if err != nil {
+		return fmt.Errorf("transactional ID %q: %w", f.TransactionalID, err)
 	}
-	return err
+	f.conn.patience.Progress()
+	found, err := f.inspect(ctx, writer)
+	switch {
+	case err != nil:
+		return err
+	case found.isUnfinished():
+		return f.endAgain(ctx, writer, found.open, kgo.TryAbort)
+	case f.isStale(found.stored) && !f.refreshed:
+		f.refreshed = true
+		return f.refresh(ctx, writer, found.stored)
+	}
+	f.stored, f.fenced = found.stored, true
+	return nil
 }
 
 func (c *connection) learnVersions(ctx context.Context) error {
@@ -91,44 +103,79 @@ func (c *connection) learnVersions(ctx context.Context) error {
 // The states of a transaction at its coordinator.
 const (
 	stateEmpty         = "Empty"
-	stateCommitted     = "CompleteCommit"
+	stateOngoing       = "Ongoing"
 	statePrepareCommit = "PrepareCommit"
+	stateCommitted     = "CompleteCommit"
 )
 
-func (s *sink) transactionState(ctx context.Context) (string, error) {
-	described, err := s.conn.admin.DescribeTransactions(ctx, s.TransactionalID)
-	err = cmp.Or(err, described[s.TransactionalID].Err)
-	if errors.Is(err, kerr.TransactionalIDNotFound) {
-		return stateEmpty, nil
-	}
-	return described[s.TransactionalID].State, err
+// lastTransaction is what the coordinator knows of the ID's.
+type lastTransaction struct {
+	state    string
+	writer   producer
+	isRepair bool
 }
 
-// takeID aborts any transaction that is open, and waits for one that is ending.
-func (s *sink) takeID(ctx context.Context) error {
-	if s.conn.canInspect {
-		state, err := s.transactionState(ctx)
-		if err != nil {
-			return fmt.Errorf("transactional ID %q: %w", s.TransactionalID, err)
+func (s *sink) lastTransaction(ctx context.Context) (lastTransaction, error) {
+	var last kadm.DescribedTransaction
+	err := whileCoordinatorIsBusy(ctx, func() error {
+		described, err := s.conn.admin.DescribeTransactions(ctx, s.TransactionalID)
+		last = described[s.TransactionalID]
+		if len(described) == 0 {
+			return cmp.Or(err, error(kerr.CoordinatorNotAvailable))
 		}
-		if state != stateEmpty {
-			s.takeover.committed = state == stateCommitted || state == statePrepareCommit
-		}
-		s.conn.patience.Progress()
+		return last.Err
+	})
+	switch {
+	case errors.Is(err, kerr.TransactionalIDNotFound):
+		return lastTransaction{state: stateEmpty}, nil
+	case err != nil:
+		return lastTransaction{}, fmt.Errorf("transactional ID %q: %w", s.TransactionalID, err)
 	}
-	// The decision is to be only in this process's memory for as short a time as can be. So all that a repair needs must answer first.
-	if s.takeover.committed {
-		if _, err := s.inspect(ctx, producer{id: -1}); err != nil {
+	s.conn.patience.Progress()
+	timeout := time.Duration(last.TimeoutMillis) * time.Millisecond
+	return lastTransaction{last.State, producer{last.ProducerID, last.ProducerEpoch}, slices.Contains(repairTimeouts, timeout)}, nil
+}
+
+// finishCommit takes the next step, if the last transaction was committed and a partition has yet to hear of that.
+func (s *sink) finishCommit(ctx context.Context) (acted bool, _ error) {
+	if !s.conn.canInspect {
+		return false, nil
+	}
+	last, err := s.lastTransaction(ctx)
+	isCommitted := last.state == stateCommitted || last.state == statePrepareCommit
+	switch {
+	case err != nil || !isCommitted && !last.isRepair:
+		return false, err
+	case !isCommitted && last.state != stateEmpty && last.state != stateOngoing:
+		return false, remote.Refuse(fmt.Errorf("the brokers lost the commit of a transaction of ID %q, and the job was stopped as it sent that again, for so long that they "+
+			"have aborted it. Its records may be in only some of their partitions. To go on regardless, set another TransactionalID, and give the sink flow.NewDestination", s.TransactionalID))
+	}
+	found, err := s.inspect(ctx, last.writer)
+	// A group does not show that its very first marker is pending.
+	mayBePending := found.stored.commits == 0 && (!last.isRepair || !isCommitted)
+	switch {
+	case err != nil || !found.isUnfinished() && !mayBePending && last.state != stateOngoing:
+		return false, err
+	case !last.isRepair: // What is open could also be the next transaction of another writer. This aborts that.
+		return true, s.takeIDToRepair(ctx)
+	}
+	return true, s.endAgain(ctx, last.writer, found.open, kgo.TryCommit)
+}
+
+func (s *sink) takeIDToRepair(ctx context.Context) (err error) {
+	for _, timeout := range repairTimeouts {
+		var client *kgo.Client
+		client, err = s.connect(nil, kgo.TransactionalID(s.TransactionalID), kgo.TransactionTimeout(timeout), kgo.WithHooks(s.troubles))
+		if err != nil {
 			return err
 		}
+		_, _, err = client.ProducerID(ctx)
+		client.Close()
+		if !errors.Is(err, kerr.InvalidTransactionTimeout) {
+			break
+		}
 	}
-	writer, err := s.conn.producer(ctx)
-	if err != nil {
-		return fmt.Errorf("transactional ID %q: %w", s.TransactionalID, err)
-	}
-	s.takeover.writer = &writer
-	s.conn.patience.Progress()
-	return nil
+	return err
 }
 
 // leftovers is what the brokers have of a producer's.
@@ -137,6 +184,8 @@ type leftovers struct {
 	isPending bool // the group has a marker that is neither committed nor aborted
 	open      kadm.TopicsSet
 }
+
+func (l leftovers) isUnfinished() bool { return l.isPending || len(l.open) > 0 }
 
 // inspect looks at the marker's group, the topics that it names, and those of the Config.
 // A transaction that was committed names all its topics, once the group has its end.
@@ -161,21 +210,4 @@ func (s *sink) inspect(ctx context.Context, writer producer) (found leftovers, e
 		s.conn.checked[topic] = err == nil
 	}
 	return found, nil
-}
-
-// repair does the first thing that is needed, if any is, and otherwise returns the marker.
-func (s *sink) repair(ctx context.Context, isFirstRound bool) (_ storedMarker, acted bool, err error) {
-	writer, committed := *s.takeover.writer, s.takeover.committed
-	found, err := s.inspect(ctx, writer)
-	// A group does not show that its very first marker is pending.
-	mayBePending := isFirstRound && committed && found.stored.commits == 0
-	switch {
-	case err != nil:
-		return storedMarker{}, false, err
-	case found.isPending || mayBePending || len(found.open) > 0:
-		return storedMarker{}, true, s.endAgain(ctx, writer, found.open, committed)
-	case s.isStale(found.stored) && !s.takeover.refreshed:
-		return storedMarker{}, true, s.refresh(ctx, writer, found.stored)
-	}
-	return found.stored, false, nil
 }

@@ -100,7 +100,7 @@ func (s *sink) readMarker(ctx context.Context) (storedMarker, error) {
 func (s *sink) addGroup(ctx context.Context, client *kgo.Client, writer producer) error {
 	request := kmsg.NewPtrAddOffsetsToTxnRequest()
 	request.TransactionalID, request.ProducerID, request.ProducerEpoch, request.Group = s.TransactionalID, writer.id, writer.epoch, s.markerGroup()
-	return afterLastTransaction(ctx, func() error {
+	return whileCoordinatorIsBusy(ctx, func() error {
 		response, err := request.RequestWith(ctx, client)
 		if err != nil {
 			return err

@@ -104,9 +104,39 @@ func (s *source) commitFinished(ctx context.Context) error {
 }
 
 func (s *source) commitOffsets(ctx context.Context, offsets kadm.Offsets) error {
-	if !s.member {
-		return s.admin.CommitAllOffsets(ctx, s.Group, offsets)
+	commit := s.commitFromOutside
+	if s.member {
+		commit = s.commitAsMember
 	}
+	response, err := commit(ctx, offsets)
+	if err != nil {
+		return err
+	}
+	for _, topic := range response.Topics {
+		for _, partition := range topic.Partitions {
+			err = cmp.Or(err, kerr.ErrorForCode(partition.ErrorCode))
+		}
+	}
+	return err
+}
+
+// commitFromOutside does not use kadm, which reports any failure to reach the brokers as an unknown topic.
+func (s *source) commitFromOutside(ctx context.Context, offsets kadm.Offsets) (*kmsg.OffsetCommitResponse, error) {
+	request := kmsg.NewPtrOffsetCommitRequest()
+	request.Group = s.Group
+	for name, partitions := range offsets {
+		topic := kmsg.OffsetCommitRequestTopic{Topic: name, TopicID: s.layout(name).id}
+		for _, o := range partitions {
+			partition := kmsg.NewOffsetCommitRequestTopicPartition()
+			partition.Partition, partition.Offset, partition.LeaderEpoch = o.Partition, o.At, o.LeaderEpoch
+			topic.Partitions = append(topic.Partitions, partition)
+		}
+		request.Topics = append(request.Topics, topic)
+	}
+	return request.RequestWith(ctx, s.client)
+}
+
+func (s *source) commitAsMember(ctx context.Context, offsets kadm.Offsets) (response *kmsg.OffsetCommitResponse, err error) {
 	byTopic := map[string]map[int32]kgo.EpochOffset{}
 	for topic, partitions := range offsets {
 		byTopic[topic] = map[int32]kgo.EpochOffset{}
@@ -114,19 +144,10 @@ func (s *source) commitOffsets(ctx context.Context, offsets kadm.Offsets) error 
 			byTopic[topic][partition] = kgo.EpochOffset{Epoch: o.LeaderEpoch, Offset: o.At}
 		}
 	}
-	var failure error
-	s.client.CommitOffsetsSync(ctx, byTopic, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
-		failure = err
-		if err != nil {
-			return
-		}
-		for _, topic := range response.Topics {
-			for _, partition := range topic.Partitions {
-				failure = cmp.Or(failure, kerr.ErrorForCode(partition.ErrorCode))
-			}
-		}
+	s.client.CommitOffsetsSync(ctx, byTopic, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, answer *kmsg.OffsetCommitResponse, failure error) {
+		response, err = answer, failure
 	})
-	return failure
+	return response, err
 }
 
 // groupOffsets returns those that the group has in a topic.

@@ -39,7 +39,7 @@ func (s *sink) checkNewTopics(ctx context.Context, writer producer, topics []str
 	if len(open) == 0 {
 		return nil
 	}
-	return cmp.Or(s.endAgain(ctx, writer, open, false), fmt.Errorf("the brokers had lost the abort of a transaction in %v, which has been sent again", open.Topics()))
+	return cmp.Or(s.endAgain(ctx, writer, open, kgo.TryAbort), fmt.Errorf("the brokers had lost the abort of a transaction in %v, which has been sent again", open.Topics()))
 }
 
 // findOpen adds to open those partitions of a topic in which the writer has a transaction open.
@@ -80,9 +80,9 @@ func (s *sink) awaitEnd(ctx context.Context, writer producer, written kadm.Topic
 	pauses := backoff.Backoff{First: 2 * time.Millisecond, Limit: 100 * time.Millisecond}
 	for checkAt := time.Now().Add(grace); ; {
 		var err error
-		state := statePrepareCommit
+		last := lastTransaction{state: statePrepareCommit}
 		if time.Now().After(checkAt) {
-			state, err = s.transactionState(ctx)
+			last, err = s.lastTransaction(ctx)
 		}
 		if err != nil {
 			return err
@@ -91,7 +91,7 @@ func (s *sink) awaitEnd(ctx context.Context, writer producer, written kadm.Topic
 		switch {
 		case hasEnded || err != nil:
 			return err
-		case state != statePrepareCommit:
+		case last.state != statePrepareCommit:
 			return errors.New("the brokers have lost the end of a transaction, which will be sent again")
 		case !pauses.Wait(ctx):
 			return ctx.Err()
@@ -109,7 +109,7 @@ func (s *sink) hasEnded(ctx context.Context, writer producer, written kadm.Topic
 }
 
 // endAgain ends the writer's transaction in some partitions and in the marker's group.
-func (s *sink) endAgain(ctx context.Context, writer producer, open kadm.TopicsSet, commit bool) error {
+func (s *sink) endAgain(ctx context.Context, writer producer, open kadm.TopicsSet, commit kgo.TransactionEndTry) error {
 	return s.transactByHand(ctx, writer, commit, func(client *kgo.Client) error {
 		if err := s.addGroup(ctx, client, writer); err != nil || len(open) == 0 {
 			return err
@@ -134,17 +134,15 @@ func (s *sink) endAgain(ctx context.Context, writer producer, open kadm.TopicsSe
 
 // refresh stores a marker again.
 func (s *sink) refresh(ctx context.Context, writer producer, m storedMarker) error {
-	err := s.transactByHand(ctx, writer, true, func(client *kgo.Client) error {
+	return s.transactByHand(ctx, writer, kgo.TryCommit, func(client *kgo.Client) error {
 		_, err := s.addMarker(ctx, client, writer, m.followedBy(m.Marker, nil, s.ownTopics()), nil)
 		return err
 	})
-	s.takeover.refreshed = err == nil
-	return err
 }
 
 // transactByHand makes a transaction with no records, which the client would not end. It has a client of its
 // own, for the versions of the requests in which a producer, and not a record, adds a partition to a transaction.
-func (s *sink) transactByHand(ctx context.Context, writer producer, commit bool, fill func(*kgo.Client) error) error {
+func (s *sink) transactByHand(ctx context.Context, writer producer, commit kgo.TransactionEndTry, fill func(*kgo.Client) error) error {
 	versions := kversion.Stable()
 	for key, version := range map[kmsg.Key]int16{kmsg.AddPartitionsToTxn: 3, kmsg.TxnOffsetCommit: 4, kmsg.EndTxn: 4} {
 		versions.SetMaxKeyVersion(key.Int16(), version)
@@ -159,8 +157,8 @@ func (s *sink) transactByHand(ctx context.Context, writer producer, commit bool,
 	}
 	s.conn.patience.Progress()
 	request := kmsg.NewPtrEndTxnRequest()
-	request.TransactionalID, request.ProducerID, request.ProducerEpoch, request.Commit = s.TransactionalID, writer.id, writer.epoch, commit
-	return afterLastTransaction(ctx, func() error {
+	request.TransactionalID, request.ProducerID, request.ProducerEpoch, request.Commit = s.TransactionalID, writer.id, writer.epoch, bool(commit)
+	return whileCoordinatorIsBusy(ctx, func() error {
 		response, err := request.RequestWith(ctx, client)
 		if err != nil {
 			return err
@@ -169,12 +167,13 @@ func (s *sink) transactByHand(ctx context.Context, writer producer, commit bool,
 	})
 }
 
-// afterLastTransaction repeats a request for as long as the coordinator is busy with the one before.
-func afterLastTransaction(ctx context.Context, request func() error) error {
+// whileCoordinatorIsBusy repeats a request for as long as the coordinator is starting, moving, or ending the transaction before.
+func whileCoordinatorIsBusy(ctx context.Context, request func() error) error {
 	pauses := backoff.Backoff{First: 5 * time.Millisecond, Limit: 200 * time.Millisecond}
 	for {
 		err := request()
-		if !errors.Is(err, kerr.ConcurrentTransactions) || !pauses.Wait(ctx) {
+		isBusy := isAny(err, kerr.ConcurrentTransactions, kerr.CoordinatorNotAvailable, kerr.CoordinatorLoadInProgress, kerr.NotCoordinator)
+		if !isBusy || !pauses.Wait(ctx) {
 			return err
 		}
 	}

@@ -45,7 +45,6 @@ type sink struct {
 	conn      *connection
 	fenced    bool
 	stored    storedMarker // as it was when the sink was last fenced, or last committed
-	takeover  takeover
 	deadline  transactionTimeout
 	refusedAt time.Time // when a broker last refused a record
 }
@@ -161,7 +160,7 @@ func (s *sink) attempt(ctx context.Context, do func(context.Context) error) erro
 	switch {
 	case isLasting(err):
 		return remote.Refuse(err)
-	case err != nil && ctx.Err() != nil:
+	case err != nil && ctx.Err() != nil && isAny(err, context.Canceled, kgo.ErrClientClosed):
 		return s.troubles.withCause(remote.Explain(ctx, err))
 	}
 	return err

@@ -77,10 +77,12 @@ func (s *stall) look(ctx context.Context) time.Duration {
 			s.probeAt = time.Now().Add(probeAgain)
 		}
 	}
-	switch {
+	switch untilShown := stallShownAfter - time.Since(s.since); {
 	case errors.Is(s.cause, flow.ErrRefused):
 		s.source.fail(s.cause)
-	case time.Since(s.since) >= stallShownAfter && ctx.Err() == nil:
+	case untilShown > 0:
+		return min(s.pauses.Next(), untilShown)
+	case ctx.Err() == nil:
 		s.source.troubles.set(what, s.cause)
 	}
 	return s.pauses.Next()

@@ -117,7 +117,7 @@ func (t *transactionTimeout) lower(err error) bool {
 	if !errors.Is(err, kerr.InvalidTransactionTimeout) || t.raised <= t.accepted {
 		return false
 	}
-	t.raised = (t.raised + t.accepted) / 2
+	t.raised = ((t.raised + t.accepted) / 2).Truncate(10 * time.Millisecond) // and so none of repairTimeouts
 	if t.raised-t.accepted < t.accepted/10 {
 		t.raised = t.accepted
 	}
