@@ -41,10 +41,12 @@ func kafkaClient(tb testing.TB, opts ...kgo.Opt) *kgo.Client {
 }
 
 // kafkaTools is a client for setting up and checking, which sends each record to its Partition.
-var kafkaTools = sync.OnceValue(func() *kgo.Client {
-	return must(kgo.NewClient(kgo.SeedBrokers(broker()), kgo.MetadataMinAge(10*time.Millisecond), kgo.ProducerLinger(0),
+var kafkaTools = sync.OnceValue(func() *kgo.Client { return newKafkaTools(broker()) })
+
+func newKafkaTools(seeds ...string) *kgo.Client {
+	return must(kgo.NewClient(kgo.SeedBrokers(seeds...), kgo.MetadataMinAge(10*time.Millisecond), kgo.ProducerLinger(0),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(-1)))
-})
+}
 
 func admin() *kadm.Client { return kadm.NewClient(kafkaTools()) }
 
@@ -60,9 +62,13 @@ func makeTopic(tb testing.TB, topic string, partitions int32, settings ...string
 }
 
 // endsOf waits for a topic to be usable, and returns where what is committed ends.
-func endsOf(tb testing.TB, topic string) (ends map[int32]kadm.ListedOffset) {
+func endsOf(tb testing.TB, topic string) map[int32]kadm.ListedOffset {
+	return endsAt(tb, kafkaTools(), topic)
+}
+
+func endsAt(tb testing.TB, tools *kgo.Client, topic string) (ends map[int32]kadm.ListedOffset) {
 	eventually(tb, "the topic has leaders", func() bool {
-		listed, err := admin().ListCommittedOffsets(tb.Context(), topic)
+		listed, err := kadm.NewClient(tools).ListCommittedOffsets(tb.Context(), topic)
 		ends = listed[topic]
 		return err == nil && listed.Error() == nil && len(ends) > 0
 	})
@@ -70,18 +76,25 @@ func endsOf(tb testing.TB, topic string) (ends map[int32]kadm.ListedOffset) {
 }
 
 func produce(tb testing.TB, topic string, partition int32, texts ...string) {
+	produceAt(tb, kafkaTools(), topic, partition, texts...)
+}
+
+func produceAt(tb testing.TB, tools *kgo.Client, topic string, partition int32, texts ...string) {
 	var records []*kgo.Record
 	for _, text := range texts {
 		records = append(records, &kgo.Record{Topic: topic, Partition: partition, Value: []byte(text)})
 	}
-	check(tb, kafkaTools().ProduceSync(tb.Context(), records...).FirstErr())
+	check(tb, tools.ProduceSync(tb.Context(), records...).FirstErr())
 }
 
 // consume returns what a reader of committed records sees now.
-func consume(tb testing.TB, topic string) (records []*kgo.Record) {
-	ends := endsOf(tb, topic)
+func consume(tb testing.TB, topic string) []*kgo.Record { return consumeAt(tb, kafkaTools(), topic) }
+
+// consumeAt is consume for the brokers that a client has.
+func consumeAt(tb testing.TB, tools *kgo.Client, topic string) (records []*kgo.Record) {
+	ends, seeds := endsAt(tb, tools, topic), tools.OptValue(kgo.SeedBrokers).([]string)
 	maps.DeleteFunc(ends, func(_ int32, end kadm.ListedOffset) bool { return end.Offset == 0 })
-	client := must(kgo.NewClient(kgo.SeedBrokers(broker()), kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+	client := must(kgo.NewClient(kgo.SeedBrokers(seeds...), kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
 		kgo.FetchMaxWait(50*time.Millisecond), kgo.MetadataMinAge(100*time.Millisecond)))
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(tb.Context(), patience)
@@ -102,11 +115,15 @@ func consume(tb testing.TB, topic string) (records []*kgo.Record) {
 
 // consumeAll first waits for transactions that are ending, since their records are seen a moment after their commit.
 func consumeAll(tb testing.TB, topic string) []*kgo.Record {
+	return consumeAllAt(tb, kafkaTools(), topic)
+}
+
+func consumeAllAt(tb testing.TB, tools *kgo.Client, topic string) []*kgo.Record {
 	eventually(tb, "no transaction is open", func() bool {
-		all, err := admin().ListEndOffsets(tb.Context(), topic)
-		return err == nil && maps.EqualFunc(all[topic], endsOf(tb, topic), func(a, b kadm.ListedOffset) bool { return a.Offset == b.Offset })
+		all, err := kadm.NewClient(tools).ListEndOffsets(tb.Context(), topic)
+		return err == nil && maps.EqualFunc(all[topic], endsAt(tb, tools, topic), func(a, b kadm.ListedOffset) bool { return a.Offset == b.Offset })
 	})
-	return consume(tb, topic)
+	return consumeAt(tb, tools, topic)
 }
 
 func valuesOf(records []*kgo.Record) (texts []string) {

@@ -54,6 +54,8 @@ func TestKafka(t *testing.T) {
 	t.Run("what cannot be read", testKafkaSourceErrors)
 	t.Run("passwords", testKafkaPasswords)
 	t.Run("refused records", testKafkaRefusedRecords)
+	t.Run("one bad record among many", testKafkaOneBadRecord)
+	t.Run("a kill with transactions open", testKafkaKilledMidTransaction)
 	testFaults(t, "kafka")
 }
 

@@ -128,10 +128,10 @@ func start(tb testing.TB, dir string, f *flow.Flow, opts ...runtime.Option) *run
 	return must(node.Deploy(tb.Context(), f))
 }
 
-// collect returns the texts of what a stream has had so far.
+// collect returns the texts of what a stream has had so far in this run.
 func collect[T any](in flow.Stream[T], text func(T) string) func() []string {
 	out := new(fake.Destination[string])
-	flow.CommitTo(mapped(in, "text", text), "out", out.Open)
+	flow.CommitTo(mapped(in, "text", text), "out", out.Open, flow.NewDestination(unique()))
 	return out.Values
 }
 
