@@ -50,8 +50,8 @@ func books(in inputs, db *sql.DB) *flow.Flow {
 		return err
 	})
 
-	// Orders wait until the customers have loaded, which is when their topic first falls silent.
-	customers, unreadableCustomers := flow.TryMap(kafka.Source(f, "customers", in.customers, flow.IdleAfter(time.Second)), "parse customers", parseCustomer)
+	// Orders wait until the customers have loaded, which is when their topic has been read up to where it ended at the start.
+	customers, unreadableCustomers := flow.TryMap(kafka.Source(f, "customers", in.customers), "parse customers", parseCustomer)
 	type sale struct {
 		Region string
 		Cents  int64
@@ -85,7 +85,7 @@ func alerts(in inputs, tell func(Order)) *flow.Flow {
 	in.orders.Start, in.orders.BornAtRecordTime = kafka.At(time.Now()), true
 	in.rules.Reread = true                                                                            // this flow is not durable, so it starts with no rules
 	orders := flow.Map(kafka.Source(f, "orders", in.orders), "parse", parse, flow.OnError(flow.Skip)) // the books keep those
-	rules := flow.Map(kafka.Source(f, "rules", in.rules, flow.IdleAfter(time.Second)), "parse rules", parseRules, flow.OnError(flow.Skip))
+	rules := flow.Map(kafka.Source(f, "rules", in.rules), "parse rules", parseRules, flow.OnError(flow.Skip))
 	type judged struct {
 		Order
 		Large bool

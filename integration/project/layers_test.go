@@ -16,7 +16,7 @@ const (
 // those in earlier rows. Programs, and what only tests use, stand above them all.
 var layers = [][]string{
 	{"qos", "internal/model/waterfill", "internal/model/chance", "internal/model/fair", "internal/codec", "internal/wake", "internal/race", "internal/yamltoken"},
-	{"feedback", "markovpredict", "internal/burstcontrol/ratelimit", "internal/graph", "internal/objective"},
+	{"feedback", "markovpredict", "internal/burstcontrol/ratelimit", "internal/graph", "internal/objective", "internal/backoff", "internal/trouble"},
 	{"policies", "policies/smbs", "burst", "internal/engine/message"},
 	{"internal/burstcontrol", "internal/plan", "internal/state", "internal/outlook"},
 	{"internal/stats", "internal/state/window", "internal/cluster/placement", "internal/cluster/link"},
