@@ -41,7 +41,8 @@ export class FlowPanel {
     const stall = flow.total.stalled ? [`Stalled: ${flow.total.stalled}`] : [];
     const { state, why } = flow.health;
     const slow = ["stuck", "behind", "losing"].includes(state) ? [`${state[0].toUpperCase()}${state.slice(1)}: ${why}.`] : [];
-    show(this.errors, [...errors, ...stall, ...slow, ...checkpointTroubles(flow.total), ...(flow.total.losses ?? [])].map((text) => html("p", { class: "trouble" }, text)));
+    const troubles = [...checkpointTroubles(flow.total), ...(flow.total.troubles ?? []), ...(flow.total.losses ?? [])];
+    show(this.errors, [...errors, ...stall, ...slow, ...troubles].map((text) => html("p", { class: "trouble" }, text)));
     show(this.durability, classes(flow), checkpoint(flow.total), partitions(flow.total));
     show(this.graph, graph(flow.recent.stages, flow.span, this.graph.clientWidth, flow.gone, flow.health));
     const { owner } = flow.total;

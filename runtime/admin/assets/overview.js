@@ -54,7 +54,7 @@ export class Overview {
 }
 
 function mostTime(flow, { slowest, time, recent }) {
-  if (["stalled", "stuck", "behind"].includes(flow.health.state)) return html("span", { class: "late" }, flow.health.why);
+  if (["stalled", "stuck", "in trouble", "behind"].includes(flow.health.state)) return html("span", { class: "late" }, flow.health.why);
   const endedLately = (message) => (Date.parse(time) - Date.parse(message.born)) * 1e6 - message.delay_ns < recent.elapsed_ns;
   const away = slowest.filter((m) => m.flow === flow.name && endedLately(m)).flatMap((m) => m.steps).find((step) => step.kind === "away");
   const parts = flow.stages.filter((stage) => stage.server).flatMap((stage) => [
