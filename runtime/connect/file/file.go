@@ -18,19 +18,24 @@ import (
 // Input says which files to read. Each is a partition, so the lines of several interleave.
 //
 // A file may be compressed with gzip. Lines end in "\n" or "\r\n", and a byte order mark is dropped.
-// A file is known by its content as well as its name, so one that is renamed is not read
-// again, and one that has shrunk or been replaced is an error.
+//
+// A file is known by its text. It is read on in whichever file has the lines that were read, and is either
+// the same inode or named after the same log, as "app.log.1" and "app.log-20270101.gz" are after "app.log".
+// So rotation loses and repeats nothing, even while the job is down, and a text that cannot be found is an error.
 type Input struct {
 	// Glob is as for [filepath.Glob]. As in a shell, a name that starts with "." must be matched by one.
 	Glob string
 	// Follow goes on for ever, as files grow, appear and are rotated. A line then waits for its end.
 	Follow bool
+	// OldDir is where rotated files are moved, if they leave their log's directory. As with
+	// logrotate's olddir, a relative one starts from that directory.
+	OldDir string
 	// Poll is how often to look. The default is 250 ms.
 	Poll time.Duration
 	// MaxLine is the longest line, in bytes. The default is 64 MiB.
 	MaxLine int
 	// AllowLoss reads a file that has shrunk or been replaced from its start, and passes over
-	// one that has gone before it was all read.
+	// one that has gone before it was all read, and a directory that cannot be read.
 	AllowLoss bool
 }
 
@@ -43,12 +48,12 @@ type Line struct {
 
 // Lines adds a source of the lines of the files that match glob, as [Input] describes. It ends with them.
 func Lines(f *flow.Flow, name, glob string, opts ...flow.Option) flow.Stream[string] {
-	return flow.FromLog(f, name, logOf(Input{Glob: glob}, func(l Line) string { return l.Text }), Input{}.options(opts)...)
+	return flow.FromLog(f, name, sourceOf(Input{Glob: glob}, func(l Line) string { return l.Text }), Input{}.options(opts)...)
 }
 
 // Read is [Lines] with all that an Input can say, and with each line's place.
 func Read(f *flow.Flow, name string, in Input, opts ...flow.Option) flow.Stream[Line] {
-	return flow.FromLog(f, name, logOf(in, func(l Line) Line { return l }), in.options(opts)...)
+	return flow.FromLog(f, name, sourceOf(in, func(l Line) Line { return l }), in.options(opts)...)
 }
 
 // options keeps files that are followed on one node, since telling a rotation from a new file takes all their positions as they are now.

@@ -103,12 +103,12 @@ func TestRotationWaitsForAReaderThatIsHeldBack(t *testing.T) {
 				p, f, want := newPlace(t), durableFlow(), strings.Split("abcdefghij", "")
 				p.add("app.log", strings.Join(want, "\n")+"\n")
 				flow.CommitTo(flow.Map(Read(f, "in", Input{Glob: p.path("app.log*"), Follow: true}, flow.Queue(1)), "slowly",
-					func(_ context.Context, l Line) (string, error) { time.Sleep(time.Minute); return l.Text, nil }), "out", p.out.Open)
+					func(_ context.Context, l Line) (string, error) { time.Sleep(15 * time.Second); return l.Text, nil }), "out", p.out.Open)
 				p.start(f)
 				settle()
 				rotate(p, "app.log.1", func() {})
 				p.add("app.log", "new\n")
-				time.Sleep(time.Hour)
+				time.Sleep(4 * time.Minute)
 				p.has(append(want, "new")...)
 			})
 		})
@@ -125,7 +125,11 @@ func TestAWriterMayFinishAFileThatHasBeenRenamed(t *testing.T) {
 		time.Sleep(time.Second)
 		p.add("elsewhere", "2\n3")
 		settle()
-		p.has("1", "2", "3")
+		p.has("1", "2")
+		p.add("elsewhere", "4\n5")
+		p.remove("elsewhere") // so no more can come
+		settle()
+		p.has("1", "2", "34", "5")
 	})
 }
 

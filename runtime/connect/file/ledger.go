@@ -45,7 +45,8 @@ func (w *writer) readLedger() (stored *ledger, err error) {
 	case err != nil:
 		return nil, err
 	case json.Unmarshal(data, &stored) != nil || stored == nil || stored.Version < 1 || stored.File < 0 || stored.Size < 0 || !stored.Layout.isValid():
-		return nil, fmt.Errorf("%w: %s is damaged; remove it to go on in a new file, at the risk of repeating the last lines", flow.ErrRefused, path)
+		return nil, fmt.Errorf("%w: %s is damaged; to go on in a new file, at the risk of repeating the last lines, "+
+			"remove it and give the sink flow.NewDestination", flow.ErrRefused, path)
 	case stored.Version > 1:
 		return nil, fmt.Errorf("%w: %s was written by a newer actord", flow.ErrRefused, path)
 	}

@@ -3,61 +3,109 @@ package file
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"io"
 	"io/fs"
 )
 
-// headSize is how much of its start a file is known by.
+// headSize is how much of its start a text is known by.
 const headSize = 4096
 
-// position is how far a file has been read, and how to know it again. Checkpoints hold it.
+// position is how far a generation has been read, and how to know it again. Checkpoints hold it, so fields
+// can be added but not renamed, and the zero value of a new one must suit the positions that lack it.
 type position struct {
-	// As last seen.
-	Path           string
-	Inode          uint64
-	Size, Modified int64
+	// Where it was last seen. A round of identification decides these, and [position.moveTo] copies them.
+	Path     string // as the pattern spells it, if it matches
+	Inode    uint64
+	Born     int64  // when the inode was made, or 0 if that is not known
+	Dir      uint64 // the inode of its directory
+	Log      string // the real path of its log's current file
+	Followed string // the path by which the pattern matched that, if it did
+	Since    int64  // no later generation of its log was last written before this
+	Rotated  bool   // it has left the name at which it was written
+	Closed   bool   // no writer has it, since it is a copy, compressed or deleted
+	Ignored  bool   // it was rotated out of the pattern before its log was first read
+	Length   uint32 // of the text of one that is ignored, modulo 2³²
 
-	Offset, Lines int64  // of its text, which may be compressed
-	Unread        int64  // bytes of the file
-	Head          uint32 // the checksum of up to headSize bytes of what has been read
-	Last          uint32 // that of the last line
-	LastSize      int64
-	Unended       bool // the last line had no "\n"
-	Rotated       bool // it has left the name at which it was written
-	Closed        bool // it has been read to its end, and is not expected to grow
+	// How far it has been read. Its reader decides these.
+	Size, Modified int64  // of the file
+	Unread         int64  // bytes of the file
+	Offset, Lines  int64  // of its text, which may be compressed
+	Hole           int64  // the NUL bytes before its first line, which Offset counts
+	Head           uint32 // the checksum of up to headSize bytes of what has been read
+	First, Last    uint32 // those of the first line that was seen, up to headSize, and of the last that was read
+	FirstSize      int64
+	LastSize       int64
+	Unended        bool // the last line had no "\n"
 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func checksum(b []byte) uint32 { return crc32.Checksum(b, castagnoli) }
 
+// moveTo takes another position's place, and keeps its own progress.
+func (p *position) moveTo(to *position) {
+	p.Path, p.Inode, p.Born, p.Dir = to.Path, to.Inode, to.Born, to.Dir
+	p.Log, p.Followed, p.Since = to.Log, to.Followed, to.Since
+	p.Rotated, p.Closed, p.Ignored, p.Length = to.Rotated, to.Closed, to.Ignored, to.Length
+}
+
 func (p *position) see(info fs.FileInfo) {
-	p.Inode, p.Size, p.Modified = inode(info), info.Size(), info.ModTime().UnixNano()
+	p.Size, p.Modified = info.Size(), info.ModTime().UnixNano()
 }
 
 func (p *position) isUnchanged(info fs.FileInfo) bool {
 	return p.Size == info.Size() && p.Modified == info.ModTime().UnixNano()
 }
 
-// pass moves past a line, with its end.
-func (p *position) pass(line []byte) {
-	if p.Offset < headSize {
-		p.Head = crc32.Update(p.Head, castagnoli, line[:min(len(line), headSize-int(p.Offset))])
+// isAtStart reports whether no line has been read.
+func (p *position) isAtStart() bool { return p.Offset == p.Hole }
+
+// hasText reports whether any text has been seen. Without any, every file would seem to continue the position.
+func (p *position) hasText() bool { return p.Offset > 0 || p.FirstSize > 0 }
+
+// begin puts a position before a text's first line. Knowing that line tells the text from others before any is read.
+func (p *position) begin(s start) {
+	if len(s.head) == 0 {
+		return
 	}
-	p.Offset += int64(len(line))
-	p.Last, p.LastSize, p.Unended = checksum(line), int64(len(line)), line[len(line)-1] != '\n'
+	first := s.head
+	if end := bytes.IndexByte(first, '\n'); end >= 0 {
+		first = first[:end+1]
+	}
+	p.Hole, p.Offset = s.hole, s.hole
+	p.First, p.FirstSize = checksum(first), int64(len(first))
 }
 
-// begins reports whether a text that starts with head may be the one that has been read.
-func (p *position) begins(head []byte) bool {
-	n := int(min(p.Offset, headSize))
-	return len(head) >= n && checksum(head[:n]) == p.Head
+// jumpTo puts a position at an offset that was not reached line by line, in a text that starts with s.
+func (p *position) jumpTo(s start, offset int64) {
+	p.begin(s)
+	p.Offset, p.Head = offset, checksum(s.head[:min(int64(len(s.head)), offset-s.hole)])
+	p.Last, p.LastSize, p.Unended, p.Unread = 0, 0, false, 0
 }
 
-// follows reads as much as the last line, and reports whether it is that.
-func (p *position) follows(text io.Reader) (bool, error) {
+// pass moves past some text. The last tail bytes of it are what the position's end is known by.
+func (p *position) pass(text []byte, tail int) {
+	if room := headSize - (p.Offset - p.Hole); room > 0 {
+		p.Head = crc32.Update(p.Head, castagnoli, text[:min(int64(len(text)), room)])
+	}
+	p.Offset += int64(len(text))
+	p.Last, p.LastSize = checksum(text[len(text)-tail:]), int64(tail)
+	p.Unended = text[len(text)-1] != '\n'
+}
+
+func (p *position) hasFirstLineOf(head []byte) bool {
+	return int64(len(head)) >= p.FirstSize && checksum(head[:p.FirstSize]) == p.First
+}
+
+// hasHead reports whether a text that has head after its hole starts as this one did.
+func (p *position) hasHead(head []byte) bool {
+	n := min(p.Offset-p.Hole, headSize)
+	return int64(len(head)) >= n && p.hasFirstLineOf(head) && checksum(head[:n]) == p.Head
+}
+
+// hasLastLine reads as much as the last line, and reports whether it is that.
+func (p *position) hasLastLine(text io.Reader) (bool, error) {
 	sum := crc32.New(castagnoli)
 	_, err := io.CopyN(sum, text, p.LastSize)
 	if errors.Is(err, io.EOF) {
@@ -68,28 +116,19 @@ func (p *position) follows(text io.Reader) (bool, error) {
 
 // isIn reports whether a file that is not compressed has what has been read.
 func (p *position) isIn(file io.ReaderAt) (bool, error) {
-	head, err := io.ReadAll(io.NewSectionReader(file, 0, headSize))
-	if err != nil || !p.begins(head) {
+	head, err := readAt(file, p.Hole, headSize)
+	if err != nil || !p.hasHead(head) {
 		return false, err
 	}
-	return p.follows(io.NewSectionReader(file, p.Offset-p.LastSize, p.LastSize))
+	return p.hasLastLine(io.NewSectionReader(file, p.Offset-p.LastSize, p.LastSize))
 }
 
-func isGzip(head []byte) bool { return bytes.HasPrefix(head, []byte("\x1f\x8b")) }
-
-// checkText is given the start of the first line, and refuses what would be read as nonsense.
-func checkText(head []byte) error {
-	for _, kind := range []struct{ magic, name string }{
-		{"\xff\xfe", "UTF-16"}, {"\xfe\xff", "UTF-16"}, {"\x00\x00\xfe\xff", "UTF-32"}, {"\x1f\x8b", "compressed twice"},
-		{"PK\x03\x04", "a zip archive"}, {"\x28\xb5\x2f\xfd", "compressed with zstd"}, {"\xfd7zXZ\x00", "compressed with xz"},
-		{"BZh91AY&SY", "compressed with bzip2"},
-	} {
-		if bytes.HasPrefix(head, []byte(kind.magic)) {
-			return fmt.Errorf("it is %s; only UTF-8 and its like can be read, plain or compressed with gzip", kind.name)
-		}
+// readAt returns n bytes from an offset, or as many as there are.
+func readAt(file io.ReaderAt, offset, n int64) ([]byte, error) {
+	b := make([]byte, n)
+	got, err := file.ReadAt(b, offset)
+	if errors.Is(err, io.EOF) {
+		err = nil
 	}
-	if !bytes.HasSuffix(head, []byte("\n")) && bytes.Contains(bytes.TrimRight(head, "\r"), []byte("\r")) {
-		return errors.New(`its lines end in "\r" alone; only "\n" and "\r\n" are read as ends`)
-	}
-	return nil
+	return b[:got], err
 }

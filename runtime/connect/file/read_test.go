@@ -22,7 +22,7 @@ func TestTheLogConforms(t *testing.T) {
 			connecttest.TestLog(t, func(t *testing.T) connecttest.Source[Line, position] {
 				p := newPlace(t)
 				return connecttest.Source[Line, position]{
-					Open: logOf(Input{Glob: p.path("*"), Follow: kind.follow, Poll: time.Millisecond}, func(l Line) Line { return l }),
+					Open: sourceOf(Input{Glob: p.path("*"), Follow: kind.follow, Poll: time.Millisecond}, func(l Line) Line { return l }),
 					Append: func(partition int, texts []string) {
 						p.add(fmt.Sprint(partition), kind.encode(strings.Join(texts, "\n")+"\n"))
 					},

@@ -3,8 +3,6 @@ package file
 import (
 	"bufio"
 	"bytes"
-	"cmp"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -12,152 +10,298 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"syscall"
 	"time"
 
+	"github.com/actord/actord/internal/wake"
 	"github.com/actord/actord/runtime/flow"
 )
 
-var errMoved = errors.New("it has shrunk or been replaced while it was being read")
+var (
+	errMoved      = errors.New("it has shrunk, moved or been replaced while it was being read")
+	errUnfinished = errors.New("it is compressed, and its end has yet to be written")
+)
 
-// reader reads one file.
+// tailSize is how much of the end of a buffer a busy reader's file is known by.
+const tailSize = 256
+
+// reader reads one generation in passes, each from its position to the end of its file.
+// Between them it has no buffer and no timer, and waits for the source to wake it.
 type reader[T any] struct {
-	log        *log[T]
+	source     *source
+	generation *generation
 	partition  *flow.Partition[T, position]
-	at         position
+	value      func(Line) T
 	bufferSize int
+	at         position
 
-	file      *os.File
-	isGzip    bool
-	consumed  int64     // bytes of the file
-	rotatedAt time.Time // if that was seen to happen
+	pass
 }
 
-func (r *reader[T]) read(ctx context.Context, listed fs.FileInfo) (err error) {
-	if r.file, err = os.Open(r.at.Path); errors.Is(err, fs.ErrNotExist) {
-		return errMoved
-	} else if err != nil {
-		return err
+// pass is what a reader knows only until it reaches the end of the file.
+type pass struct {
+	moves    int         // the generation's, when it began
+	members  *members    // nil unless the file is compressed
+	consumed int64       // bytes of the file
+	verified fs.FileInfo // the file when it was last found to have the text
+	asked    time.Time   // just before the last read
+}
+
+func (r *reader[T]) run(ctx context.Context) error {
+	for {
+		text, err := r.begin(ctx)
+		if err == nil {
+			r.record()
+			err = r.seek(text)
+		}
+		for err == nil {
+			err = r.emitNext(ctx, text)
+		}
+		hasEnded, err := r.rest(err)
+		if err != nil {
+			return err
+		}
+		r.record()
+		if hasEnded {
+			return nil
+		}
+		if !wake.Await(ctx, r.generation.wake) {
+			return ctx.Err()
+		}
 	}
-	defer func() { _ = r.file.Close() }()
-	if info, err := r.file.Stat(); err != nil || !os.SameFile(info, listed) {
-		return cmp.Or(err, errMoved)
-	}
-	if saved, _ := r.partition.Position(); saved != r.at {
+}
+
+// record gives the runtime the position, if no line has.
+func (r *reader[T]) record() {
+	if stored, _ := r.partition.Position(); stored != r.at {
 		r.partition.Skip(r.at)
 	}
-	text, err := r.seek(ctx)
-	for err == nil {
-		err = r.emitNext(ctx, text)
+}
+
+// begin starts a pass. It returns io.EOF if there is nothing to read.
+func (r *reader[T]) begin(ctx context.Context) (*bufio.Reader, error) {
+	s, g := r.source, r.generation
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	wake.Happened(g.wake)
+	g.isBusy, g.isDue = true, false
+	r.at, r.pass = g.at, pass{moves: g.moves, asked: time.Now()}
+	defer func() { g.ahead = r.at }()
+	if !g.isRead() || r.at.Closed && r.at.Unread == 0 && r.at.isUnchanged(g.info) && !g.isDeleted {
+		return nil, io.EOF
 	}
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return fmt.Errorf("it is compressed, and is cut short after line %d", r.at.Lines)
-	} else if !errors.Is(err, io.EOF) {
+	if g.isStale {
+		return nil, errMoved
+	}
+	isGzip := false
+	err := g.with(func(file *os.File) (err error) {
+		isGzip, err = r.readStart(file)
 		return err
+	})
+	if err != nil {
+		return nil, err
 	}
-	r.at.Unread, r.at.Closed = 0, r.isGzip || r.at.Rotated
-	if saved, _ := r.partition.Position(); saved != r.at {
-		r.partition.Skip(r.at)
+	text := bufio.NewReaderSize(readFunc(func(b []byte) (int, error) { return r.fill(ctx, b) }), r.bufferSize)
+	if !isGzip {
+		r.consumed = r.at.Offset
+		return text, nil
 	}
-	return nil
+	r.members = &members{source: text, isBetween: true}
+	return bufio.NewReaderSize(r.members, r.bufferSize), nil
+}
+
+// readStart finds the first line, if none has been read, and reports whether the file is compressed.
+func (r *reader[T]) readStart(file *os.File) (isGzip bool, err error) {
+	if !r.at.isAtStart() {
+		magic, err := readAt(file, 0, int64(len(gzipMagic)))
+		return string(magic) == gzipMagic, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return false, err
+	}
+	start, err := readStart(file)
+	switch {
+	case err != nil:
+		return false, err
+	case !r.at.hasHead(start.headFor(&r.at)):
+		return false, errMoved
+	case len(start.head) == 0 && !start.isGzip:
+		r.at.see(info)
+		r.at.Unread = 0
+		return false, io.EOF
+	}
+	r.at.begin(start)
+	if err := checkStart(start.head); err != nil {
+		return false, r.refuse(err)
+	}
+	return start.isGzip, nil
+}
+
+// refusal is the error of a file of which not even the first line can be read.
+type refusal struct{ error }
+
+// refuse has the position forget the text, so that the file can be mended or removed.
+func (r *reader[T]) refuse(err error) error {
+	blank := position{}
+	blank.moveTo(&r.at)
+	r.at = blank
+	return refusal{err}
 }
 
 type readFunc func([]byte) (int, error)
 
 func (f readFunc) Read(b []byte) (int, error) { return f(b) }
 
-// seek returns the text that follows the position.
-func (r *reader[T]) seek(ctx context.Context) (*bufio.Reader, error) {
-	magic := make([]byte, 2)
-	for n, err := r.file.ReadAt(magic, 0); n == 0; n, err = r.file.ReadAt(magic, 0) {
-		if !errors.Is(err, io.EOF) {
-			return nil, err
-		}
-		if err := r.awaitMore(ctx); err != nil {
-			return nil, err
-		}
+// seek passes over what has been read of a compressed file.
+func (r *reader[T]) seek(text *bufio.Reader) error {
+	if r.members == nil {
+		return nil
 	}
-	if r.isGzip = isGzip(magic); !r.isGzip {
-		r.consumed = r.at.Offset
-	}
-	text := bufio.NewReaderSize(readFunc(func(b []byte) (int, error) { return r.fill(ctx, b) }), r.bufferSize)
-	if !r.isGzip {
-		return text, nil
-	}
-	unzipped, err := gzip.NewReader(text)
-	if err != nil {
-		return nil, err
-	}
-	text = bufio.NewReaderSize(unzipped, r.bufferSize)
 	same := false
-	if _, err = io.CopyN(io.Discard, text, r.at.Offset-r.at.LastSize); err == nil {
-		same, err = r.at.follows(text)
+	_, err := io.CopyN(io.Discard, text, r.at.Offset-r.at.LastSize)
+	if err == nil {
+		same, err = r.at.hasLastLine(text)
 	}
 	if !same && (err == nil || errors.Is(err, io.EOF)) {
-		err = fmt.Errorf("it has been replaced since %d lines of it were read; put it back as it was", r.at.Lines)
+		return fmt.Errorf("it has been replaced since %d lines of it were read; put it back as it was", r.at.Lines)
 	}
-	return text, err
+	return err
 }
 
-// fill reads from the file, and waits at the end of one that may grow.
+// fill reads from the file. It waits for the rest of a compressed one, since a new pass would have to decompress it all again.
 func (r *reader[T]) fill(ctx context.Context, b []byte) (int, error) {
 	for ctx.Err() == nil {
-		n, err := r.file.ReadAt(b, r.consumed)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return 0, err
+		n, err := r.take(b)
+		if !errors.Is(err, errUnfinished) {
+			return n, err
 		}
-		// Only a look after the read shows that the bytes were of the same text.
-		if err := r.look(); err != nil {
-			return 0, err
-		}
-		if n > 0 {
-			r.partition.SetLag(max(r.at.Size-r.consumed, 1))
-			r.consumed += int64(n)
-			return n, nil
-		}
-		if err := r.awaitMore(ctx); err != nil {
-			return 0, err
-		}
+		wake.Await(ctx, r.generation.wake)
 	}
 	return 0, ctx.Err()
 }
 
-func (r *reader[T]) look() error {
-	info, err := r.file.Stat()
-	if err != nil || r.at.isUnchanged(info) {
+// take makes one read.
+func (r *reader[T]) take(b []byte) (n int, err error) {
+	s, g := r.source, r.generation
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if g.moves != r.moves {
+		return 0, errMoved
+	}
+	r.at.moveTo(&g.at)
+	r.asked, g.passed, g.isDue = time.Now(), r.consumed, false
+	if r.members == nil && r.consumed >= g.loadAt {
+		g.partition.Loaded()
+	}
+	err = g.with(func(file *os.File) error {
+		n, err = file.ReadAt(b, r.consumed)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		return r.verify(file) // only a look after the read shows that the bytes were of the same text
+	})
+	if err != nil {
+		return 0, err
+	}
+	r.consumed += int64(n)
+	r.at.see(r.verified)
+	if n < len(b) { // what has been added since is not ours to answer for yet
+		r.at.Size = r.consumed
+	}
+	if n > 0 {
+		if r.members == nil {
+			g.ahead.pass(b[:n], min(n, tailSize))
+		}
+		s.showTrouble(g, nil)
+		g.partition.SetLag(max(r.at.Size, g.info.Size()) - g.passed)
+		return n, nil
+	}
+	if r.members == nil || r.members.isBetween || !s.Follow {
+		return 0, io.EOF
+	}
+	if g.isDeleted {
+		return 0, errMoved
+	}
+	if g.trouble == "" {
+		s.showTrouble(g, errUnfinished)
+	}
+	return 0, errUnfinished
+}
+
+// verify checks that the file still has all that has been taken from it.
+func (r *reader[T]) verify(file *os.File) error {
+	info, err := file.Stat()
+	if err != nil || r.verified != nil && isSameState(info, r.verified) {
 		return err
 	}
 	same := info.Size() >= r.consumed
-	if same && !r.isGzip {
-		same, err = r.at.isIn(r.file)
+	if same && r.members == nil {
+		same, err = r.generation.ahead.isIn(file)
 	}
-	if !same {
-		return cmp.Or(err, errMoved)
+	if err == nil && !same {
+		err = errMoved
 	}
-	r.at.see(info)
-	return nil
+	r.verified = info
+	return err
 }
 
-// awaitMore returns io.EOF if no more is to come.
-func (r *reader[T]) awaitMore(ctx context.Context) error {
-	if !r.log.Follow {
-		return io.EOF
+// rest ends a pass, which has stopped with cause, and reports whether the partition has ended.
+func (r *reader[T]) rest(cause error) (hasEnded bool, err error) {
+	s, g := r.source, r.generation
+	if refused, is := errors.AsType[refusal](cause); is {
+		r.record()
+		cause = refused.error
 	}
-	if now, err := os.Stat(r.at.Path); !r.at.Rotated && (err != nil || inode(now) != r.at.Inode) {
-		r.at.Rotated, r.rotatedAt = true, time.Now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	isMoved := slices.ContainsFunc([]error{errMoved, errChanged, fs.ErrNotExist, syscall.ESTALE}, func(e error) bool { return errors.Is(cause, e) })
+	switch {
+	case errors.Is(cause, io.ErrUnexpectedEOF):
+		err = fmt.Errorf("it is compressed, and is cut short after line %d", r.at.Lines)
+	case isMoved && !s.Follow:
+		err = errMoved
+	case !isMoved && !errors.Is(cause, io.EOF):
+		err = cause
 	}
-	quiet := min(time.Since(time.Unix(0, r.at.Modified)).Abs(), time.Since(r.rotatedAt))
-	if (r.at.Rotated || r.isGzip) && quiet >= settling {
-		return io.EOF
+	if err != nil {
+		s.hasNews = true
+		return true, err
 	}
-	r.partition.SetLag(0)
-	timer := time.NewTimer(r.log.Poll)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+
+	g.isDrained = g.isDeleted && r.at.Closed
+	if r.members != nil && !isMoved {
+		r.at.Unread, g.at.Closed, g.isEnding = 0, true, true
+	} else if r.members == nil && r.verified != nil {
+		r.at.Unread = max(r.at.Size-r.at.Offset, 0)
 	}
+	r.at.moveTo(&g.at)
+	g.at, g.recorded, g.isBusy = r.at, r.at, false
+	if isMoved || g.isDrained {
+		s.dirty[g.at.Log] = true
+	}
+	switch {
+	case !s.Follow:
+		hasEnded = true
+		if r.at.Unread > 0 && g.isRead() {
+			logOnce(s.site, "reading "+r.at.Path, unended(&r.at))
+		}
+	case !g.isRead():
+		hasEnded = true
+	case isMoved:
+		g.isStale = true
+		g.partition.LagUnknown()
+	case g.isDue:
+		g.nudge()
+	case g.isEnding:
+		hasEnded = true
+	default:
+		g.partition.Confirm(r.asked)
+	}
+	if hasEnded {
+		s.retire(g)
+	}
+	return hasEnded, nil
 }
 
 func (r *reader[T]) emitNext(ctx context.Context, text *bufio.Reader) error {
@@ -166,14 +310,18 @@ func (r *reader[T]) emitNext(ctx context.Context, text *bufio.Reader) error {
 		return err
 	}
 	line := bytes.TrimSuffix(bytes.TrimSuffix(raw, []byte("\n")), []byte("\r"))
-	if r.at.Offset == 0 {
+	if r.at.isAtStart() {
 		line = bytes.TrimPrefix(line, []byte("\ufeff"))
+		if err := checkStart(raw); err != nil {
+			return r.refuse(err)
+		}
 	}
-	if len(line) > r.log.MaxLine {
+	if len(line) > r.source.MaxLine {
 		return r.tooLong()
 	}
 	next := r.at
-	if next.pass(raw); r.isGzip {
+	next.pass(raw, len(raw))
+	if r.members != nil {
 		next.Unread = max(next.Size-r.consumed, 1)
 	} else {
 		next.Unread = max(next.Size-next.Offset, 0)
@@ -181,12 +329,12 @@ func (r *reader[T]) emitNext(ctx context.Context, text *bufio.Reader) error {
 	switch {
 	case len(line) == 0 && (r.at.Unended || next.Unended): // the end of a line that has been emitted, or a lone byte order mark
 		r.partition.Skip(next)
-	case r.at.Unended && r.at.Lines > 0 && !r.log.AllowLoss:
+	case r.at.Unended && r.at.Lines > 0 && !r.source.AllowLoss:
 		return fmt.Errorf("line %d had no end when it was read, and has since grown; "+
-			"use Follow for a file that is being written, or set AllowLoss in file.Input", r.at.Lines)
+			"use Follow or flow.KeepOpen for a file that is being written, or set AllowLoss in file.Input", r.at.Lines)
 	default:
 		next.Lines++
-		if err := r.partition.Emit(ctx, r.log.value(Line{next.Path, next.Lines, string(line)}), next); err != nil {
+		if err := r.partition.Emit(ctx, r.value(Line{next.Path, next.Lines, string(line)}), next); err != nil {
 			return err
 		}
 	}
@@ -194,18 +342,13 @@ func (r *reader[T]) emitNext(ctx context.Context, text *bufio.Reader) error {
 	return nil
 }
 
-// nextLine returns a line with its end, which only the last may lack. It is valid until the next call.
+// nextLine returns a line with its end, which only the last of a finished text may lack. It is valid until the next call.
 func (r *reader[T]) nextLine(text *bufio.Reader) ([]byte, error) {
 	line, err := text.ReadSlice('\n')
-	if r.at.Offset == 0 {
-		if err := checkText(line); err != nil {
-			return nil, err
-		}
-	}
 	if errors.Is(err, bufio.ErrBufferFull) {
 		long := slices.Clone(line)
 		for errors.Is(err, bufio.ErrBufferFull) {
-			if len(long)-len("\ufeff\r") > r.log.MaxLine {
+			if len(long)-len("\ufeff\r") > r.source.MaxLine {
 				return nil, r.tooLong()
 			}
 			line, err = text.ReadSlice('\n')
@@ -213,12 +356,17 @@ func (r *reader[T]) nextLine(text *bufio.Reader) ([]byte, error) {
 		}
 		line = long
 	}
-	if len(line) > 0 && errors.Is(err, io.EOF) {
+	if len(line) > 0 && errors.Is(err, io.EOF) && r.isFinished() {
 		err = nil
 	}
 	return line, err
 }
 
+// isFinished reports whether the end of the file is the end of its text, so that a last line needs no "\n".
+func (r *reader[T]) isFinished() bool {
+	return r.members != nil || r.at.Closed || !r.source.Follow && !r.source.site.KeepOpen
+}
+
 func (r *reader[T]) tooLong() error {
-	return fmt.Errorf("line %d is longer than %d bytes; raise MaxLine in file.Input", r.at.Lines+1, r.log.MaxLine)
+	return fmt.Errorf("line %d is longer than %d bytes; raise MaxLine in file.Input", r.at.Lines+1, r.source.MaxLine)
 }

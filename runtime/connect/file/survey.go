@@ -1,143 +1,280 @@
 package file
 
 import (
-	"compress/gzip"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
+	"syscall"
 )
 
-// survey is the files that there are at one moment.
+// survey is the names that there are at one moment, sorted into logs. It opens no file and looks at
+// none but symbolic links, so it is cheap to take again.
 type survey struct {
-	matching []*candidate // the glob
-	beside   []*candidate // those do not, but may have been rotated out of it
-	byPath   map[string]*candidate
-	byInode  map[uint64][]*candidate
-	searched map[string]bool // directories
+	logs map[string][]entry    // by the real path of each one's current file; only those that match or are known
+	dirs map[string]*directory // by real path, all that were listed
+	// matches has the real path of each file that the pattern matches.
+	matches map[string]entry
+	// missing is why a directory or a link's target could not be found, and denied why one could not be read.
+	missing, denied error
+
+	known  func(log string) bool
+	linked map[string]bool // the logs that a link leads into, whether or not they have a file of their own name
 }
 
-// candidate is a file that a partition may be in.
-type candidate struct {
-	path    string
-	info    fs.FileInfo
-	outside bool // the glob
-	taken   bool
-
-	head   []byte // of its text; nil until it is read
-	isGzip bool
+// entry is a name in a directory.
+type entry struct {
+	path    string // as the pattern spells it, if it matches
+	actual  string // absolute, and with no links
+	role    role
+	matched bool
+	isLink  bool // path is a link, and actual its target
 }
 
-func takeSurvey(glob string) (*survey, error) {
-	paths, err := filepath.Glob(glob)
-	if err != nil {
-		return nil, fmt.Errorf("the pattern %q: %w", glob, err)
-	}
-	if _, err := os.Stat(glob); err == nil && len(paths) == 0 { // a name such as "a[1].txt"
-		paths = []string{glob}
-	}
-	s := &survey{byPath: map[string]*candidate{}, byInode: map[uint64][]*candidate{}, searched: map[string]bool{}}
-	for _, path := range paths {
-		if filepath.Base(path)[0] == '.' && filepath.Base(glob)[0] != '.' {
-			continue
-		}
-		if err := s.add(filepath.Clean(path), false); err != nil {
-			return nil, err
-		}
-	}
-	return s, nil
+type directory struct {
+	info       fs.FileInfo // nil if it is missing
+	entries    []fs.DirEntry
+	hasMatches bool
 }
 
-// add passes over a directory, a file that has just gone, and a second name for one.
-func (s *survey) add(path string, outside bool) error {
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) || err == nil && (info.IsDir() || s.same(info) != nil):
-		return nil
-	case err != nil:
-		return err
-	case !info.Mode().IsRegular():
-		return fmt.Errorf("%s is a pipe or a device, and cannot be read again from a position; use flow.FromSeq", path)
-	}
-	c := &candidate{path: path, info: info, outside: outside}
-	if s.byPath[path], s.byInode[inode(info)] = c, append(s.byInode[inode(info)], c); outside {
-		s.beside = append(s.beside, c)
-	} else {
-		s.matching = append(s.matching, c)
-	}
-	return nil
+func (d *directory) has(name string) bool {
+	i, found := slices.BinarySearchFunc(d.entries, name, func(e fs.DirEntry, name string) int { return cmp.Compare(e.Name(), name) })
+	return found && !d.entries[i].IsDir()
 }
 
-// same returns the candidate that is a file, or nil.
-func (s *survey) same(info fs.FileInfo) *candidate {
-	for _, c := range s.byInode[inode(info)] {
-		if os.SameFile(c.info, info) {
-			return c
+// takeSurvey also looks where the known logs are, since they may have been rotated out of the pattern.
+func takeSurvey[V any](in Input, known map[string]V) *survey {
+	s := &survey{logs: map[string][]entry{}, dirs: map[string]*directory{}, matches: map[string]entry{}, linked: map[string]bool{}}
+	s.known = func(log string) bool {
+		_, is := known[log]
+		return is
+	}
+	s.match(in.Glob)
+	homes := map[string]bool{}
+	for _, paths := range [][]string{slices.Collect(maps.Keys(s.matches)), slices.Collect(maps.Keys(known))} {
+		for _, path := range paths {
+			homes[filepath.Dir(path)] = true
 		}
 	}
-	return nil
+	placed := map[string]bool{}
+	for _, home := range slices.Sorted(maps.Keys(homes)) {
+		s.addOldDir(home, in.OldDir, placed)
+	}
+	for home := range homes {
+		for _, e := range s.list(home).entries {
+			if actual := join(home, e.Name()); !e.IsDir() && !placed[actual] {
+				log, r := s.logOf(home, e.Name())
+				s.add(log, actual, r)
+			}
+		}
+	}
+	maps.DeleteFunc(s.logs, func(log string, entries []entry) bool {
+		return !s.known(log) && !slices.ContainsFunc(entries, func(e entry) bool { return e.matched })
+	})
+	return s
 }
 
-// searchBeside adds the other files in a file's directory.
-func (s *survey) searchBeside(path string) {
-	if dir := filepath.Dir(path); !s.searched[dir] {
-		s.searched[dir] = true
-		entries, _ := os.ReadDir(dir)
-		for _, entry := range entries {
-			if path := filepath.Join(dir, entry.Name()); s.byPath[path] == nil {
-				_ = s.add(path, true) // it was not asked for
+// join is filepath.Join for a directory that is clean already.
+func join(dir, name string) string {
+	if dir == "" || os.IsPathSeparator(dir[len(dir)-1]) {
+		return dir + name
+	}
+	return dir + string(filepath.Separator) + name
+}
+
+// logOf returns the log of a name in a real directory.
+func (s *survey) logOf(home, name string) (string, role) {
+	isRead := func(name string) bool {
+		path := join(home, name)
+		return s.matches[path].matched || s.linked[path] || s.known(path)
+	}
+	log, r := logOf(name, func(name string) bool { return isRead(name) || s.list(home).has(name) }, isRead)
+	return join(home, log), r
+}
+
+func (s *survey) add(log, actual string, r role) {
+	e, matched := s.matches[actual]
+	if !matched {
+		e = entry{path: actual, actual: actual}
+	}
+	// Whatever a link leads to is being written, even if it has a date in its name.
+	if !e.isLink || !s.linked[log] {
+		e.role = r
+	}
+	s.logs[log] = append(s.logs[log], e)
+}
+
+// addOldDir adds the files that have been moved there from the logs in home.
+func (s *survey) addOldDir(home, oldDir string, placed map[string]bool) {
+	if oldDir == "" {
+		return
+	}
+	if !filepath.IsAbs(oldDir) {
+		oldDir = filepath.Join(home, oldDir)
+	}
+	oldDir = realPath(oldDir)
+	if _, err := os.Stat(oldDir); errors.Is(err, fs.ErrNotExist) || oldDir == home {
+		return // it may be made at the first rotation
+	}
+	for _, e := range s.list(oldDir).entries {
+		actual := join(oldDir, e.Name())
+		log, r := s.logOf(home, e.Name())
+		if !e.IsDir() && r != current && !placed[actual] && (s.known(log) || s.linked[log] || s.matches[log].matched) {
+			placed[actual] = true
+			s.add(log, actual, r)
+		}
+	}
+}
+
+// match is filepath.Glob, but says when a directory is missing or cannot be read.
+func (s *survey) match(glob string) {
+	dirs, pattern := s.expandDirs(filepath.Dir(glob)), filepath.Base(glob)
+	for _, dir := range dirs {
+		realDir := realPath(dir)
+		if dir == "." {
+			dir = ""
+		}
+		for _, e := range s.list(realDir).entries {
+			if !e.IsDir() && matchesName(pattern, e.Name()) {
+				s.addMatch(join(dir, e.Name()), join(realDir, e.Name()), e.Type()&fs.ModeSymlink != 0)
 			}
 		}
 	}
 }
 
-// readHead returns nothing of a file that has gone, and what there is of one that is damaged.
-func (c *candidate) readHead() ([]byte, error) {
-	if c.head != nil {
-		return c.head, nil
-	}
-	file, err := os.Open(c.path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	if c.head, err = io.ReadAll(io.NewSectionReader(file, 0, headSize)); isGzip(c.head) {
-		c.head, c.isGzip = []byte{}, true
-		if text, err := gzip.NewReader(file); err == nil {
-			c.head, _ = io.ReadAll(io.LimitReader(text, headSize))
+func (s *survey) addMatch(path, actual string, isLink bool) {
+	if isLink {
+		target, err := filepath.EvalSymlinks(actual)
+		var info fs.FileInfo
+		if err == nil {
+			info, err = os.Stat(target)
+		}
+		if err != nil || info.IsDir() {
+			s.note(err)
+			return
+		}
+		actual = target
+		always := func(string) bool { return true }
+		if log, r := parentOf(filepath.Base(actual), always, func(name string) bool { return isDated(filepath.Base(actual), name) }); r != relative {
+			s.linked[join(filepath.Dir(actual), log)] = true
 		}
 	}
-	return c.head, err
+	if _, has := s.matches[actual]; !has {
+		s.matches[actual] = entry{path: path, actual: actual, matched: true, isLink: isLink}
+		s.list(filepath.Dir(actual)).hasMatches = true
+	}
 }
 
-// has reports whether it has what has been read up to a position. Of a compressed one it checks only the start.
-func (c *candidate) has(p *position) (bool, error) {
-	head, err := c.readHead()
-	if begins := err == nil && p.begins(head); !begins || c.isGzip {
-		return begins, err
-	}
-	file, err := os.Open(c.path)
-	if err != nil {
-		return false, err
-	}
-	defer func() { _ = file.Close() }()
-	return p.isIn(file)
+// isDated reports whether a name has a date, and not a mere number, where it differs from its log's.
+func isDated(name, log string) bool {
+	return len(name)-len(log) > leastDate && filepath.Ext(name) == filepath.Ext(log)
 }
 
-// stem is what a file's name keeps when it is rotated, as from "app.log.1" to "app.log.2.gz".
-func stem(path string) string {
-	name := filepath.Base(path)
-	if dot := strings.Index(name[1:], "."); dot >= 0 {
-		return name[:dot+1]
+// expandDirs returns the directories that a pattern matches.
+func (s *survey) expandDirs(glob string) (dirs []string) {
+	if !hasWildcard(glob) {
+		return []string{glob}
 	}
-	return name
+	pattern := filepath.Base(glob)
+	for _, parent := range s.expandDirs(filepath.Dir(glob)) {
+		if !hasWildcard(pattern) {
+			dirs = append(dirs, filepath.Join(parent, pattern))
+			continue
+		}
+		for _, e := range s.list(realPath(parent)).entries {
+			matched, _ := filepath.Match(pattern, e.Name())
+			if (matched || e.Name() == pattern) && e.Name() != "lost+found" && (e.IsDir() || e.Type()&fs.ModeSymlink != 0) {
+				dirs = append(dirs, filepath.Join(parent, e.Name()))
+			}
+		}
+	}
+	return dirs
 }
 
-// isKin reports whether its name could be a rotation of another's.
-func (c *candidate) isKin(path string) bool {
-	rest, ok := strings.CutPrefix(filepath.Base(c.path), stem(path))
-	return ok && (rest == "" || strings.ContainsAny(rest[:1], ".-_"))
+func hasWildcard(pattern string) bool {
+	return strings.ContainsAny(pattern, "*?[") || runtime.GOOS != "windows" && strings.Contains(pattern, `\`)
+}
+
+// matchesName also takes a name such as "a[1].txt" for itself.
+func matchesName(pattern, name string) bool {
+	matched, _ := filepath.Match(pattern, name) // the pattern has been checked
+	return matched && (name[0] != '.' || pattern[0] == '.') || name == pattern
+}
+
+func matchesPath(glob, path string) bool {
+	matched, _ := filepath.Match(glob, path)
+	return matched || path == glob
+}
+
+// list reads a real directory once.
+func (s *survey) list(dir string) *directory {
+	if d := s.dirs[dir]; d != nil {
+		return d
+	}
+	d := new(directory)
+	s.dirs[dir] = d
+	info, err := os.Stat(dir)
+	if err == nil {
+		d.entries, err = os.ReadDir(dir)
+	}
+	if err == nil {
+		d.info = info
+	}
+	s.note(err)
+	return d
+}
+
+func (s *survey) note(err error) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR):
+		s.missing = cmp.Or(s.missing, err)
+	case err != nil:
+		s.denied = cmp.Or(s.denied, err)
+	}
+}
+
+// size returns how many names were read.
+func (s *survey) size() (n int) {
+	for _, d := range s.dirs {
+		n += 1 + len(d.entries)
+	}
+	return n
+}
+
+// realPath follows links for as much of a path as exists.
+func realPath(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		path = abs
+	}
+	if actual, err := filepath.EvalSymlinks(path); err == nil {
+		return actual
+	}
+	if dir := filepath.Dir(path); dir != path {
+		return join(realPath(dir), filepath.Base(path))
+	}
+	return path
+}
+
+// explainNoMatch says why the pattern has no file.
+func (s *survey) explainNoMatch(glob string) error {
+	info, err := os.Stat(glob)
+	switch {
+	case err == nil && info.IsDir():
+		return fmt.Errorf("%q is a directory; to read its files, give %q", glob, filepath.Join(glob, "*"))
+	case err == nil && !info.Mode().IsRegular():
+		return notRegular(glob)
+	case s.missing != nil:
+		return fmt.Errorf("no file matches %q: %w", glob, s.missing)
+	}
+	return fmt.Errorf("no file matches %q", glob)
+}
+
+func notRegular(path string) error {
+	return fmt.Errorf("%s is a pipe or a device, and cannot be read again from a position; use flow.FromSeq", path)
 }

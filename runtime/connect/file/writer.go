@@ -1,12 +1,13 @@
 package file
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
+	"math/rand/v2"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -26,11 +27,17 @@ type writer struct {
 	disk    disk.Disk
 	unlock  func()
 	ledger  *ledger // nil until Fence
+	site    flow.Site
+
+	// traces are the names of the files by which attempts at a commit have left word of how far they came.
+	traces map[string]bool
+	// attempt stands in for the marker and the time of a commit that is not durable, until that has succeeded.
+	attempt *flow.Commit[string]
 }
 
 func (o Output) open(site flow.Site) flow.Committer[string] {
 	return &writer{
-		dir: o.Dir, durable: site.Durable, elected: site.TakeOver > 0, disk: disk.System,
+		dir: o.Dir, durable: site.Durable, elected: site.TakeOver > 0, disk: disk.System, site: site,
 		layout: layout{cmp.Or(o.Extension, ".txt"), o.Header, cmp.Or(o.MaxSize, 128<<20), o.MaxAge},
 	}
 }
@@ -63,49 +70,79 @@ func (w *writer) Fence(context.Context) (err error) {
 			return refusing(err)
 		}
 	}
+	names, err := w.disk.List(w.dir)
+	if err != nil {
+		return refusing(err)
+	}
+	w.traces = tracesAmong(names)
 	if w.durable {
 		if err = w.disk.SyncDir(w.dir); err == nil { // the last writer may have died before it did
 			w.ledger, err = w.readLedger()
 		}
 	}
 	if err == nil && w.ledger == nil {
-		err = w.update(w.startAfterOthers)
+		err = w.update(func(fresh *ledger) error { return w.startAfterOthers(fresh, names) })
 	}
 	return refusing(err)
 }
 
-func (w *writer) startAfterOthers(fresh *ledger) error {
-	names, err := w.disk.List(w.dir)
-	if err != nil {
-		return err
-	}
+// startAfterOthers never uses a number again, even if its file has been taken away, since whoever took that may have kept its name.
+func (w *writer) startAfterOthers(fresh *ledger, names []string) error {
 	*fresh = ledger{Version: 1, Layout: w.layout}
 	for _, name := range names {
-		digits, _, _ := strings.Cut(name, ".")
+		digits, _, _ := strings.Cut(strings.TrimPrefix(name, lastPrefix), ".")
 		if number, err := strconv.ParseInt(digits, 10, 48); err == nil {
 			fresh.File = max(fresh.File, number)
 		}
 	}
-	return nil
+	if w.durable {
+		return nil
+	}
+	stored, err := w.readLedger()
+	if stored != nil {
+		fresh.File = max(fresh.File, stored.File)
+	}
+	if fresh.File > 0 {
+		logOnce(w.site, "adding to "+w.String(), errors.New("it has had the output of an earlier run, and this sink cannot tell "+
+			"what it repeats; make the flow Durable to have each line once"))
+	}
+	if errors.Is(err, flow.ErrRefused) {
+		return nil // a marker that cannot be read is no business of this writer's
+	}
+	return err
 }
 
 func (w *writer) Commit(_ context.Context, c flow.Commit[string]) error {
 	if w.ledger.Marker != c.After {
 		return errOtherWriter
 	}
-	if err := w.adoptLayout(); err != nil {
+	id := commitID(c.Marker)
+	if !w.durable {
+		// Tried again, it starts with the same values, but may have more and another time.
+		if w.attempt == nil {
+			w.attempt = &flow.Commit[string]{At: c.At, Marker: flow.Marker{Checkpoint: rand.Uint64()}}
+		}
+		id, c.At = commitID(w.attempt.Marker), w.attempt.At
+	}
+	if err := w.adoptLayout(id); err != nil {
 		return refusing(err)
 	}
-	return refusing(w.update(func(next *ledger) error {
+	err := w.update(func(next *ledger) error {
 		next.Marker = c.Marker
-		return w.append(next, c.Values, c.At.UnixNano())
-	}))
+		return w.append(next, id, c.Values, c.At.UnixNano())
+	})
+	if err != nil {
+		return refusing(err)
+	}
+	w.attempt = nil
+	w.removeTraces()
+	return nil
 }
 
 // adoptLayout changes to a new layout, unless a commit that is to be repeated has begun in the old.
-func (w *writer) adoptLayout() error {
+func (w *writer) adoptLayout(id string) error {
 	next := *w.ledger
-	if next.Layout == w.layout {
+	if next.Layout == w.layout || w.hasBegun(id) {
 		return nil
 	}
 	size, err := w.sizeOf(next.name(next.File))
@@ -131,26 +168,57 @@ func (w *writer) sizeOf(name string) (int64, error) {
 	return size, file.Close()
 }
 
-func (w *writer) append(l *ledger, lines []string, at int64) error {
-	size, err := w.sizeOf(l.name(l.File))
-	if takenAway := size < l.Size; takenAway || l.Layout.MaxAge > 0 && time.Duration(at-l.Opened) >= l.Layout.MaxAge {
+func (w *writer) append(l *ledger, id string, lines []string, at int64) error {
+	if l.Layout.MaxAge > 0 && time.Duration(at-l.Opened) >= l.Layout.MaxAge {
 		l.Size = 0
 	}
-	for opens := false; len(lines) > 0 && err == nil; {
+	for len(lines) > 0 {
 		var header string
 		if l.Size == 0 || l.Size+int64(len(lines[0])) >= l.Layout.MaxSize {
-			if l.File, l.Size, l.Opened, opens = l.File+1, 0, at, true; l.Layout.Header != "" {
+			l.File, l.Size, l.Opened = l.File+1, 0, at
+			if l.Layout.Header != "" {
 				header = l.Layout.Header + "\n"
 			}
+			if err := w.noteNumber(l.File); err != nil {
+				return err
+			}
 		}
-		var text []byte
-		text, lines = joinLines(header, lines, l.Layout.MaxSize-l.Size)
-		err = w.writeAt(filepath.Join(w.dir, l.name(l.File)), l.Size, text)
-		if l.Size += int64(len(text)); err == nil && opens && len(lines) == 0 {
-			err = w.disk.SyncDir(w.dir)
+		text, rest := joinLines(header, lines, l.Layout.MaxSize-l.Size)
+		p := piece{writer: w, name: l.name(l.File), commit: id, offset: l.Size, text: text}
+		kept, isTaken, err := p.write()
+		switch {
+		case err != nil:
+			return err
+		case isTaken: // the lines that it lacks go to the next file
+			lines, l.Size = lines[bytes.Count(text[min(len(header), kept):kept], []byte("\n")):], 0
+		default:
+			lines, l.Size = rest, l.Size+int64(len(text))
 		}
 	}
-	return err
+	return nil
+}
+
+// lastPrefix starts the name of an empty file that has the last number used by a writer that keeps no marker.
+const lastPrefix = ".last-"
+
+func (w *writer) noteNumber(number int64) error {
+	if w.durable {
+		return nil
+	}
+	if err := w.touch(fmt.Sprint(lastPrefix, number)); err != nil {
+		return err
+	}
+	_ = w.disk.Remove(filepath.Join(w.dir, fmt.Sprint(lastPrefix, number-1))) // only the highest counts
+	return nil
+}
+
+// touch makes an empty file, unless there is one of that name. That needs no room for data on a disk that is full.
+func (w *writer) touch(name string) error {
+	file, err := w.disk.WriteAt(filepath.Join(w.dir, name), 0)
+	if err != nil {
+		return err
+	}
+	return file.Close()
 }
 
 // joinLines takes as many lines as there is room for after a header, and at least one.
@@ -164,42 +232,6 @@ func joinLines(header string, lines []string, room int64) (text []byte, rest []s
 		text = append(append(text, line...), '\n')
 	}
 	return text, lines[n:]
-}
-
-func (w *writer) writeAt(path string, offset int64, text []byte) error {
-	if err := w.checkRepeat(path, offset, text); err != nil {
-		return err
-	}
-	file, err := w.disk.WriteAt(path, offset)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(text)
-	return disk.Finish(file, err)
-}
-
-// checkRepeat refuses to write over anything but the same text, of which a power cut may have left zeros.
-func (w *writer) checkRepeat(path string, offset int64, text []byte) error {
-	file, size, err := w.disk.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	if size <= offset {
-		return nil
-	}
-	there := make([]byte, min(size-offset, int64(len(text))))
-	if _, err = io.CopyN(io.Discard, file, offset); err == nil {
-		_, err = io.ReadFull(file, there)
-	}
-	for i := 0; i < len(there) && err == nil; i++ {
-		if there[i] != text[i] && there[i] != 0 {
-			err = fmt.Errorf("%w: from byte %d, %s has lines that this state did not write; move it away", flow.ErrRefused, offset, path)
-		}
-	}
-	return err
 }
 
 func refusing(err error) error {
