@@ -231,10 +231,12 @@ func (s *site) count(opts ...flow.Option) *tally {
 	return c
 }
 
+func partitionOf(event int64) string { return fmt.Sprint("p", event%countedPartitions) }
+
 // feed appends a hundred events a second, for so long.
 func (c *tally) feed(d time.Duration) {
 	for range d / (10 * time.Millisecond) {
-		c.log.Append(fmt.Sprint("p", c.fed%countedPartitions), event{int(c.fed % countedKeys), c.fed, 1})
+		c.log.Append(partitionOf(c.fed), event{int(c.fed % countedKeys), c.fed, 1})
 		c.fed++
 		time.Sleep(10 * time.Millisecond)
 	}

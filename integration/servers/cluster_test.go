@@ -121,8 +121,12 @@ func TestAJobWaitsForEtcdAndForItsStore(t *testing.T) {
 		for _, outage := range [][2]string{{"freeze", "thaw"}, {"kill", "start"}} {
 			owner := f.nodes[f.owner()]
 			control(t, outage[0], server)
-			f.until(fmt.Sprint("it says that it waits for ", name), func() bool { return strings.Contains(owner.report.Load().Stalled, name) })
-			t.Log(owner.report.Load().Stalled)
+			f.until(fmt.Sprint("it says that it waits for ", name), func() bool {
+				report := owner.report.Load()
+				// Where the store fences by itself, a job goes on without etcd, and is not stalled.
+				return strings.Contains(fmt.Sprint(report.Troubles), name) && (server == "etcd" || strings.Contains(report.Stalled, name))
+			})
+			t.Log(owner.report.Load().Troubles)
 			f.work(2 * failAfter)
 			control(t, outage[1], server)
 			t.Logf("flowing %v after %s", f.catchUp().Round(time.Millisecond), outage)

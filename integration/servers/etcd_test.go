@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -23,7 +24,7 @@ import (
 )
 
 // startEtcd runs one for a test alone, by way of a prefix such as "ip netns exec".
-func startEtcd(t *testing.T, prefix []string, clients string, flags ...string) {
+func startEtcd(t *testing.T, prefix []string, clients string, flags ...string) (kill func()) {
 	peers := "http://" + freeAddress()
 	args := slices.Concat(prefix, []string{
 		filepath.Join(serversDir, "etcd.bin", "etcd"), "--data-dir", t.TempDir(), "--listen-client-urls", clients, "--advertise-client-urls", clients,
@@ -33,11 +34,17 @@ func startEtcd(t *testing.T, prefix []string, clients string, flags ...string) {
 	var log fake.Transcript
 	server.Stderr = &log
 	check(t, server.Start())
+	kill = sync.OnceFunc(func() {
+		_ = server.Process.Kill()
+		_ = server.Wait()
+	})
 	t.Cleanup(func() {
-		if _ = server.Wait(); t.Failed() {
+		kill()
+		if t.Failed() {
 			t.Log(log.String())
 		}
 	})
+	return kill
 }
 
 func freeAddress() string {
