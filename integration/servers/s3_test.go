@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/actord/actord/internal/checkpoint"
 	"github.com/actord/actord/internal/checkpoint/bucket"
@@ -20,33 +21,37 @@ func TestS3IsUsedWithoutEtcdOnlyIfOneOfRacingWritersWins(t *testing.T) {
 	t.Setenv("AWS_ACCESS_KEY_ID", "actord")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "secret")
 	b := must(bucket.Open(fmt.Sprintf("s3://%s/%s?endpoint=http://%s", makeBucket(t), unique(), address(7))))
-	const rounds, writers, starts = 30, 8, 5
-	shared := 0
-	for round := range rounds {
+	const races, writers, starts = 30, 3, 3
+	var shared atomic.Int32
+	together(races, func(race int) {
 		var winners atomic.Int32
 		together(writers, func(writer int) {
-			if err := b.Create(t.Context(), fmt.Sprint("race/", round), fmt.Append(nil, writer)); err == nil {
+			if err := b.Create(t.Context(), fmt.Sprint("race/", race), fmt.Append(nil, writer)); err == nil {
 				winners.Add(1)
 			} else if !errors.Is(err, fs.ErrExist) && !errors.Is(err, checkpoint.ErrAway) {
 				t.Error(err)
 			}
 		})
 		if winners.Load() > 1 {
-			shared++
+			shared.Add(1)
 		}
-	}
-	t.Logf("in %d of %d races, more than one of %d writers won", shared, rounds, writers)
+	})
+	t.Logf("in %d of %d races, more than one of %d writers won", shared.Load(), races, writers)
 
 	config := checkpoint.Config{Place: checkpoint.Place{Bucket: b}, Flow: "job", Trouble: func(error) {}}
-	if shared > 0 {
+	if shared.Load() > 0 {
 		for range starts {
 			_, err := checkpoint.Open(t.Context(), config)
 			mustSay(t, err, "If-None-Match")
 		}
 		return
 	}
+	config.Exclusive = new(atomic.Bool)
+	began := time.Now()
+	must(checkpoint.Open(t.Context(), config))
+	t.Logf("a start, with its probe, took %v", time.Since(began))
 	var published sync.Map // of checkpoints' numbers
-	together(writers/2, func(int) {
+	together(writers, func(int) {
 		for range starts {
 			s, err := checkpoint.Open(t.Context(), config)
 			for step := 0; step < 5 && err == nil; step++ {

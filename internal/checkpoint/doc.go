@@ -20,7 +20,7 @@
 //	R-E.probe     is raced for, to learn whether the bucket lets only one writer create a file
 //
 // A checkpoint is current, so that its output may be committed and older files removed, once its writer
-// has seen that there is no later claim. If the bucket has failed the probe, the [Fence] must name it too.
+// has seen that there is no later claim. Until the bucket has passed the probe, the [Fence] must name it too.
 //
 // The other files are blocks, each with a header of three little-endian uint32s:
 // the ID of a [Table], the length of the records that follow, and a CRC-32C that

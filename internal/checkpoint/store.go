@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/actord/actord/internal/trouble"
 )
@@ -18,6 +20,8 @@ type Config struct {
 	Flow string
 	// Fence is nil unless the flow's owner is elected.
 	Fence Fence
+	// Exclusive, which may be nil, is set once the bucket is seen to let only one writer create a file. It spares later calls of Open that probe.
+	Exclusive *atomic.Bool
 	// Trouble is told how each request to a bucket has gone. Without it, no request is tried for longer than some seconds.
 	Trouble func(error)
 	// Troubles, which may be nil, shows the requests that are being tried again, files that cannot be removed, and a lack of room.
@@ -35,7 +39,7 @@ type Store struct {
 	folder folder
 	epoch  uint64
 	// exclusive says that the bucket lets only one writer create a file. It then fences without etcd's help.
-	exclusive bool
+	exclusive *atomic.Bool
 	pointed   bool     // etcd has been told of a checkpoint of this epoch
 	listing   []string // the bucket's files, as Publish last saw them
 	census    Census
@@ -49,7 +53,7 @@ func newStore(ctx context.Context, c Config) *Store {
 			c.Troubles.Set("the store of checkpoints", err)
 		}
 	}
-	return &Store{ctx: ctx, config: c, folder: c.folder(ctx, Dir("", c.Flow), note), Close: func() {}}
+	return &Store{ctx: ctx, config: c, folder: c.folder(ctx, Dir("", c.Flow), note), exclusive: cmp.Or(c.Exclusive, new(atomic.Bool)), Close: func() {}}
 }
 
 // Join reads one manifest, for a node that is to restore from it and write files of its epoch.
@@ -172,7 +176,7 @@ func (s *Store) garbage(names []string) []string {
 		if v.Epoch < s.epoch {
 			return false
 		}
-		// A probe of this epoch is that of a rival, which is starting at the same moment.
+		// A probe of this epoch may be under way.
 		ahead := strings.HasPrefix(kind, partKind) && v.Number > s.Number
 		return ahead || kind == claimKind || strings.HasPrefix(kind, probeKind)
 	})

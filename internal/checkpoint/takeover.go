@@ -41,7 +41,7 @@ type Fence interface {
 // pointer is what a fence holds.
 type pointer struct {
 	Claimed uint64 `json:"claimed"` // the last epoch that was taken
-	// Current is a checkpoint that has been current. Where the bucket fences by itself, it is the first of its epoch.
+	// Current is a checkpoint that has been current. Where the bucket fences by itself, it is an early one of its epoch.
 	Current Version `json:"current"`
 	Lineage string  `json:"lineage"`
 }
@@ -142,15 +142,9 @@ func (c Config) checkNoneLeftBehind(ctx context.Context) error {
 }
 
 // claim takes the first epoch that is free, from the given one on.
-func (s *Store) claim(epoch uint64, last pointer) (err error) {
-	s.exclusive, err = s.shared().probe(epoch)
-	if err != nil {
-		return fmt.Errorf("its state cannot be kept in %s: %w", s.folder.path(""), err)
-	}
-	_, locked := s.config.Bucket.(SharedDir)
-	if !s.exclusive && !locked && s.config.Fence == nil {
-		return fmt.Errorf("%v lets several writers create one file, although each sends \"If-None-Match: *\", so a second process could destroy the state. "+
-			"Use a server that honours that condition, or have etcd elect the job's owner with etcd.WithElections or --etcd", s.config.Bucket)
+func (s *Store) claim(epoch uint64, last pointer) error {
+	if err := s.checkExclusive(epoch); err != nil {
+		return err
 	}
 	for ; ; epoch++ {
 		// An owner that has been deposed fails here, so it cannot take a later epoch than its successor's.
@@ -170,10 +164,11 @@ func (s *Store) shared() *sharedFolder { return s.folder.(*sharedFolder) }
 
 // create returns fs.ErrExist if another has made the file, and the bucket can tell.
 func (s *Store) create(name string, data []byte) error {
-	if s.exclusive {
-		return s.shared().add(name, data)
+	err := s.shared().add(name, data)
+	if errors.Is(err, errors.ErrUnsupported) && !s.exclusive.Load() { // so etcd or a lock is the fence
+		return s.folder.replace(name, data)
 	}
-	return s.folder.replace(name, data)
+	return err
 }
 
 func (s *Store) publishShared(m *Manifest) error {
@@ -193,7 +188,7 @@ func (s *Store) publishShared(m *Manifest) error {
 	}
 	s.listing = names
 	// Each write is a revision that etcd keeps, so a bucket that fences by itself is spared all but the first of an epoch.
-	if s.exclusive && s.pointed {
+	if s.exclusive.Load() && s.pointed {
 		return nil
 	}
 	s.pointed = true

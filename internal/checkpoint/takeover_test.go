@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -187,6 +188,7 @@ func TestOnlyABucketThatIgnoresConditionsNeedsTheFenceForEachCheckpoint(t *testi
 			fence, bucket := new(anyFence), &fake.Bucket{IgnoresConditions: ignores}
 			s, err := checkpoint.Open(t.Context(), checkpoint.Config{Place: checkpoint.Place{Bucket: bucket.Over(new(fake.Line))}, Flow: "job", Fence: fence})
 			must(t, err)
+			time.Sleep(time.Second) // for the probe
 			for range 10 {
 				must(t, save(s, "text"))
 			}
@@ -199,9 +201,14 @@ func TestOnlyABucketThatIgnoresConditionsNeedsTheFenceForEachCheckpoint(t *testi
 
 func TestASharedDirectoryFencesByItself(t *testing.T) {
 	dir, fence := t.TempDir(), new(anyFence)
-	config := checkpoint.Config{Place: checkpoint.Place{Bucket: checkpoint.SharedDir(dir)}, Flow: "job", Fence: fence}
+	config := checkpoint.Config{Place: checkpoint.Place{Bucket: checkpoint.SharedDir(dir)}, Flow: "job", Fence: fence, Exclusive: new(atomic.Bool)}
 	old, err := checkpoint.Open(t.Context(), config)
 	must(t, err)
+	for deadline := time.Now().Add(time.Minute); !config.Exclusive.Load(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("it has not passed the probe")
+		}
+	}
 	must(t, save(old, "old"))
 	young, err := checkpoint.Open(t.Context(), config)
 	must(t, err)

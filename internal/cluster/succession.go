@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"maps"
+	"sync/atomic"
 	"time"
 
 	"github.com/actord/actord/internal/backoff"
@@ -31,6 +32,7 @@ type Succession struct {
 	giveUp    context.CancelFunc
 	trouble   durable.Trouble
 	pauses    backoff.Backoff // between starts that this node's own store fails
+	exclusive atomic.Bool     // as a checkpoint.Config has it
 	done      chan struct{}
 
 	// Under Node.state.
@@ -202,7 +204,10 @@ func (s *Succession) runDurably(ctx context.Context, stop context.CancelFunc) (r
 	if err := n.await(ctx, s.hasNodes); err != nil {
 		return nil, err
 	}
-	config := checkpoint.Config{Place: n.config.Checkpoints, Flow: s.graph.StoredName(), Trouble: s.trouble.Note, Troubles: s.troubles}
+	config := checkpoint.Config{
+		Place: n.config.Checkpoints, Flow: s.graph.StoredName(), Trouble: s.trouble.Note, Troubles: s.troubles,
+		Exclusive: &s.exclusive,
+	}
 	if s.term != nil {
 		config.Fence = s.term
 	}

@@ -118,8 +118,9 @@ func (b *bucket) Create(ctx context.Context, name string, data []byte) error {
 	options := minio.PutObjectOptions{DisableMultipart: true} // so that the condition goes with the write
 	options.SetMatchETagExcept("*")
 	err := b.put(ctx, name, data, options)
-	if answer := minio.ToErrorResponse(err); answer.StatusCode == http.StatusNotImplemented || answer.Code == minio.NotImplemented {
-		return errors.ErrUnsupported
+	answer := minio.ToErrorResponse(err)
+	if answer.StatusCode == http.StatusNotImplemented || answer.Code == minio.NotImplemented || answer.Code == minio.InvalidArgument {
+		return fmt.Errorf("%v refuses a conditional write, with %s: %w", b, answer.Code, errors.ErrUnsupported)
 	}
 	return b.explain(err)
 }

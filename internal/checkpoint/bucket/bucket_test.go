@@ -69,7 +69,7 @@ func TestWhatAStartAndACheckpointCost(t *testing.T) {
 	}}
 	s, err := checkpoint.Open(t.Context(), configOf(server.start(t)))
 	must(t, err)
-	if got, _ := server.take(); got != "map[DELETE:3 GET:11 LIST:3 PUT:14]" {
+	if got, _ := server.take(); got != "map[DELETE:8 GET:10 LIST:3 PUT:18]" {
 		t.Errorf("a start costs %s", got)
 	}
 	save(t, s, "first")

@@ -80,7 +80,9 @@ func refuse(w http.ResponseWriter, status int, code string) {
 	_, _ = fmt.Fprintf(w, "<Error><Code>%s</Code><Message>%[1]s</Message></Error>", code)
 }
 
-func keyOf(r *http.Request) string { return strings.Trim(strings.TrimPrefix(r.URL.Path, "/state"), "/") }
+func keyOf(r *http.Request) string {
+	return strings.Trim(strings.TrimPrefix(r.URL.Path, "/state"), "/")
+}
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
