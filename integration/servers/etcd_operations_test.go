@@ -76,16 +76,16 @@ func TestAJobAtWorkNeitherFillsEtcdNorLogsInAgain(t *testing.T) {
 	if logins, revisions := e.metric(logins)-loginsBefore, e.metric(revision)-revisionBefore; logins > 0 || revisions > 0 {
 		t.Errorf("it logged in %v times, and made %v revisions", logins, revisions)
 	}
+	f.catchUp()
 
-	for e.metric("etcd_mvcc_db_total_size_in_bytes") < 810_000 {
-		e.control("put", "/another", strings.Repeat("x", 50_000))
-		e.control("defrag") // which also brings the size up to date
-	}
+	fill := e.command("put", "/another")
+	fill.Stdin = strings.NewReader(strings.Repeat("x", 820_000))
+	check(t, fill.Run())
+	eventually(t, "etcd has grown", func() bool { return e.metric("etcd_mvcc_db_total_size_in_bytes") > 820_000 })
 	f.start("b") // which looks at once
 	f.until("it says that etcd is nearly full", func() bool {
 		return strings.Contains(fmt.Sprint(f.nodes["b"].report.Load().Troubles), "of its quota of 1.0 MB")
 	})
-	f.finish()
 }
 
 func TestAStandbyTakesOverAfterEtcdIsRestoredFromASnapshot(t *testing.T) {
