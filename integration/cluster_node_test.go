@@ -80,7 +80,7 @@ func numbersFlow(spec nodeSpec, say func(nodeLine) error) *flow.Flow {
 				time.Sleep(25 * time.Millisecond)
 			}
 		}
-	})
+	}, flow.AllowRestartLoss())
 	relayed := flow.Map(numbers, "relay", func(_ context.Context, v numbered) (numbered, error) {
 		time.Sleep(time.Millisecond) // so that an upset finds messages under way
 		return v, nil

@@ -24,7 +24,7 @@ type tallied struct{ N, Count int }
 func tallyFlow(n int, out *collected[tallied], relay, count []flow.Option, opts ...flow.FlowOption) func(string) *flow.Flow {
 	return func(string) *flow.Flow {
 		f := flow.New("tally", qos.Linear(1), opts...)
-		relayed := flow.Map(pacedNumbers(f, n), "relay", func(_ context.Context, v int) (int, error) {
+		relayed := flow.Map(pacedNumbers(f, n, flow.AllowRestartLoss()), "relay", func(_ context.Context, v int) (int, error) {
 			time.Sleep(8 * time.Millisecond) // so that there is always something in its queue
 			return v, nil
 		}, relay...)
@@ -203,7 +203,7 @@ func TestClusterSourceEndsWithItsNode(t *testing.T) {
 		var out collected[int]
 		atSite(t, func(string) *flow.Flow {
 			f := flow.New("far source", qos.Linear(1))
-			flow.Sink(pacedNumbers(f, 1000, flow.On("b")), "collect", out.add)
+			flow.Sink(pacedNumbers(f, 1000, flow.On("b"), flow.AllowRestartLoss()), "collect", out.add)
 			return f
 		}, func(s *site) {
 			s.start("a", "b")

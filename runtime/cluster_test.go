@@ -209,7 +209,7 @@ type acked struct {
 	at  time.Time
 }
 
-func ackedNumbers(f *flow.Flow, n int, acks *collected[acked]) flow.Stream[int] {
+func ackedNumbers(f *flow.Flow, n int, acks *collected[acked], opts ...flow.Option) flow.Stream[int] {
 	return flow.Source(f, "numbers", func(ctx context.Context, e *flow.Emitter[int]) error {
 		for i := range n {
 			time.Sleep(10 * time.Millisecond)
@@ -218,7 +218,7 @@ func ackedNumbers(f *flow.Flow, n int, acks *collected[acked]) flow.Stream[int] 
 			}
 		}
 		return e.Close(ctx)
-	})
+	}, opts...)
 }
 
 func TestClusterAcknowledgesWhenTheLastNodeHasFinished(t *testing.T) {

@@ -63,7 +63,7 @@ func TestClusterAcksFollowMessagesHeldInState(t *testing.T) {
 			var out collected[[]int]
 			atSite(t, func(string) *flow.Flow {
 				f := newFlow("held")
-				relayed := flow.Map(ackedNumbers(f, 200, &acks), "relay", identity, flow.On("b", "a"))
+				relayed := flow.Map(ackedNumbers(f, 200, &acks, flow.AllowRestartLoss()), "relay", identity, flow.On("b", "a"))
 				gather := func(all []int, v int) []int { return append(all, v) }
 				panes := flow.Window(flow.KeyBy(relayed, func(v int) int { return v % 2 }), "gather", flow.Tumbling(time.Hour), gather, flow.On("c", "a"))
 				flow.Sink(panes, "collect", func(ctx context.Context, p flow.Pane[int, []int]) error { return out.add(ctx, p.Value) })

@@ -1,12 +1,16 @@
 # Three nodes of examples/visits. This passes Kubernetes's schema, and has not been run on a cluster.
 #
-# It needs an image of the program, an etcd, a bucket, a volume that all pods can mount, and two secrets:
+# It needs an image of the program, an etcd, a bucket, a volume that all pods can mount, two secrets, and the authority
+# that signed etcd's certificate:
 #
 #   actord certs tls visits-0 visits-1 visits-2
 #   mv tls/ca-key.pem somewhere-safe
 #   kubectl create secret generic visits-certs --from-file=tls
 #   kubectl create secret generic visits-passwords --from-literal=ACTORD_ETCD_PASSWORD=... \
 #     --from-literal=AWS_ACCESS_KEY_ID=... --from-literal=AWS_SECRET_ACCESS_KEY=...
+#   kubectl create configmap visits-etcd-ca --from-file=ca.pem=etcd-ca.pem
+#
+# If the pods have a role that may use the bucket, leave out the two AWS keys.
 apiVersion: v1
 kind: Service
 metadata:
@@ -49,6 +53,7 @@ spec:
             - --certs=/certs
             - --admin=0.0.0.0:7780
             - --etcd=https://etcd:2379
+            - --etcd-ca=/etcd/ca.pem
             - --etcd-prefix=/visits/
             - --etcd-user=visits
             - --checkpoints=s3://state/visits
@@ -74,10 +79,13 @@ spec:
             requests: {cpu: "2", memory: 1Gi}
           volumeMounts:
             - {name: certs, mountPath: /certs, readOnly: true}
+            - {name: etcd-ca, mountPath: /etcd, readOnly: true}
             - {name: data, mountPath: /data}
       volumes:
         - name: certs
           secret: {secretName: visits-certs}
+        - name: etcd-ca
+          configMap: {name: visits-etcd-ca}
         - name: data
           persistentVolumeClaim: {claimName: visits-data}
 ---

@@ -14,7 +14,8 @@
 // outlets, and the state of its stages and of both kinds of edge goes by way of
 // the owner to its next node. It waits for no other part, so any number of
 // nodes can leave at once. A part whose node dies starts afresh, and the
-// outlets above it send again all that it had not released.
+// outlets above it send again all that it had not released. If it had state or
+// a source, the job fails instead, unless its user has accepted that loss.
 //
 // No part of a durable job moves. It is a Succession of runs, each dealt afresh
 // and restored from the last checkpoint (dealing.go, share.go, coordinate.go). So

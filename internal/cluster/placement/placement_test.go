@@ -26,8 +26,13 @@ func node(name string) Node {
 }
 
 func newScript(t *testing.T, live ...string) *script {
+	return newScriptOf(t, []flow.Option{flow.AllowRestartLoss()}, live...)
+}
+
+// newScriptOf takes the options of the job's source.
+func newScriptOf(t *testing.T, source []flow.Option, live ...string) *script {
 	f := flow.New("f", qos.Linear(1))
-	keyed := flow.KeyBy(flow.FromSlice(f, "in", []int{1}), func(v int) int { return v })
+	keyed := flow.KeyBy(flow.FromSlice(f, "in", []int{1}, source...), func(v int) int { return v })
 	count := func(context.Context, int, *int, int, func(int)) error { return nil }
 	flow.Sink(flow.Process(keyed, "count", count, flow.On("b", "c")), "out", func(context.Context, int) error { return nil })
 	s := &script{T: t, world: World{FailAfter: 10 * time.Second, Self: node("a")}}
@@ -75,6 +80,18 @@ func TestAPartFollowsItsNodes(t *testing.T) {
 	s.expect(`node "b" died: the state that stage "count" kept there was lost; [count] to c with ""`)
 	if s.Runs(node("c").ID, 1, 1) || !s.Runs(node("c").ID, 1, 3) {
 		t.Errorf("an earlier run counts as the present one: %+v", s.Places[1])
+	}
+}
+
+func TestAJobFailsRatherThanGoOnWithoutItsState(t *testing.T) {
+	s := newScriptOf(t, nil, "a", "b", "c")
+	s.expect(`[count] to b with ""`)
+	s.report("b", 1, Started, "")
+	s.expect(`[in out] to a with ""`)
+	s.Lose(0, node("b"), false)
+	s.expect(`node "b" died: the state that stage "count" kept there was lost`)
+	if !s.Over || s.Failure == nil || !strings.Contains(s.Failure.Error(), "flow.AllowRestartLoss()") {
+		t.Fatalf("over=%v, with %v", s.Over, s.Failure)
 	}
 }
 

@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -86,6 +87,7 @@ func (j *Job) Forgive(node uuid.UUID) {
 }
 
 // Lose takes the job's parts off a node that has gone. If that was clean, all that it said has arrived.
+// A job that is not durable fails if it has lost state or a source, unless its user has accepted that.
 func (j *Job) Lose(now time.Duration, node Node, clean bool) {
 	j.Forgive(node.ID)
 	how := "died"
@@ -104,21 +106,40 @@ func (j *Job) Lose(now time.Duration, node Node, clean bool) {
 		// One that died may have, and state can be continued from only once.
 		if !p.finished && (p.confirmed || !clean) && !j.Over {
 			j.note(true, "stages were not handed over, so their state is lost and messages may be repeated", "stages", j.Layout.Names(i), "peer", node.Name)
-			j.noteLosses(i, func(s *graph.Stage) bool { return s.Kind == graph.Source && (!p.ran || p.sourcesLive) },
+			lost := j.noteLosses(i, func(s *graph.Stage) bool { return s.Kind == graph.Source && (!p.ran || p.sourcesLive) },
 				"node %q "+how+": source %q was lost", node.Name)
-			j.noteLosses(i, func(s *graph.Stage) bool { return s.Code.Keeps() != nil },
-				"node %q "+how+": the state that stage %q kept there was lost", node.Name)
+			lost = append(lost, j.noteLosses(i, func(s *graph.Stage) bool { return s.Code.Keeps() != nil },
+				"node %q "+how+": the state that stage %q kept there was lost", node.Name)...)
+			if k := slices.IndexFunc(lost, isNeeded); k >= 0 {
+				j.Fail(now, fmt.Errorf("flow %q: node %q %s, and took with it what stage %q held, so its results would be wrong. "+
+					"Make the flow durable, with shared checkpoints, or accept such a loss by giving its sources flow.AllowRestartLoss()",
+					j.Flow, node.Name, how, lost[k].Name))
+			}
 			p.ran, p.state, p.sourcesLive, p.finished = true, nil, false, !j.Layout.Parts[i].Fed
 		}
 		j.vacate(i, now)
 	}
 }
 
-// noteLosses adds a sentence, of a node and a stage, for each stage of a part that is lost.
-func (j *Job) noteLosses(part int, lost func(*graph.Stage) bool, format, node string) {
+// noteLosses adds a sentence, of a node and a stage, for each stage of a part that is lost, and returns those stages.
+func (j *Job) noteLosses(part int, isLost func(*graph.Stage) bool, format, node string) (lost []*graph.Stage) {
 	for _, i := range j.Layout.Parts[part].Stages {
-		if s := j.Layout.Graph.Stages[i]; lost(s) {
+		if s := j.Layout.Graph.Stages[i]; isLost(s) {
 			j.effects.Losses = append(j.effects.Losses, fmt.Sprintf(format, node, s.Name))
+			lost = append(lost, s)
 		}
 	}
+	return lost
+}
+
+// isNeeded reports whether a stage is, or is fed by, a source whose user has not accepted a loss.
+func isNeeded(stage *graph.Stage) bool {
+	for above := range stage.AndAbove {
+		// Below a log that resumes, what waits in a batch is unfinished, so its sender still has it.
+		sentAgain := above.Resumes && above != stage && stage.Key == nil
+		if above.Kind == graph.Source && !above.AllowRestartLoss && !sentAgain {
+			return true
+		}
+	}
+	return false
 }
