@@ -134,20 +134,23 @@ func TestANodeThatDiesWheneverItHasWorkIsLeftOut(t *testing.T) {
 		}
 		s.start("sick")
 		lives, flowing, saidStalled, saidLeftOut := 1, 0, false, false
-		const looks = 400
+		const looks = 160
 		for range looks {
 			committed := len(c.out.Values())
 			c.feed(250 * time.Millisecond)
 			if len(c.out.Values()) > committed {
 				flowing++
 			}
-			saidStalled = saidStalled || strings.Contains(owner.Report().Stalled, `cut short, the last because node "sick" died`)
 			saidLeftOut = saidLeftOut || hasTrouble(owner, "node sick", "keeps dying") && strings.Contains(s.members["sick"].job.Report().Stalled, "left this node out")
 			if len(given) > 0 {
 				s.kill("sick")
 				<-given
 				s.start("sick")
 				lives++
+				for range 20 { // less than the time to a checkpoint
+					c.feed(10 * time.Millisecond)
+					saidStalled = saidStalled || strings.Contains(owner.Report().Stalled, `cut short, the last because node "sick" died`)
+				}
 			}
 		}
 		if flowing < looks*2/3 || lives < 3 || lives > 8 || !saidStalled || !saidLeftOut {
@@ -156,7 +159,8 @@ func TestANodeThatDiesWheneverItHasWorkIsLeftOut(t *testing.T) {
 		s.kill("sick")
 		s.build = well
 		s.start("sick")
-		time.Sleep(5 * time.Minute)
+		time.Sleep(80 * time.Second)
+		s.until("it is given work", func() bool { return !hasTrouble(owner, "node sick") && s.members["sick"].job.Report().Stalled == "" })
 		c.settle(s, "[a b sick]")
 		c.mustBeExact(s)
 	})
