@@ -25,13 +25,14 @@ type step struct {
 
 // shape is what the generator knows of a step's output. It decides which operators can read it.
 type shape struct {
-	timed    bool // it is in event time
-	tardy    bool // it may have values that are behind their watermarks
-	future   bool // it may have values from the far future
-	serial   bool // all its values are in one line
-	labelled bool // it is below Classes or FairBy
-	terminal bool // nothing may read it
-	volume   int  // roughly how many values it has
+	timed      bool // it is in event time
+	tardy      bool // it may have values that are behind their watermarks
+	future     bool // it may have values from the far future
+	serial     bool // all its values are in one line
+	labelled   bool // it is below Classes or FairBy
+	replayable bool // some of it comes from a log or a slice
+	terminal   bool // nothing may read it
+	volume     int  // roughly how many values it has
 }
 
 // trait is an option of a step that the interpreter or the user's function must know of.
@@ -241,6 +242,7 @@ func (g generator) add(op *operator, inputs ...*step) *step {
 		s.serial = false
 		s.tardy = s.tardy || in.tardy
 		s.future = s.future || in.future
+		s.replayable = s.replayable || in.replayable
 		s.labelled = s.labelled || in.labelled
 	}
 	if !op.draw(g, s) || s.volume > maxVolume {

@@ -253,23 +253,23 @@ func meansLeftJoin(s *step, seen witness, in []stream) stream {
 //
 // If the rows are in event time, a value gets the newest row as of its own time, once both watermarks have passed that.
 // A late row that comes after the table has loaded counts only from its watermark on, and never replaces a newer one.
-// If they are not, a value waits only for the table to load, and gets the latest row that has come.
+// If they are not, a value waits only for the table to load, gets the latest row that has come, and is never late.
 func meansLookup(s *step, seen witness, in []stream) stream {
 	out, values := below(in[0]), in[0].events
 	rowsAreTimed := s.inputs[1].timed
 	if rowsAreTimed {
 		out = below(in...)
-	}
-	if s.timed {
 		values = out.inTime(in[0])
 	}
 	for _, v := range values {
 		rows := slices.DeleteFunc(slices.Clone(in[1].events), func(row event) bool {
 			return row.Key != v.Key && !s.has(broadcast) || rowsAreTimed && row.At > v.At
 		})
-		mustHaveCome := func(row event) bool { return row.initial || rowsAreTimed && row.mark <= v.At }
+		mustHaveCome := func(row event) bool {
+			return row.initial && !s.loadsWithFirst() || rowsAreTimed && row.mark <= v.At
+		}
 		var allowed []value
-		if !slices.ContainsFunc(rows, mustHaveCome) {
+		if !slices.ContainsFunc(rows, func(row event) bool { return row.initial || mustHaveCome(row) }) {
 			allowed = append(allowed, s.lookedUp(v.value, value{}, false))
 		}
 		for i, row := range rows {
@@ -291,6 +291,11 @@ func meansLookup(s *step, seen witness, in []stream) stream {
 		}
 	}
 	return out
+}
+
+// loadsWithFirst reports whether one row is enough. It is for settings with no times, unless a log or a slice can say more.
+func (s *step) loadsWithFirst() bool {
+	return s.has(broadcast) && !s.inputs[1].timed && !s.inputs[1].replayable
 }
 
 // keepsOrderOfRows reports whether two rows of one line and one time count in the order in which they came.

@@ -302,7 +302,9 @@ var lookingUp = &operator{
 		if !s.give(broadcast, g.oneIn(3)) {
 			s.give(eventTTL, rows.timed && !rows.tardy && !s.future && g.oneIn(3))
 		}
-		return (s.timed || !s.inputs[1].timed) && drawHolder(g, s)
+		// A value that is behind its watermark passes such a table, but keeps its mark only if it did not have to wait.
+		s.terminal = s.timed && s.inputs[0].tardy && !rows.timed
+		return (s.timed || !rows.timed) && drawHolder(g, s)
 	},
 	build: func(b *builder, s *step, in []values) values {
 		if s.has(broadcast) {

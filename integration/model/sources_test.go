@@ -15,6 +15,7 @@ var fromLog = &operator{
 	name: "log", follows: true,
 	draw: func(g generator, s *step) bool {
 		g.drawPartitions(s, g.between(1, 3), g.instalments)
+		s.replayable = true
 		s.give(slow, g.oneIn(6))
 		s.give(retrying, g.oneIn(6))
 		return true
@@ -40,6 +41,7 @@ var fromSlice = &operator{
 		} else {
 			g.drawPartitions(s, 1, 1)
 		}
+		s.replayable = true
 		return !g.idles
 	},
 	build: func(b *builder, s *step, _ []values) values {
