@@ -12,7 +12,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/actord/actord/internal/fake"
-	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/flow"
 )
 
@@ -24,121 +23,151 @@ type Destination[T any] struct {
 	Value func(text string) T
 	// Texts returns those of the values that a reader can see, in the order of their commits.
 	Texts func() []string
+	// RemoveMarker, which may be nil, removes the marker and leaves the values, as expiry or an operator would.
+	RemoveMarker func()
 }
 
-// TestCommitter checks a committer. Each check calls empty for a new destination.
+// TestCommitter checks a committer. Each check calls empty for a new destination, and one calls it twice.
 func TestCommitter[T any](t *testing.T, empty func(*testing.T) Destination[T]) {
 	t.Helper()
-	for name, check := range map[string]func(*commitCheck[T]){
-		"stores a marker with the values":       (*commitCheck[T]).storesMarker,
-		"commits only after the marker before":  (*commitCheck[T]).isConditional,
-		"lets only one writer commit":           (*commitCheck[T]).fences,
-		"repeats nothing when replies are lost": (*commitCheck[T]).survivesLostReplies,
-		"works in a flow with no storage":       (*commitCheck[T]).worksPlain,
-	} {
-		t.Run(name, func(t *testing.T) { check(&commitCheck[T]{t: t, Destination: empty(t), lineage: uuid.NewString()}) })
-	}
+	runAll(t, []namedCheck[*commitCheck[T]]{
+		{"stores a marker with the values", (*commitCheck[T]).storesMarker},
+		{"commits only after the marker before", (*commitCheck[T]).isConditional},
+		{"lets only one writer commit", (*commitCheck[T]).fences},
+		{"repeats nothing when replies are lost", (*commitCheck[T]).survivesLostReplies},
+		{"works in a flow with no storage", (*commitCheck[T]).worksPlain},
+		{"does not take an empty destination for its own", (*commitCheck[T]).knowsAnotherDestination},
+		{"repeats nothing when its marker has gone", (*commitCheck[T]).survivesMissingMarker},
+	}, func(c *check) *commitCheck[T] {
+		return &commitCheck[T]{check: c, Destination: empty(c.t), empty: empty, lineage: uuid.NewString()}
+	})
 }
 
 type commitCheck[T any] struct {
-	t *testing.T
+	*check
 	Destination[T]
+	empty   func(*testing.T) Destination[T]
 	lineage string
 }
 
-func (c *commitCheck[T]) open() flow.Committer[T] {
-	return c.Open(flow.Site{Flow: flowName, Stage: "out", Durable: true})
+func (c *commitCheck[T]) recorded(site flow.Site) recordedCommitter[T] {
+	return recordedCommitter[T]{c.Open(site), c.calls}
+}
+
+func (c *commitCheck[T]) open() (w flow.Committer[T]) {
+	c.must(c.within("Open returns", func(context.Context) error {
+		w = c.recorded(flow.Site{Flow: flowName, Stage: "out", Durable: true})
+		return nil
+	}))
+	return w
+}
+
+func (c *commitCheck[T]) fence(w flow.Committer[T]) error { return c.within("it fences", w.Fence) }
+
+func (c *commitCheck[T]) close(w flow.Committer[T]) {
+	c.t.Helper()
+	c.must(c.within("it closes", func(context.Context) error { return w.Close() }))
 }
 
 func (c *commitCheck[T]) takeOver() flow.Committer[T] {
 	w := c.open()
-	must(c.t, w.Fence(c.t.Context()))
+	c.must(c.fence(w))
 	return w
 }
 
-// marker returns that of a checkpoint. Its numbers use all their bits.
+// marker returns that of the nth commit. Its numbers use all their bits, and 2 and 3 are parts of one checkpoint.
 func (c *commitCheck[T]) marker(n uint64) flow.Marker {
 	if n == 0 {
 		return flow.Marker{}
 	}
-	return flow.Marker{Lineage: c.lineage, Checkpoint: 1<<62 + n, Checksum: math.MaxUint32 - uint32(n)}
+	return flow.Marker{Lineage: c.lineage, Checkpoint: 1<<62 + n/2, Checksum: math.MaxUint32 - uint32(n)}
 }
 
 func (c *commitCheck[T]) commit(w flow.Committer[T], after, next uint64, texts ...string) error {
 	commit := flow.Commit[T]{At: time.Now(), After: c.marker(after), Marker: c.marker(next)}
 	for _, text := range texts {
-		v, err := w.Prepare(c.t.Context(), c.Value(text))
-		must(c.t, err)
+		v := c.Value(text)
+		c.must(c.within("it prepares a value", func(ctx context.Context) (err error) {
+			v, err = w.Prepare(ctx, v)
+			return err
+		}))
 		commit.Values = append(commit.Values, v)
 	}
-	return w.Commit(c.t.Context(), commit)
+	return c.within("it commits", func(ctx context.Context) error { return w.Commit(ctx, commit) })
 }
 
 // has checks the destination through a committer that has not fenced, and so may lag.
-func (c *commitCheck[T]) has(checkpoint uint64, texts ...string) {
+func (c *commitCheck[T]) has(n uint64, texts ...string) {
 	c.t.Helper()
 	w := c.open()
-	eventually(c.t, fmt.Sprintf("its marker is %+v", c.marker(checkpoint)), func() bool {
-		marker, err := w.Marker(c.t.Context())
-		must(c.t, err)
-		return marker == c.marker(checkpoint)
+	c.eventually(fmt.Sprintf("its marker is %+v", c.marker(n)), func() bool {
+		var marker flow.Marker
+		c.must(c.within("it reads its marker", func(ctx context.Context) (err error) {
+			marker, err = w.Marker(ctx)
+			return err
+		}))
+		return marker == c.marker(n)
 	})
-	must(c.t, w.Close())
-	same(c.t, "the destination", c.Texts(), texts)
+	c.close(w)
+	c.same("the destination", c.Texts(), texts)
 }
 
 func (c *commitCheck[T]) storesMarker() {
 	c.has(0)
 	w := c.takeOver()
-	must(c.t, c.commit(w, 0, 1, "a", "b"))
+	c.must(c.commit(w, 0, 1, "a", "b"))
 	c.has(1, "a", "b")
-	must(c.t, c.commit(w, 1, 5, "c")) // so reading the marker has not fenced it
-	must(c.t, w.Close())
+	c.must(c.commit(w, 1, 5, "c")) // so reading the marker has not fenced it
+	c.close(w)
 	w = c.takeOver()
-	must(c.t, c.commit(w, 5, 6, "d"))
-	must(c.t, w.Close())
+	c.must(c.commit(w, 5, 6, "d"))
+	c.close(w)
 	c.has(6, "a", "b", "c", "d")
 }
 
 func (c *commitCheck[T]) isConditional() {
 	w := c.takeOver()
-	must(c.t, c.commit(w, 0, 1, "a"))
-	must(c.t, c.commit(w, 1, 2, "b"))
+	c.must(c.commit(w, 0, 1, "a"))
+	c.must(c.commit(w, 1, 2, "b"))
 	for _, after := range []uint64{0, 1, 3} {
 		if c.commit(w, after, 4, "wrong") == nil {
 			c.t.Fatalf("it took a commit that was to follow %+v, though its marker was %+v", c.marker(after), c.marker(2))
 		}
-		must(c.t, w.Fence(c.t.Context()))
+		c.must(c.fence(w))
 	}
-	must(c.t, c.commit(w, 2, 3, "c"))
-	must(c.t, w.Close())
+	c.must(c.commit(w, 2, 3, "c"))
+	c.close(w)
 	c.has(3, "a", "b", "c")
 }
 
 // fences allows any way: the second writer shuts the first out, or is refused, or the first to commit wins.
 func (c *commitCheck[T]) fences() {
 	winner := c.takeOver()
-	must(c.t, c.commit(winner, 0, 1, "a"))
+	c.must(c.commit(winner, 0, 1, "a"))
 	loser := c.open()
-	took := loser.Fence(c.t.Context()) == nil
-	if err := c.commit(winner, 1, 2, "b"); err != nil && took {
-		winner, loser = loser, winner
-		must(c.t, c.commit(winner, 1, 2, "b"))
-	} else if must(c.t, err); took && c.commit(loser, 1, 3, "both") == nil {
+	took := c.fence(loser) == nil
+	err := c.commit(winner, 1, 2, "b")
+	switch {
+	case err != nil && took:
+		c.must(c.commit(loser, 1, 2, "b"))
+	case err != nil:
+		c.t.Fatal(err)
+	case took && c.commit(loser, 1, 3, "both") == nil:
 		c.t.Fatal("two writers could each commit after one marker")
 	}
-	must(c.t, errors.Join(winner.Close(), loser.Close()))
+	c.close(winner)
+	c.close(loser)
 	c.has(2, "a", "b")
 }
 
 // forgetful loses every other reply.
 type forgetful[T any] struct {
-	flow.Committer[T]
+	recordedCommitter[T]
 	commits *atomic.Int64
 }
 
 func (f forgetful[T]) Commit(ctx context.Context, c flow.Commit[T]) error {
-	if err := f.Committer.Commit(ctx, c); err != nil || f.commits.Add(1)%2 == 0 {
+	if err := f.recordedCommitter.Commit(ctx, c); err != nil || f.commits.Add(1)%2 == 0 {
 		return err
 	}
 	return errors.New("the reply was lost")
@@ -149,36 +178,76 @@ func (c *commitCheck[T]) survivesLostReplies() {
 	var commits atomic.Int64
 	log, dir := fake.NewLog[string]().Append("only"), c.t.TempDir()
 	for round := range 4 {
-		job, stop := c.start(log, dir, func(site flow.Site) flow.Committer[T] { return forgetful[T]{c.Open(site), &commits} })
+		job, err := c.start(log, dir, func(site flow.Site) flow.Committer[T] { return forgetful[T]{c.recorded(site), &commits} })
+		c.must(err)
 		for i := range 3 {
 			texts = append(texts, fmt.Sprint(round, "-", i))
 			before := commits.Load()
 			log.Append("only", texts[len(texts)-1])
-			eventually(c.t, "a value is committed", func() bool { return commits.Load() > before || job.Report().Ended })
+			c.eventually("a value is committed", func() bool { return commits.Load() > before || job.Report().Ended })
 		}
 		if round < 3 {
 			job.Cancel()
+			job.stop()
 		} else {
 			log.End()
-			must(c.t, job.Wait(c.t.Context()))
+			c.must(job.finish())
 		}
-		stop()
 	}
-	same(c.t, "the destination", c.Texts(), texts)
+	c.same("the destination", c.Texts(), texts)
 }
 
 func (c *commitCheck[T]) worksPlain() {
 	for _, text := range []string{"a", "b"} {
-		job, stop := c.start(fake.NewLog[string]().Append("only", text+"1", text+"2").End(), "", c.Open)
-		must(c.t, job.Wait(c.t.Context()))
-		stop()
+		c.must(c.run("", []string{text + "1", text + "2"}))
 	}
-	same(c.t, "the destination", c.Texts(), []string{"a1", "a2", "b1", "b2"})
+	c.same("the destination", c.Texts(), []string{"a1", "a2", "b1", "b2"})
 }
 
-func (c *commitCheck[T]) start(log *fake.Log[string], dir string, open func(flow.Site) flow.Committer[T]) (_ *runtime.Job, stop func()) {
+func (c *commitCheck[T]) knowsAnotherDestination() {
+	dir := c.t.TempDir()
+	c.must(c.run(dir, []string{"a"}))
+	c.Destination = c.empty(c.t)
+	if err := c.run(dir, []string{"a", "b"}); !errors.Is(err, flow.ErrRefused) {
+		c.t.Fatalf("a state that has committed elsewhere should be refused, and the job's error is: %v", err)
+	}
+	c.same("the destination", c.Texts(), nil)
+	c.must(c.run(dir, []string{"a", "b"}, flow.NewDestination("second")))
+	c.same("the destination", c.Texts(), []string{"b"})
+}
+
+// survivesMissingMarker allows the job to be refused, or the marker to be recovered.
+func (c *commitCheck[T]) survivesMissingMarker() {
+	if c.RemoveMarker == nil {
+		c.t.Skip("its Destination has no RemoveMarker")
+	}
+	dir := c.t.TempDir()
+	c.must(c.run(dir, []string{"a"}))
+	c.RemoveMarker()
+	err := c.run(dir, []string{"a", "b"})
+	if errors.Is(err, flow.ErrRefused) {
+		c.same("the destination", c.Texts(), []string{"a"})
+		err = c.run(dir, []string{"a", "b"}, flow.NewDestination("without a marker"))
+	}
+	c.must(err)
+	c.must(c.run(dir, []string{"a", "b", "c"}))
+	c.same("the destination", c.Texts(), []string{"a", "b", "c"})
+}
+
+// run commits those of some texts that the state in dir has not, and returns the job's error.
+func (c *commitCheck[T]) run(dir string, texts []string, opts ...flow.Option) error {
+	c.t.Helper()
+	open := func(site flow.Site) flow.Committer[T] { return c.recorded(site) }
+	job, err := c.start(fake.NewLog[string]().Append("only", texts...).End(), dir, open, opts...)
+	if err != nil {
+		return err
+	}
+	return job.finish()
+}
+
+func (c *commitCheck[T]) start(log *fake.Log[string], dir string, open func(flow.Site) flow.Committer[T], opts ...flow.Option) (deployment, error) {
 	f := newFlow(dir != "")
 	values := flow.Map(flow.FromLog(f, "in", log.Open), "value", func(_ context.Context, text string) (T, error) { return c.Value(text), nil })
-	flow.CommitTo(values, "out", open)
-	return deploy(c.t, f, dir)
+	flow.CommitTo(values, "out", open, opts...)
+	return c.deploy(f, dir)
 }

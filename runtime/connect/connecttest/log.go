@@ -1,5 +1,8 @@
 // Package connecttest checks that a [flow.Log] or a [flow.Committer] keeps the promises that durable
 // flows rest on. Call its functions from a test, against the real server if there is one.
+//
+// A check waits at most a minute for a connector that keeps failing or blocks. It then fails with
+// the connector's last error and the calls that have not returned, and the remaining checks are skipped.
 package connecttest
 
 import (
@@ -7,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -16,9 +20,6 @@ import (
 	"github.com/actord/actord/runtime/flow"
 )
 
-// patience is how long a check waits for something that is bound to happen.
-const patience = time.Minute
-
 // Source is a log that a test can add to.
 type Source[T, P any] struct {
 	// Open is as for [flow.FromLog]. The log may end with its values, or wait for more.
@@ -27,27 +28,32 @@ type Source[T, P any] struct {
 	Append func(partition int, texts []string)
 	// Text returns the text that a value was added for.
 	Text func(T) string
+	// Resumes says that the log is meant for [flow.Resumes]: in a flow that is not durable, it goes on from the positions it was last given.
+	Resumes bool
 }
 
 // TestLog checks a log. Each check calls empty for a new one.
 func TestLog[T, P any](t *testing.T, empty func(*testing.T) Source[T, P]) {
 	t.Helper()
-	for name, check := range map[string]func(*logCheck[T, P]){
-		"reads each partition in order":   (*logCheck[T, P]).readsAll,
-		"goes on after what it has read":  (*logCheck[T, P]).goesOn,
-		"goes on from any position":       (*logCheck[T, P]).survivesStops,
-		"works in a flow with no storage": (*logCheck[T, P]).worksPlain,
-	} {
-		t.Run(name, func(t *testing.T) { check(&logCheck[T, P]{t: t, Source: empty(t), dir: t.TempDir()}) })
-	}
+	runAll(t, []namedCheck[*logCheck[T, P]]{
+		{"reads each partition in order", (*logCheck[T, P]).readsAll},
+		{"goes on after what it has read", (*logCheck[T, P]).goesOn},
+		{"goes on from any position", (*logCheck[T, P]).survivesStops},
+		{"works in a flow with no storage", (*logCheck[T, P]).worksPlain},
+		{"resumes from the positions that it was given", (*logCheck[T, P]).resumes},
+		{"puts a checkpoint before its own positions", (*logCheck[T, P]).prefersCheckpoint},
+	}, func(c *check) *logCheck[T, P] {
+		return &logCheck[T, P]{check: c, Source: empty(c.t), dir: c.t.TempDir(), out: new(fake.Destination[string])}
+	})
 }
 
 type logCheck[T, P any] struct {
-	t *testing.T
+	*check
 	Source[T, P]
-	dir   string // "" for a flow that is not durable
-	added [3][]string
-	out   fake.Destination[string]
+	dir       string // "" for a flow that is not durable
+	added     [3][]string
+	out       *fake.Destination[string]
+	isResumer atomic.Bool
 }
 
 func (c *logCheck[T, P]) add(partition, n int) {
@@ -86,17 +92,66 @@ func (c *logCheck[T, P]) survivesStops() {
 	}
 	for round := range 6 {
 		var seen atomic.Int64
-		job, stop := c.start(func() {
+		job := c.start(func() {
 			if seen.Add(1) > 40 {
 				time.Sleep(time.Millisecond)
 			}
 		}, flow.Queue(1))
-		eventually(c.t, "values are read", func() bool { return seen.Load() > 50 || job.Report().Ended || c.hasAll() })
+		c.eventually("values are read", func() bool { return seen.Load() > 50 || job.Report().Ended || c.hasAll() })
 		if round%2 == 1 {
 			job.Cancel()
 		}
-		stop()
+		job.stop()
 	}
+	c.finish()
+}
+
+func (c *logCheck[T, P]) skipUnlessItResumes() {
+	if !c.Resumes {
+		c.t.Skip("its Source does not say Resumes")
+	}
+}
+
+func (c *logCheck[T, P]) resumes() {
+	c.skipUnlessItResumes()
+	c.dir = ""
+	c.goesOn()
+	if !c.isResumer.Load() {
+		c.t.Fatal("its Source says Resumes, but it is no flow.Resumer")
+	}
+
+	// What has been fetched, but has not reached the sink, must be read again.
+	c.add(0, 100)
+	var seen atomic.Int64
+	release := make(chan struct{})
+	letGo := sync.OnceFunc(func() { close(release) })
+	defer letGo()
+	job := c.start(func() {
+		seen.Add(1)
+		<-release
+	})
+	c.eventually("values are read", func() bool { return seen.Load() > 0 || job.Report().Ended })
+	c.out.Intercept(func(context.Context, func() error) error { return context.Canceled })
+	job.Cancel()
+	letGo()
+	job.stop()
+	c.out.Intercept(nil)
+	c.finish()
+}
+
+// prefersCheckpoint has another job move the server's positions past those of a checkpoint.
+func (c *logCheck[T, P]) prefersCheckpoint() {
+	c.skipUnlessItResumes()
+	c.add(0, 10)
+	c.finish()
+	c.add(0, 10)
+
+	dir, out := c.dir, c.out
+	c.dir, c.out = "", new(fake.Destination[string])
+	other := c.start(func() {})
+	c.eventually("another job reads the last value", func() bool { return slices.Contains(c.out.Values(), c.added[0][19]) || other.Report().Ended })
+	other.stop()
+	c.dir, c.out = dir, out
 	c.finish()
 }
 
@@ -104,28 +159,43 @@ func (c *logCheck[T, P]) hasAll() bool {
 	return len(c.out.Values()) >= len(slices.Concat(c.added[:]...))
 }
 
-func (c *logCheck[T, P]) start(each func(), opts ...flow.Option) (_ *runtime.Job, stop func()) {
+func (c *logCheck[T, P]) start(each func(), opts ...flow.Option) deployment {
 	f := newFlow(c.dir != "")
-	texts := flow.Map(flow.FromLog(f, "log", c.Open, opts...), "text", func(_ context.Context, v T) (string, error) {
+	if c.Resumes {
+		opts = append(opts, flow.Resumes())
+	}
+	open := func(site flow.Site) flow.Log[T, P] {
+		log := recordLog(c.Open(site), c.calls)
+		_, isResumer := log.(flow.Resumer[P])
+		c.isResumer.Store(isResumer)
+		return log
+	}
+	texts := flow.Map(flow.FromLog(f, "log", open, opts...), "text", func(_ context.Context, v T) (string, error) {
 		each()
 		return c.Text(v), nil
 	})
 	flow.CommitTo(texts, "out", c.out.Open)
-	return deploy(c.t, f, c.dir)
+	job, err := c.deploy(f, c.dir)
+	c.must(err)
+	return job
 }
 
 // finish reads all that there is, and checks that the output is exactly what has been added.
 func (c *logCheck[T, P]) finish() {
-	job, stop := c.start(func() {})
-	eventually(c.t, "every value is read, and each partition then has a lag of 0", func() bool {
+	had, commits := len(c.out.Values()), c.calls.successesOf("CommitPositions")
+	job := c.start(func() {})
+	c.eventually("every value is read, and each partition then has a lag of 0", func() bool {
 		report := job.Report()
 		lags := slices.ContainsFunc(report.Partitions, func(p runtime.PartitionReport) bool { return p.Lag != 0 })
 		return report.Ended || c.hasAll() && len(report.Partitions) > 0 && !lags
 	})
-	stop()
+	job.stop()
+	if c.isResumer.Load() && len(c.out.Values()) > had && c.calls.successesOf("CommitPositions") == commits {
+		c.t.Fatalf("it has not taken the positions of what was read\n%v", c.calls)
+	}
 	for partition, want := range c.added {
 		got := slices.DeleteFunc(c.out.Values(), func(text string) bool { return !strings.HasPrefix(text, fmt.Sprint(partition, "-")) })
-		same(c.t, fmt.Sprint("partition ", partition), got, want)
+		c.same(fmt.Sprint("partition ", partition), got, want)
 	}
 	if got, want := len(c.out.Values()), len(slices.Concat(c.added[:]...)); got != want {
 		c.t.Fatalf("%d values were read, and %d added", got, want)

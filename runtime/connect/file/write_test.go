@@ -38,12 +38,14 @@ func (p *place) writing(out Output, lines ...string) *flow.Flow {
 func TestTheWriterConforms(t *testing.T) {
 	connecttest.TestCommitter(t, func(t *testing.T) connecttest.Destination[string] {
 		p := newPlace(t)
-		return connecttest.Destination[string]{Open: Output{Dir: p.dir, MaxSize: 9}.open, Value: strings.Clone, Texts: func() (texts []string) {
+		texts := func() (texts []string) {
 			for _, name := range slices.Sorted(maps.Keys(p.files())) {
 				texts = append(texts, strings.Fields(p.read(name))...)
 			}
 			return texts
-		}}
+		}
+		removeMarker := func() { p.remove(markerName) }
+		return connecttest.Destination[string]{Open: Output{Dir: p.dir, MaxSize: 9}.open, Value: strings.Clone, Texts: texts, RemoveMarker: removeMarker}
 	})
 }
 
