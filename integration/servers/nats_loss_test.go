@@ -76,10 +76,16 @@ func testNATSWhatIsNoLoss(t *testing.T) {
 		publish(name+".in", "6")
 		mustHave(t, must(readSubject(dir, subject(name+filter))), append(want[min(1, len(want)):], "5", "6")...)
 	}
+}
 
-	// Nor is a message that the source's own consumer has taken from a stream with interest retention.
-	name, f := makeStream(t, jetstream.StreamConfig{Retention: jetstream.InterestPolicy}), durableFlow("job")
-	got := collect(nats.Source(f, "in", subject(name+".>")), textOf)
+func testNATSFollowingInterest(t *testing.T) {
+	name := makeStream(t, jetstream.StreamConfig{Retention: jetstream.InterestPolicy})
+	in, f := subject(name+".>"), durableFlow("job")
+	collect(nats.Source(f, "in", in), textOf)
+	mustSay(t, run(t.TempDir(), f), "interest retention", "AllowLoss")
+
+	in.AllowLoss, f = true, durableFlow("job")
+	got := collect(nats.Source(f, "in", in), textOf)
 	job := start(t, t.TempDir(), f)
 	eventually(t, "it has caught up", func() bool { p := job.Report().Partitions; return len(p) == 1 && p[0].Lag == 0 })
 	for i := range 20 {

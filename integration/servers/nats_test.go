@@ -126,6 +126,7 @@ func TestNATS(t *testing.T) {
 	t.Run("what cannot be written", testNATSSinkErrors)
 	t.Run("gaps", testNATSGaps)
 	t.Run("what is no loss", testNATSWhatIsNoLoss)
+	t.Run("following a stream with interest retention", testNATSFollowingInterest)
 	t.Run("a changed subject", testNATSChangedSubject)
 	t.Run("a refused consumer", testNATSRefusedConsumer)
 	t.Run("lag while held back", testNATSLagWhileHeldBack)

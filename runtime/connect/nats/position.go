@@ -1,6 +1,7 @@
 package nats
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -29,6 +30,11 @@ func (p Position) after(m Message) Position {
 		p.Owed--
 	}
 	return p
+}
+
+// isAfter counts any position in a stream that has been made again as after those in the old one.
+func (p Position) isAfter(other Position) bool {
+	return cmp.Or(cmp.Compare(p.Created, other.Created), cmp.Compare(p.Passed, other.Passed)) > 0
 }
 
 // checkedFrom returns the first sequence whose deletion would be a loss.
@@ -77,7 +83,7 @@ func lost(what string) error {
 func (c Config) startOf(positions map[string]Position) (Position, error) {
 	from := c.Subject
 	for subject, p := range positions {
-		if overlaps(subject, c.Subject) && p.Passed > positions[from].Passed {
+		if overlaps(subject, c.Subject) && p.isAfter(positions[from]) {
 			from = subject
 		}
 	}

@@ -121,6 +121,10 @@ func (r *reader) begin(ctx context.Context) (feed, error) {
 	if err := r.open(ctx); err != nil {
 		return nil, err
 	}
+	if r.config.Retention == jetstream.InterestPolicy && !r.StopAtEnd && !r.AllowLoss {
+		return nil, remote.Refuse(fmt.Errorf("stream %q has interest retention, so a restart would lose what it has sent and what comes meanwhile; "+
+			"use a stream with limits, or set AllowLoss in nats.Config", r.config.Name))
+	}
 	asked := time.Now()
 	state, err := r.state(ctx)
 	if err != nil {
