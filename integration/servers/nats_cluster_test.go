@@ -32,12 +32,31 @@ type natsServer struct {
 	lifeline     io.Closer
 }
 
+var natsPortsTried atomic.Int64
+
+// natsAddress returns a free one below the ports that the system gives to outgoing
+// connections, one of which could otherwise take it before a server starts, or while it is down.
+func natsAddress() string {
+	for {
+		address := fmt.Sprint("127.0.0.1:", 10_000+(int64(os.Getpid())*32+natsPortsTried.Add(1))%8000)
+		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
+			return address
+		}
+	}
+}
+
 // newNATSServer has it killed when the test ends.
 func newNATSServer(t *testing.T, config string) *natsServer {
-	s := &natsServer{t: t, dir: t.TempDir(), address: freeAddress()}
+	s := &natsServer{t: t, dir: t.TempDir(), address: natsAddress()}
 	config = fmt.Sprintf("listen: %s\njetstream { store_dir: %q }\nlog_file: %q\n%s\n", s.address, s.dir, filepath.Join(s.dir, "log"), config)
 	check(t, os.WriteFile(filepath.Join(s.dir, "conf"), []byte(config), 0o600))
-	t.Cleanup(s.kill)
+	t.Cleanup(func() {
+		s.kill()
+		if t.Failed() {
+			log := s.log()
+			t.Logf("the log of the server at %s ends:\n%s", s.address, log[max(0, len(log)-3000):])
+		}
+	})
 	return s
 }
 
@@ -73,10 +92,15 @@ func natsClient(t *testing.T, url string, opts ...natsgo.Option) jetstream.JetSt
 // natsRetry asks until a cluster answers.
 func natsRetry[T any](t *testing.T, what string, request func(context.Context) (T, error)) (answer T) {
 	t.Helper()
+	var err error
+	defer func() {
+		if err != nil {
+			t.Log("the last error was:", err)
+		}
+	}()
 	eventually(t, what, func() bool {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		var err error
 		answer, err = request(ctx)
 		return err == nil
 	})
@@ -139,7 +163,7 @@ type natsCluster struct {
 }
 
 func startNATSCluster(t *testing.T) *natsCluster {
-	c, routes := &natsCluster{t: t}, []string{freeAddress(), freeAddress(), freeAddress()}
+	c, routes := &natsCluster{t: t}, []string{natsAddress(), natsAddress(), natsAddress()}
 	var urls []string
 	for i, route := range routes {
 		config := fmt.Sprintf("server_name: %q\ncluster { name: c, listen: %s, routes: [nats://%s, nats://%s] }", strconv.Itoa(i), route, routes[(i+1)%3], routes[(i+2)%3])
