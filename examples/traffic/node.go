@@ -60,13 +60,14 @@ func (c *command) runFlows(ctx context.Context, policy policies.Policy, m *monit
 	}
 	if err := context.Cause(ctx); err != nil {
 		return run, err
-	} else if status != 0 {
-		return run, exitStatus(status)
 	}
 	for _, f := range run.Report.Flows {
 		if len(f.Losses) > 0 {
 			return run, fmt.Errorf("the results are incomplete: flow %q: %s", f.Name, strings.Join(f.Losses, "; "))
 		}
+	}
+	if status != 0 {
+		return run, exitStatus(status)
 	}
 	return run, nil
 }

@@ -102,6 +102,9 @@ func (t *Train) handOver(now time.Duration) *Train {
 }
 
 func (t *Train) mayHandOver(next *Train) bool {
+	if t.Progress.Loaded != next.Progress.Loaded || t.Progress.Timeless { // only the watermark is handed over
+		return false
+	}
 	n := t.lanes[0].written
 	return t.Position() == t.Input.Len() && t.Progress.Phase == message.Open && !t.Progress.Idle &&
 		(n > 0 || t.Progress.Watermark > next.Progress.Watermark) &&

@@ -163,6 +163,14 @@ func (c *Clock) takeWoken() {
 	}
 	c.woken = nil
 	c.hasWoken.Store(false)
+	// One that has ended with no value on its way need not wait for its step. The stand-in for those that had
+	// yet to be listed would otherwise hold back the marks of a run's first values, and with them the timers below.
+	for _, l := range c.leaving {
+		if !l.silent && l.partition.emits.Load() == 0 {
+			c.leave(l)
+		}
+	}
+	c.tick()
 }
 
 func (c *Clock) newReading(p *Partition) *reading {
@@ -217,6 +225,9 @@ func (c *Clock) lookEvery() time.Duration {
 // settleMoved acts on what the train has done to the readings.
 func (c *Clock) settleMoved(now time.Time) {
 	for _, r := range c.moved {
+		if c.known.Get(r.id) == nil { // it has ended since
+			continue
+		}
 		if r.isHeard {
 			r.heardEmits = r.emits.Load()
 		}

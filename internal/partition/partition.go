@@ -21,6 +21,7 @@ type Partition struct {
 	// asleep says that a clock is leaving it out, and must hear of any sign of life before the value that follows.
 	asleep    atomic.Bool
 	hasLoaded atomic.Bool // set under the set's lock
+	isFinal   atomic.Bool // it will have no more in a later run either
 	credit    int         // how many values it may emit before it looks whether it is ahead
 	goOn      chan struct{}
 
@@ -64,11 +65,14 @@ func (p *Partition) End() {
 		p.lag.Store(0)
 		p.ended, p.confirms = true, false
 		p.review()
-		if !p.log.keepOpen {
+		if !p.log.keepOpen || p.isFinal.Load() {
 			p.retire()
 		}
 	})
 }
+
+// Finish says that its coming end is no pause.
+func (p *Partition) Finish() { p.isFinal.Store(true) }
 
 // Stop says that its reader has stopped short of its end.
 func (p *Partition) Stop() { p.LagUnknown() }
@@ -81,6 +85,7 @@ func (p *Partition) retire() {
 	step := p.log.set.nextStep()
 	for _, c := range p.log.clocks {
 		c.leaving = append(c.leaving, leaving{partition: p, step: step})
+		c.hasWoken.Store(true)
 	}
 }
 

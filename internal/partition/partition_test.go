@@ -122,6 +122,18 @@ func TestSilenceCountsUpToTheLastConfirmationAndFromTheEndOfAnOutage(t *testing.
 	})
 }
 
+func TestAPartitionThatIsFinishedHoldsNothingBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, true)
+		r.emit(r.a, 20)
+		r.emit(r.b, 10)
+		r.b.Finish()
+		r.b.End()
+		r.advance()
+		r.reads(20)
+	})
+}
+
 func TestAPartitionThatHasEndedHoldsTimeBackOnlyIfItMayGrow(t *testing.T) {
 	for keepOpen, want := range map[bool]int64{false: 20, true: 10} {
 		synctest.Test(t, func(t *testing.T) {

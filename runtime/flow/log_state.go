@@ -19,3 +19,7 @@ func (p *Partition[T, P]) LagUnknown() { p.tracked.LagUnknown() }
 // Loaded says that all has been emitted that the partition had when the run began, though more may have come since.
 // A table waits for that. Having no lag, and ending, imply it. Any goroutine may call it.
 func (p *Partition[T, P]) Loaded() { p.tracked.Loaded() }
+
+// Finish says, before Read returns, that the partition expects no more values in a later run either, as with a file that has
+// been rotated. Its end then lets event time go on, even with [KeepOpen].
+func (p *Partition[T, P]) Finish() { p.tracked.Finish() }

@@ -36,6 +36,8 @@ func timeInputs[V, R any](values *Stream[V], rows *Stream[R], name string, loade
 	times.marksInSequence = times.values && values.inSequence
 	if !times.values {
 		*values = addUntimedValues(*values, name+".values")
+	} else if !times.rows {
+		*values = addFirstWatermark(*values, name+".values")
 	}
 	*rows = addTableLoader(*rows, name+".rows", times.rows, loadedByFirst && !times.rows)
 	return times
@@ -59,6 +61,23 @@ func addUntimedValues[T any](in Stream[T], name string) Stream[T] {
 		out.stage().WakesAtStart = true
 	}
 	out.timing, out.partitioned, out.timeRules = eventTime, false, timeRules{}
+	return out
+}
+
+// addFirstWatermark gives values a watermark before they have one of their own, as when a partition
+// has yet to speak. They wait for a table that has no times only until it has loaded.
+func addFirstWatermark[T any](in Stream[T], name string) Stream[T] {
+	out := addOperator(in, keying[T]{}, stageSpec{name: name, kind: graph.Operator, traits: anyOperator}, func(*graph.Stage) engine.Handler[T, T] {
+		handler := engine.Stamping(func(*message.Header, T) error { return nil })
+		handler.Advance = func(t *engine.Train, _ func(T)) error {
+			t.Progress.Watermark = max(t.Progress.Watermark, untimedMark)
+			return nil
+		}
+		return handler
+	})
+	if out.flow != nil {
+		out.stage().WakesAtStart = true
+	}
 	return out
 }
 

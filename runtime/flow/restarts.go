@@ -4,6 +4,7 @@ import "github.com/actord/actord/internal/graph"
 
 // AllowRestartLoss accepts that a restart may lose or repeat what a source or an actor stage holds. Without it, Deploy
 // refuses a flow whose results a restart would make wrong, such as a [Durable] one with a source that cannot be replayed.
+// In a cluster it also lets a flow that is not durable go on after a node has died with the source, or with state below it.
 func AllowRestartLoss() Option {
 	return Option{
 		name: "AllowRestartLoss()", needs: unsaved, meantFor: "sources and actor stages",
