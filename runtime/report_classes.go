@@ -68,6 +68,9 @@ func (f *FlowReport) addClasses(stages []stats.Stage) {
 	if slices.ContainsFunc(classes, func(c stats.Class) bool { return c.Objective.Fraction > 0 }) {
 		objectives = objectivesOf(stages)
 	}
+	for _, o := range objectives[""] {
+		f.Objectives = append(f.Objectives, reportObjective(o))
+	}
 	for i, c := range classes {
 		row := reportClass(c)
 		if atSinks := objectives[c.Name]; atSinks != nil {

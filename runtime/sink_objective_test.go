@@ -3,6 +3,7 @@ package runtime_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -67,7 +68,11 @@ func TestAnObjectiveIsJudgedByItsOwnSink(t *testing.T) {
 				return f
 			}, func(s *site) {
 				s.start("a", "b")
-				got := c.pick(s.finish(s.deploy()))
+				report := s.finish(s.deploy())
+				got := c.pick(report)
+				if report.Classes == nil && !slices.Contains(report.Objectives, got) {
+					s.t.Errorf("the flow's objective is not among those of its sinks: %v", report.Objectives)
+				}
 				if got.Achieved != c.want || got.Sink != "alerts" || !strings.Contains(got.String(), `"alerts"`) {
 					s.t.Errorf("got %#v, want %v achieved at alerts", got, c.want)
 				}

@@ -21,8 +21,8 @@ func (r Report) String() string {
 	}
 	var notes strings.Builder
 	for _, f := range r.Flows {
-		if f.Objective.Fraction > 0 {
-			fmt.Fprintf(&notes, "flow %q: %v\n", f.Name, f.Objective)
+		for _, objective := range f.Objectives {
+			fmt.Fprintf(&notes, "flow %q: %v\n", f.Name, objective)
 		}
 		for _, c := range f.Classes {
 			if c.Name != "" && c.Objective.Fraction > 0 {
