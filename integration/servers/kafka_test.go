@@ -33,7 +33,7 @@ func TestKafka(t *testing.T) {
 			c := topics(makeTopic(t, unique(), 3))
 			c.Group = unique()
 			return connecttest.Source[kafka.Record, kafka.Position]{
-				Open: c.Log, Text: valueOf, Append: func(partition int, texts []string) { produce(t, c.Topics[0], int32(partition), texts...) },
+				Open: c.Log, Resumes: true, Text: valueOf, Append: func(partition int, texts []string) { produce(t, c.Topics[0], int32(partition), texts...) },
 			}
 		})
 	})
@@ -41,7 +41,11 @@ func TestKafka(t *testing.T) {
 		connecttest.TestCommitter(t, func(t *testing.T) connecttest.Destination[kafka.Record] {
 			c := topics(makeTopic(t, unique(), 1))
 			c.TransactionalID = unique()
-			return connecttest.Destination[kafka.Record]{Open: c.Committer, Value: recordOf, Texts: func() []string { return valuesOf(consumeAll(t, c.Topics[0])) }}
+			return connecttest.Destination[kafka.Record]{
+				Open: c.Committer, Value: recordOf,
+				Texts:        func() []string { return valuesOf(consumeAll(t, c.Topics[0])) },
+				RemoveMarker: func() { check(t, must(admin().DeleteGroup(t.Context(), c.TransactionalID+".marker")).Err) },
+			}
 		})
 	})
 	t.Run("starts", testKafkaStarts)

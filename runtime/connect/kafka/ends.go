@@ -37,6 +37,7 @@ func (s *source) watchEnds(ctx context.Context) {
 			}
 		})
 		s.troubles.set("waiting for a leader", leaderless)
+		s.troubles.set("reading at full speed", s.troubles.throttled())
 	}
 }
 

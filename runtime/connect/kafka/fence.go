@@ -154,8 +154,11 @@ func (s *sink) finishCommit(ctx context.Context) (acted bool, _ error) {
 	// A group does not show that its very first marker is pending.
 	mayBePending := found.stored.commits == 0 && (!last.isRepair || !isCommitted)
 	switch {
-	case err != nil || !found.isUnfinished() && !mayBePending && last.state != stateOngoing:
+	case err != nil:
 		return false, err
+	case !found.isUnfinished() && !mayBePending && last.state != stateOngoing:
+		s.markerIsGone = found.stored.commits == 0
+		return false, nil
 	case !last.isRepair: // What is open could also be the next transaction of another writer. This aborts that.
 		return true, s.takeIDToRepair(ctx)
 	}

@@ -138,6 +138,57 @@ func TestLostEndOfATransactionIsSentAgain(t *testing.T) {
 	}
 }
 
+// The job is killed between its very first commit and its next checkpoint, so only the coordinator knows of that commit.
+func TestFirstCommitWhoseMarkerIsGone(t *testing.T) {
+	b := newBroker(t, 1)
+	// The fake says only whether a transaction is open. These run one at a time, on its goroutine.
+	last := kmsg.DescribeTransactionsResponseTransactionState{TransactionalID: "actord.job.out", State: "Empty"}
+	answer(b, kmsg.InitProducerID, func(request *kmsg.InitProducerIDRequest) kmsg.Response {
+		if request.TransactionalID != nil && *request.TransactionalID == last.TransactionalID {
+			last.State, last.TimeoutMillis = "Empty", request.TransactionTimeoutMillis
+		}
+		return nil
+	})
+	answer(b, kmsg.AddOffsetsToTxn, func(request *kmsg.AddOffsetsToTxnRequest) kmsg.Response {
+		if last.State == "Empty" && request.ProducerID == 0 { // a repair, under the identity that is described here
+			return new(kmsg.AddOffsetsToTxnResponse)
+		}
+		return nil
+	})
+	answer(b, kmsg.EndTxn, func(request *kmsg.EndTxnRequest) kmsg.Response {
+		last.State = "CompleteCommit"
+		if request.ProducerID == 0 {
+			return new(kmsg.EndTxnResponse)
+		}
+		return nil
+	})
+	answer(b, kmsg.DescribeTransactions, func(request *kmsg.DescribeTransactionsRequest) kmsg.Response {
+		if request.TransactionalIDs[0] != last.TransactionalID {
+			return nil
+		}
+		return &kmsg.DescribeTransactionsResponse{TransactionStates: []kmsg.DescribeTransactionsResponseTransactionState{last}}
+	})
+	unanswered := b.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.DescribeProducers}, Err: kerr.UnknownServerError, Count: -1, When: func(kmsg.Request) bool {
+		return last.State == "CompleteCommit"
+	}})
+
+	b.put(0, "a")
+	j := b.start(b.copying(durableFlow(), b.config("out").Committer, false))
+	j.until("it has committed, and cannot learn that", func() bool { return unanswered.Hits() > 0 })
+	j.Cancel()
+	_ = j.wait()
+	unanswered.Remove()
+	check(t, must(b.admin.DeleteGroup(t.Context(), markerGroup)).Err)
+	for range 2 {
+		mustSay(t, b.copyAll(b.config("out")), "its marker is gone", "another TransactionalID")
+	}
+	mustBe(t, b.values("out"), "a")
+	c := b.config("out")
+	c.TransactionalID = "another"
+	check(t, b.copyAll(c))
+	mustBe(t, b.values("out"), "a", "a")
+}
+
 func TestRepairThatTimedOutFailsTheJob(t *testing.T) {
 	b := newBroker(t, 1)
 	c := &lossyCoordinator{commit: true}

@@ -147,6 +147,17 @@ func (s *sink) addMarker(ctx context.Context, client *kgo.Client, writer produce
 	return m, nil
 }
 
+// refuseRepeat is for the first output of a state that an earlier run made, and seems to have committed. The state cannot
+// know, if that run was killed before its next checkpoint. An empty commit leaves the coordinator to tell the next run the same.
+func (s *sink) refuseRepeat(ctx context.Context) error {
+	writer, err := s.conn.producer(ctx)
+	if err == nil {
+		err = s.endAgain(ctx, writer, nil, kgo.TryCommit)
+	}
+	return cmp.Or(err, remote.Refuse(fmt.Errorf("transactional ID %q has committed, but its marker is gone from group %q, so the output "+
+		"that this state holds could be repeated. To write it regardless, set another TransactionalID", s.TransactionalID, s.markerGroup())))
+}
+
 // keepFresh fences again whenever the marker is stale, since that stores it again.
 func (s *sink) keepFresh(ctx context.Context) {
 	const what = "keeping its marker from expiring"

@@ -38,13 +38,19 @@ func newProgress(floor int64) progress {
 func (s *source) CommitPositions(_ context.Context, positions map[string]Position) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for name, at := range positions {
+	s.finished = positions
+	s.noteFinished()
+	return nil
+}
+
+// noteFinished is called with the lock, and again when feeds are added, since a restored job has positions before it has feeds.
+func (s *source) noteFinished() {
+	for name, at := range s.finished {
 		if f := s.feeds[name]; f != nil && at.Offset >= f.offsets.floor {
 			f.offsets.finished = at
 		}
 	}
 	wake.Nudge(s.toCommit)
-	return nil
 }
 
 func (s *source) committing() string { return fmt.Sprintf("committing offsets to group %q", s.Group) }

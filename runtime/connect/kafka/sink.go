@@ -34,6 +34,7 @@ type sink struct {
 	Config
 	durable      bool
 	troubles     *troubles
+	openedAt     time.Time
 	refreshAfter time.Duration // the age at which a marker is written again
 
 	stopRefreshing context.CancelFunc
@@ -42,11 +43,13 @@ type sink struct {
 	// turn holds a token while a caller or keepFresh is using what follows.
 	turn chan struct{}
 
-	conn      *connection
-	fenced    bool
-	stored    storedMarker // as it was when the sink was last fenced, or last committed
-	deadline  transactionTimeout
-	refusedAt time.Time // when a broker last refused a record
+	conn   *connection
+	fenced bool
+	stored storedMarker // as it was when the sink was last fenced, or last committed
+	// markerIsGone says that the coordinator knew of a commit, and the group had no marker.
+	markerIsGone bool
+	deadline     transactionTimeout
+	refusedAt    time.Time // when a broker last refused a record
 }
 
 // connection is a client, and what has been learned through it.
@@ -67,7 +70,7 @@ type connection struct {
 // Committer is what [Sink] gives to [flow.CommitTo].
 func (c Config) Committer(site flow.Site) flow.Committer[Record] {
 	c.TransactionalID = cmp.Or(c.TransactionalID, remote.Name(site))
-	return &sink{Config: c, durable: site.Durable, troubles: newTroubles(site), refreshAfter: refreshAfter, turn: make(chan struct{}, 1)}
+	return &sink{Config: c, durable: site.Durable, troubles: newTroubles(site), openedAt: time.Now(), refreshAfter: refreshAfter, turn: make(chan struct{}, 1)}
 }
 
 func (s *sink) String() string {
@@ -226,6 +229,9 @@ func (s *sink) Commit(ctx context.Context, c flow.Commit[Record]) error {
 			}
 			if s.durable && s.stored.Marker != c.After {
 				return errors.New("another writer has been there")
+			}
+			if s.markerIsGone && c.After == (flow.Marker{}) && c.At.Before(s.openedAt) {
+				return s.refuseRepeat(ctx)
 			}
 			out, err := s.newTransfer(ctx, c.Values)
 			switch {

@@ -57,6 +57,7 @@ type source struct {
 	stop       context.CancelFunc
 	background sync.WaitGroup
 	layouts    atomic.Pointer[map[string]layout]
+	grownAt    atomic.Pointer[time.Time] // when a topic was last found to have more partitions
 	probing    atomic.Bool
 	toCommit   chan struct{}
 
@@ -66,6 +67,7 @@ type source struct {
 
 	mu         sync.Mutex
 	feeds      map[string]*feed
+	finished   map[string]Position // as CommitPositions was last given them
 	assignment assignment
 }
 
@@ -185,6 +187,7 @@ func (s *source) addFeeds(ctx context.Context, topic string, partitions []int32,
 		s.feeds[nameOf(topic, partition)] = newFeed(s, topic, partition, at)
 		offsets[partition] = kgo.NewOffset().At(at.Offset).WithEpoch(at.Epoch - 1)
 	}
+	s.noteFinished()
 	return offsets, nil
 }
 

@@ -19,7 +19,7 @@ import (
 // with no records. Only the last may be passed over. A probe, which is a fetch of one batch made beside the client, tells which.
 const (
 	firstProbe, longestProbePause = 2 * time.Second, 10 * time.Second
-	// probeAgain is the pause after a probe that has found a record. It is long since probes count against a quota too.
+	// probeAgain is the pause after a probe that has found a record. It is long, since that record is fetched twice.
 	probeAgain = time.Minute
 	// stallShownAfter lets an ordinary transaction or change of leader pass without a word.
 	stallShownAfter = 5 * time.Second
@@ -27,7 +27,6 @@ const (
 
 var (
 	errNotArrived = errors.New("its leader has records that have yet to arrive")
-	errThrottled  = errors.New("its leader is holding records back, to keep the client within a quota")
 	errNoBatch    = errors.New("its leader sends nothing, though it says that it has more")
 )
 
@@ -68,6 +67,10 @@ type stall struct {
 
 // look probes, unless another partition is doing so, and shows the cause. It returns when to look again.
 func (s *stall) look(ctx context.Context) time.Duration {
+	if s.source.troubles.throttled() != nil { // That is shown once for all partitions, and a probe would use up more of the quota.
+		s.end()
+		return s.pauses.Next()
+	}
 	what := "reading " + nameOf(s.topic, s.partition)
 	if !time.Now().Before(s.probeAt) && s.source.probing.CompareAndSwap(false, true) {
 		s.shown = what

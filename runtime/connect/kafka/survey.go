@@ -34,7 +34,11 @@ func (s *source) survey(ctx context.Context) error {
 		grown = grown || before.leaders != nil && len(now.leaders) > len(before.leaders)
 	}
 	s.layouts.Store(&layouts)
-	if grown { // The client would take minutes to notice, and a group rebalances only once it has.
+	// The client would take minutes to notice, and a group rebalances only once it has. The first broker that it asks may not know yet.
+	if grown {
+		s.grownAt.Store(new(time.Now()))
+	}
+	if at := s.grownAt.Load(); at != nil && time.Since(*at) < 5*spreading {
 		s.client.ForceMetadataRefresh()
 	}
 	return nil

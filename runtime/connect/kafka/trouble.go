@@ -19,17 +19,22 @@ const slowAfter = 3 * time.Second
 
 // troubles shows what a source or a sink is waiting for. It is safe for concurrent use.
 //
-// The client retries by itself, and says nothing meanwhile. So this is also a hook of the client's, which hears why it cannot connect.
+// The client retries by itself, and says nothing meanwhile. So this is also a hook of the client's, which hears
+// why it cannot connect, and when it is held to a quota.
 type troubles struct {
 	site flow.Site
 
-	mu          sync.Mutex
-	shown       map[string]bool
-	unreachable error // why the last connection that failed did so, until that broker is reached again
-	broker      int32
+	mu             sync.Mutex
+	shown          map[string]bool
+	unreachable    error // why the last connection that failed did so, until that broker is reached again
+	broker         int32
+	throttledUntil time.Time
 }
 
-var _ kgo.HookBrokerConnect = (*troubles)(nil)
+var (
+	_ kgo.HookBrokerConnect  = (*troubles)(nil)
+	_ kgo.HookBrokerThrottle = (*troubles)(nil)
+)
 
 func newTroubles(site flow.Site) *troubles { return &troubles{site: site, shown: map[string]bool{}} }
 
@@ -37,10 +42,30 @@ func newTroubles(site flow.Site) *troubles { return &troubles{site: site, shown:
 func (t *troubles) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	isFailure := err != nil && !errors.Is(err, context.Canceled)
-	if isFailure || broker.NodeID == t.broker {
+	if !errors.Is(err, context.Canceled) && (err != nil || broker.NodeID == t.broker) {
 		t.unreachable, t.broker = err, broker.NodeID
 	}
+}
+
+// OnBrokerThrottle is called by the client.
+func (t *troubles) OnBrokerThrottle(_ kgo.BrokerMetadata, pause time.Duration, _ bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if until := time.Now().Add(pause + slowAfter); until.After(t.throttledUntil) { // the next is likely to follow
+		t.throttledUntil = until
+	}
+}
+
+var errThrottled = errors.New("a broker is holding the client back, to keep it within a quota")
+
+// throttled returns errThrottled or nil.
+func (t *troubles) throttled() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if time.Now().Before(t.throttledUntil) {
+		return errThrottled
+	}
+	return nil
 }
 
 // set shows err, or if it is nil ends the trouble.
@@ -70,6 +95,9 @@ func (t *troubles) clear() {
 
 // withCause adds to an error that only says how long something took.
 func (t *troubles) withCause(err error) error {
+	if throttled := t.throttled(); throttled != nil {
+		return fmt.Errorf("%w: %w", err, throttled)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.unreachable == nil || strings.Contains(err.Error(), t.unreachable.Error()) {
