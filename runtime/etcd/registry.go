@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -25,15 +24,12 @@ import (
 // registry is an election.Registry.
 type registry struct {
 	Config
-	// The client is made at the first request, since logging in waits for etcd.
+	// The client is made at the first request, since making it may wait for etcd.
 	connecting sync.Mutex
 	client     *clientv3.Client
 	// cause is gRPC's last error. The client has only "deadline exceeded" for a refused connection or a bad certificate.
 	cause atomic.Pointer[string]
-
-	renewing    sync.Mutex
-	renewals    pb.Lease_LeaseKeepAliveClient // nil unless the stream is open
-	endRenewals context.CancelFunc
+	login login
 }
 
 // answerWithin bounds a request whose caller has set no bound.
@@ -52,19 +48,23 @@ func (r *registry) connect() (_ *clientv3.Client, err error) {
 	// By default gRPC comes to wait two minutes between tries.
 	soon := grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second}, MinConnectTimeout: 2 * time.Second}
 	r.client, err = clientv3.New(clientv3.Config{
-		Endpoints: r.Endpoints, Username: r.User, Password: r.Password, TLS: r.TLS, Logger: zap.NewNop(),
+		Endpoints: r.Endpoints, TLS: r.TLS, Logger: zap.NewNop(),
 		DialTimeout: 2 * time.Second, DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: 2 * time.Second,
-		DialOptions: []grpc.DialOption{grpc.WithConnectParams(soon), grpc.WithChainUnaryInterceptor(r.noteCause)},
+		DialOptions: []grpc.DialOption{grpc.WithConnectParams(soon), grpc.WithChainUnaryInterceptor(r.intercept)},
 	})
 	return r.client, err
 }
 
-func (r *registry) noteCause(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, call grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+// intercept sees each error before the client does.
+func (r *registry) intercept(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, call grpc.UnaryInvoker, opts ...grpc.CallOption) error {
 	err := call(ctx, method, request, reply, conn, opts...)
 	if _, cause, has := strings.Cut(status.Convert(err).Message(), "error: "); has {
 		r.cause.Store(&cause)
 	} else if err == nil {
 		r.cause.Store(nil)
+	}
+	if r.User != "" && isStaleToken(err) {
+		return errStaleToken
 	}
 	return err
 }
@@ -73,7 +73,7 @@ func (r *registry) noteCause(ctx context.Context, method string, request, reply 
 func (r *registry) do(ctx context.Context, request func(context.Context, *clientv3.Client) error) error {
 	client, err := r.connect()
 	if err == nil {
-		err = request(clientv3.WithRequireLeader(ctx), client)
+		err = r.asUser(clientv3.WithRequireLeader(ctx), client, request)
 	}
 	switch known := rpctypes.Error(err); {
 	case errors.Is(known, rpctypes.ErrLeaseNotFound):
@@ -97,6 +97,13 @@ func (r *registry) Grant(ctx context.Context, ttl time.Duration) (lease int64, e
 		return err
 	})
 	return lease, err
+}
+
+func (r *registry) Renew(ctx context.Context, lease int64) error {
+	return r.do(ctx, func(ctx context.Context, client *clientv3.Client) error {
+		_, err := client.KeepAliveOnce(ctx, clientv3.LeaseID(lease))
+		return err
+	})
 }
 
 func (r *registry) Revoke(ctx context.Context, lease int64) error {
@@ -147,9 +154,6 @@ func (r *registry) Delete(ctx context.Context, key string) error {
 }
 
 func (r *registry) Close() {
-	if r.endRenewals != nil {
-		r.endRenewals()
-	}
 	if r.client != nil {
 		_ = r.client.Close() // it has only the context's error to give
 	}

@@ -6,56 +6,10 @@ import (
 	"fmt"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/actord/actord/internal/cluster/election"
 )
-
-// Renew keeps one stream open for all renewals. The client logs in for each stream that
-// it opens, and checking a password costs etcd tens of milliseconds of a core.
-func (r *registry) Renew(ctx context.Context, lease int64) error {
-	r.renewing.Lock()
-	defer r.renewing.Unlock()
-	return r.do(ctx, func(ctx context.Context, client *clientv3.Client) error {
-		reused := r.renewals != nil
-		ttl, err := r.renew(ctx, client, lease)
-		if err != nil && reused && ctx.Err() == nil { // the stream may have broken long ago
-			ttl, err = r.renew(ctx, client, lease)
-		}
-		if err == nil && ttl <= 0 {
-			return rpctypes.ErrLeaseNotFound
-		}
-		return err
-	})
-}
-
-// renew opens the stream if need be, and closes it if anything fails.
-func (r *registry) renew(ctx context.Context, client *clientv3.Client, lease int64) (ttl int64, err error) {
-	var streaming context.Context
-	if r.renewals == nil {
-		streaming, r.endRenewals = context.WithCancel(context.WithoutCancel(ctx))
-	}
-	keep := context.AfterFunc(ctx, r.endRenewals)
-	defer func() {
-		if !keep() {
-			err = ctx.Err()
-		}
-		if err != nil {
-			r.endRenewals()
-			r.renewals = nil
-		}
-	}()
-	if r.renewals == nil {
-		r.renewals, err = pb.NewLeaseClient(client.ActiveConnection()).LeaseKeepAlive(streaming)
-		if err != nil {
-			return 0, err
-		}
-	}
-	_ = r.renewals.Send(&pb.LeaseKeepAliveRequest{ID: lease}) // Recv has the cause of any failure
-	renewed, err := r.renewals.Recv()
-	return renewed.GetTTL(), err
-}
 
 // Watch ends when its connection does. The client's own watch would resume at the revision that it had reached,
 // and so would hear nothing of an etcd that has been restored to an earlier one.
