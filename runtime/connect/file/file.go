@@ -1,6 +1,8 @@
 // Package file reads lines from files, and writes them to files. In a [flow.Durable] flow each
 // line is read and written exactly once, however the job is stopped. In any other, reading starts
 // at the beginning, and writing in a new file.
+//
+// A log is a file that is being written and its rotations, and a generation is one text of a log, whichever files it passes through.
 package file
 
 import (
@@ -85,7 +87,7 @@ func JSON[T any](lines flow.Stream[Line], name string, opts ...flow.Option) (flo
 }
 
 // Output says where to write. Files are numbered from "00000001", and only the last grows.
-// They may be taken away at any time. Names that start with "." are bookkeeping.
+// They may be moved or deleted at any time. Names that start with "." are bookkeeping.
 type Output struct {
 	// Dir is made if need be. It is for one sink.
 	Dir string

@@ -1,11 +1,6 @@
 package file
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
-	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,105 +10,6 @@ import (
 // This file holds the rule for a file's identity. A generation is in a file that has the text that was read
 // of it, and that is either the same inode or a file of the same log. A file whose whole text is the start of another's in
 // its log is a copy. Any other file is new. Time and silence play no part.
-//
-// A directory cannot be read at one instant, and rotation takes several steps. So a round only draws
-// conclusions. They are acted on, in settle.go, for each log whose files are afterwards still as they were listed.
-
-// round identifies the files of the logs in which something has changed.
-type round struct {
-	source   *source
-	survey   *survey
-	families map[string]*family
-	ordered  []*family
-	byInode  map[uint64][]*candidate
-	found    map[*generation]finding
-	searched map[string]bool // the directories whose other files are in byInode
-}
-
-// family is one log during a round.
-type family struct {
-	log         string
-	files       []*candidate
-	generations []*generation
-	// isUnsettled says that the round's conclusions cannot be trusted, and err why, unless that will pass by itself.
-	isUnsettled bool
-	err         error
-	hasAliases  bool // a name was left out, since it is a second one for a file
-}
-
-// finding is where a generation is.
-type finding struct {
-	file    *candidate
-	isMoved bool  // to another inode
-	length  int64 // of the text there, if it has moved; counted only up to what had been seen of it
-}
-
-func newRound(s *source, now *survey, logs map[string]bool) (*round, error) {
-	r := &round{
-		source: s, survey: now, families: map[string]*family{}, byInode: map[uint64][]*candidate{},
-		found: map[*generation]finding{}, searched: map[string]bool{},
-	}
-	for _, log := range slices.Sorted(maps.Keys(logs)) {
-		if err := r.include(log); err != nil {
-			return nil, err
-		}
-	}
-	return r, nil
-}
-
-// include adds a log's files, and any other log that one of them was last seen in.
-func (r *round) include(log string) error {
-	if r.families[log] != nil {
-		return nil
-	}
-	f := &family{log: log, generations: slices.Clone(r.source.logs[log])}
-	r.families[log] = f
-	r.ordered = append(r.ordered, f)
-	for _, e := range r.survey.logs[log] {
-		info, err := os.Stat(e.actual)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			f.isUnsettled = f.isUnsettled || !isLink(e.actual)
-		case err != nil:
-			f.isUnsettled, f.err = true, err
-		case info.Mode().IsRegular():
-			r.add(f, &candidate{entry: e, info: info})
-		case e.matched:
-			return notRegular(e.path)
-		}
-	}
-	for _, c := range f.files {
-		if g := r.source.byInode[inode(c.info)]; g != nil && os.SameFile(g.info, c.info) {
-			if err := r.include(g.at.Log); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func isLink(path string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && info.Mode()&fs.ModeSymlink != 0
-}
-
-// add passes over a second name for a file, unless only that one matches the pattern.
-func (r *round) add(f *family, c *candidate) {
-	c.family = f
-	same := r.byInode[inode(c.info)]
-	if i := slices.IndexFunc(same, func(other *candidate) bool { return os.SameFile(other.info, c.info) }); i >= 0 {
-		other := same[i]
-		if other.matched || !c.matched {
-			f.hasAliases = true
-			return
-		}
-		other.family.hasAliases = true
-		other.family.files = slices.DeleteFunc(other.family.files, func(file *candidate) bool { return file == other })
-		same = slices.Delete(same, i, i+1)
-	}
-	r.byInode[inode(c.info)] = append(same, c)
-	f.files = append(f.files, c)
-}
 
 // identify goes from the strongest evidence to the weakest, so that a guess never takes a file from its owner.
 func (r *round) identify() {
@@ -345,56 +241,4 @@ func (r *round) inShortCopy(f *family, g *generation) finding {
 		}
 	}
 	return best
-}
-
-// markCopies marks the files that have nothing of their own. Of two that are equal, one is left.
-func (r *round) markCopies(f *family) {
-	suspects := slices.DeleteFunc(f.unowned(), func(c *candidate) bool { return c.role == current || !c.matched && c.role == relative })
-	if len(suspects) == 0 || len(f.files) == 1 {
-		return
-	}
-	byHead := slices.DeleteFunc(slices.Clone(f.files), func(c *candidate) bool { return !c.mayBeOriginal() || !c.probe() })
-	slices.SortStableFunc(byHead, func(a, b *candidate) int { return bytes.Compare(a.start.head, b.start.head) })
-	// Those that are marked first are the ones that give way.
-	slices.SortStableFunc(suspects, func(a, b *candidate) int {
-		return cmp.Or(trueFirst(!a.matched, !b.matched), trueFirst(a.start.isGzip, b.start.isGzip))
-	})
-	for _, c := range suspects {
-		if c.err != nil {
-			continue
-		}
-		head := c.listedHead()
-		from, _ := slices.BinarySearchFunc(byHead, head, func(other *candidate, head []byte) int { return bytes.Compare(other.start.head, head) })
-		for _, other := range byHead[from:] {
-			if c.isCopy || !bytes.HasPrefix(other.start.head, head) {
-				break
-			}
-			isRead := other.matched || other.owner != nil && !other.owner.at.Ignored
-			c.isCopy = other != c && !other.isCopy && (isRead || !c.matched) && (r.source.wasCopy(c, other) || c.isCopyOf(other))
-		}
-	}
-}
-
-// mayBeOriginal leaves out the files that are never read, since their copies must be.
-func (c *candidate) mayBeOriginal() bool {
-	return c.matched || c.owner != nil || c.role == rotation || c.role == infixed || strings.HasSuffix(c.actual, ".tmp")
-}
-
-func (c *candidate) isCopyOf(other *candidate) bool {
-	head := c.listedHead()
-	if !bytes.HasPrefix(other.start.head, head) || len(head) > 0 && c.start.hole != other.start.hole {
-		return false
-	}
-	isBeingCompressed := c.start.isGzip && !other.start.isGzip && withoutWrapping(c.actual) == other.actual
-	return isBeingCompressed || c.endsWithin(other)
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }

@@ -57,7 +57,11 @@ type source struct {
 	hasNews bool
 	// waitEnded is closed when the source stops waiting for its input, and is nil unless it is waiting.
 	waitEnded chan struct{}
-	failure   error // why the last round could not read a file
+
+	// failures says why each log that has a file which cannot be read is put off until retryAt.
+	failures map[string]error
+	retryAt  time.Time
+	backoff  backoff.Backoff
 }
 
 // typedSource is the flow.Log of an Input.
@@ -73,7 +77,8 @@ func sourceOf[T any](in Input, value func(Line) T) func(flow.Site) flow.Log[T, p
 		return typedSource[T]{value: value, source: &source{
 			Input: in, site: site, generations: map[string]*generation{}, logs: map[string][]*generation{},
 			byPath: map[string]*generation{}, byInode: map[uint64]*generation{}, lost: map[*generation]bool{}, queued: map[*generation]bool{},
-			dirty: map[string]bool{}, copies: map[string][]fs.FileInfo{}, watcher: watcher{active: map[*generation]bool{}},
+			dirty: map[string]bool{}, copies: map[string][]fs.FileInfo{}, failures: map[string]error{},
+			watcher: watcher{active: map[*generation]bool{}},
 		}}
 	}
 }
@@ -145,7 +150,7 @@ func (s *source) start(ctx context.Context) error {
 		if err := s.identify(); err != nil {
 			return err
 		}
-		if s.hasStarted || s.failure != nil || tries == mostTries {
+		if s.hasStarted || tries == mostTries {
 			break
 		}
 		if tries == 0 {
@@ -193,7 +198,6 @@ func (s *source) restore() {
 
 // identify runs a round for the logs that need one, on a survey that has just been taken.
 func (s *source) identify() error {
-	s.failure = nil
 	if len(s.dirty) > 0 {
 		for g := range s.lost { // any new file may be one of these
 			s.dirty[g.at.Log] = true
@@ -217,11 +221,17 @@ func (s *source) identify() error {
 
 func (s *source) noteOutcome(r *round) {
 	for _, f := range r.ordered {
-		if f.isUnsettled {
-			s.dirty[f.log], s.failure = true, cmp.Or(s.failure, f.err)
+		switch {
+		case f.err != nil:
+			s.failures[f.log] = f.err
+			delete(s.dirty, f.log)
+			continue
+		case f.isUnsettled:
+			s.dirty[f.log] = true
 			continue
 		}
 		delete(s.dirty, f.log)
+		delete(s.failures, f.log)
 		delete(s.copies, f.log)
 		if f.hasAliases {
 			s.copies[f.log] = nil
@@ -244,108 +254,6 @@ func (s *source) noteOutcome(r *round) {
 func (s *source) wasCopy(c, original *candidate) bool {
 	return c.start.isGzip && original.role == current && original.owner != nil &&
 		slices.ContainsFunc(s.copies[c.family.log], func(info fs.FileInfo) bool { return os.SameFile(info, c.info) && isSameState(info, c.info) })
-}
-
-// add makes a new generation, which has no file yet.
-func (s *source) add(at position) *generation {
-	name := at.Path
-	for n := 2; s.generations[name] != nil || s.stored[name].Path != ""; n++ {
-		name = fmt.Sprintf("%s (%d)", at.Path, n)
-	}
-	g := &generation{name: name, at: at, wake: make(chan struct{}, 1)}
-	s.generations[name] = g
-	s.logs[at.Log] = append(s.logs[at.Log], g)
-	s.order = append(s.order, g)
-	return g
-}
-
-// setFile says which file a generation is in. With a nil info it is in none, and its reader ends.
-func (s *source) setFile(g *generation, actual string, info fs.FileInfo) {
-	if s.byPath[g.actual] == g {
-		delete(s.byPath, g.actual)
-	}
-	if s.byInode[g.at.Inode] == g {
-		delete(s.byInode, g.at.Inode)
-	}
-	if info == nil {
-		g.release()
-		g.info, g.isStray, g.isDrained, g.isDue = nil, false, false, true
-		g.moves++
-		g.nudge()
-		return
-	}
-	if g.info == nil {
-		g.loadAt, g.changedAt = info.Size(), time.Now()
-		s.showTrouble(g, nil)
-	}
-	g.actual, g.info, g.at.Inode = actual, info, inode(info)
-	if !g.isStray { // which keeps the name that it had last
-		s.byPath[actual] = g
-	}
-	s.byInode[g.at.Inode] = g
-	delete(s.lost, g)
-}
-
-func (s *source) setLog(g *generation, log string) {
-	if g.at.Log != log {
-		s.leaveLog(g)
-		g.at.Log = log
-		s.logs[log] = append(s.logs[log], g)
-	}
-}
-
-func (s *source) leaveLog(g *generation) {
-	others := slices.DeleteFunc(s.logs[g.at.Log], func(other *generation) bool { return other == g })
-	s.logs[g.at.Log] = others
-	if len(others) == 0 {
-		delete(s.logs, g.at.Log)
-	}
-}
-
-// drop forgets a generation.
-func (s *source) drop(g *generation) {
-	s.setFile(g, "", nil)
-	s.leaveLog(g)
-	s.showTrouble(g, nil)
-	g.isDropped, s.hasNews = true, true
-	delete(s.generations, g.name)
-	delete(s.lost, g)
-	delete(s.queued, g)
-}
-
-// rouse has a generation's reader make a pass, and has one started if there is none.
-func (s *source) rouse(g *generation) {
-	if !s.site.Reads(g.name) {
-		return
-	}
-	g.isDue = true
-	if g.isRead() {
-		g.hold()
-	}
-	if g.partition == nil {
-		s.queued[g] = true
-		return
-	}
-	if g.info != nil && g.info.Size() > g.passed {
-		g.partition.SetLag(g.info.Size() - g.passed)
-	}
-	g.nudge()
-}
-
-// retire follows the return of a generation's reader.
-func (s *source) retire(g *generation) {
-	g.partition, s.hasNews = nil, true
-	switch {
-	case !s.Follow || !g.isStray && g.at.Unread == 0:
-		g.release()
-	case g.isStray && !g.isDeleted && !slices.Contains(s.strays, g):
-		s.strays = append(slices.DeleteFunc(s.strays, func(g *generation) bool { return !g.isStray }), g)
-	}
-	if len(s.strays) > mostStrays && s.strays[0].partition == nil {
-		s.strays[0].release()
-		s.dirty[s.strays[0].at.Log] = true
-		s.strays = s.strays[1:]
-	}
 }
 
 // Read reads a generation, or stands for the files that the source is waiting for.

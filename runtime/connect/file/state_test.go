@@ -199,3 +199,23 @@ func TestQuietFilesAreLookedAtInTurn(t *testing.T) {
 		}
 	})
 }
+
+func TestATableLoadsThoughItsFileNeverStopsGrowing(t *testing.T) {
+	virtually(t, func(p *place) {
+		f := durableFlow()
+		p.add("rows", "first\nlast\n")
+		p.add("values", "last\n")
+		// Each row that is read adds another, so the reader never finds the end.
+		rows := flow.Map(Read(f, "rows", Input{Glob: p.path("rows"), Follow: true}, flow.Queue(1)), "slowly", func(_ context.Context, l Line) (string, error) {
+			p.add("rows", "more\nmore\n")
+			time.Sleep(time.Second)
+			return l.Text, nil
+		}, flow.Queue(1))
+		values := flow.KeyBy(Lines(f, "values", p.path("values")), strings.Clone)
+		found := flow.Lookup(values, flow.KeyBy(rows, strings.Clone), "lookup", nil, func(v, _ string, found bool) string { return fmt.Sprint(v, " ", found) })
+		flow.CommitTo(found, "out", p.out.Open)
+		p.start(f)
+		time.Sleep(time.Minute)
+		p.has("last true")
+	})
+}

@@ -3,6 +3,7 @@ package file
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -58,6 +59,7 @@ func (s *source) look() error {
 		s.turn = 0
 		s.order = slices.DeleteFunc(s.order, func(g *generation) bool { return g.isDropped })
 	}
+	s.retryFailures(now)
 	s.untilSurvey--
 	if !mustSurvey && s.untilSurvey > 0 && len(s.dirty) == 0 && !s.hasDirChanged() {
 		return nil
@@ -68,6 +70,17 @@ func (s *source) look() error {
 	}
 	s.showObstacle()
 	return nil
+}
+
+func (s *source) retryFailures(now time.Time) {
+	if len(s.failures) == 0 {
+		s.backoff.Reset()
+	} else if !now.Before(s.retryAt) {
+		s.retryAt = now.Add(s.backoff.Next())
+		for log := range s.failures {
+			s.dirty[log] = true
+		}
+	}
 }
 
 // hasDirChanged notices new files where there are no notifications. With many directories that is left to the regular survey.
@@ -175,8 +188,8 @@ func logOnce(site flow.Site, what string, err error) {
 // obstacle returns why the source cannot say that it knows of all its input.
 func (s *source) obstacle() error {
 	switch {
-	case s.failure != nil:
-		return s.failure
+	case len(s.failures) > 0:
+		return s.failures[slices.Min(slices.Collect(maps.Keys(s.failures)))]
 	case s.survey.denied != nil && !s.AllowLoss:
 		return fmt.Errorf("%w; let it be read, narrow the pattern, or set AllowLoss in file.Input", s.survey.denied)
 	case !s.hasStarted:
