@@ -60,7 +60,8 @@ func (r *round) explainLoss(f *family, g *generation, successor *candidate) erro
 		}
 	}
 	// Its end was never seen, so it may have been written to until it was replaced.
-	isUnexplained := successor != nil && !g.isVacant && !p.Rotated && !(inode(successor.info) == p.Inode && f.wasCopiedEmpty(p))
+	wasTruncatedEmpty := successor != nil && inode(successor.info) == p.Inode && f.wasCopiedEmpty(p)
+	isUnexplained := successor != nil && !g.isVacant && !p.Rotated && !wasTruncatedEmpty
 	if isUnexplained || successor != nil && p.Unread > 0 && successor.path == p.Path {
 		what := "been replaced"
 		if successor.info.Size() < p.Size-p.Unread {
@@ -68,7 +69,8 @@ func (r *round) explainLoss(f *family, g *generation, successor *candidate) erro
 		}
 		return fmt.Errorf("%s has %s since %d lines of it were read", p.Path, what, p.Lines)
 	}
-	if p.Unread > 0 && !(r.source.Follow && r.isAway(f, g)) {
+	isAwaited := r.source.Follow && r.isAway(f, g)
+	if p.Unread > 0 && !isAwaited {
 		return fmt.Errorf("%s has gone, with %d bytes still to read", p.Path, p.Unread)
 	}
 	return nil

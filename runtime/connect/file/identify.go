@@ -9,7 +9,7 @@ import (
 
 // This file holds the rule for a file's identity. A generation is in a file that has the text that was read
 // of it, and that is either the same inode or a file of the same log. A file whose whole text is the start of another's in
-// its log is a copy. Any other file is new. Time and silence play no part.
+// its log is a copy. Any other file is new. Silence plays no part.
 
 // identify goes from the strongest evidence to the weakest, so that a guess never takes a file from its owner.
 func (r *round) identify() {

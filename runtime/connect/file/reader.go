@@ -298,6 +298,9 @@ func (r *reader[T]) rest(cause error) (hasEnded bool, err error) {
 	default:
 		g.partition.Confirm(r.asked)
 	}
+	if hasEnded && (g.isEnding || !g.isRead()) {
+		r.partition.Finish()
+	}
 	if hasEnded {
 		s.retire(g)
 	}

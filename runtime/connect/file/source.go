@@ -273,6 +273,7 @@ func (s typedSource[T]) Read(ctx context.Context, p *flow.Partition[T, position]
 	if p.Name() == s.waitingName() && waitEnded != nil && !wake.Await(ctx, waitEnded) {
 		return ctx.Err()
 	}
+	p.Finish()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.hasNews = true

@@ -208,7 +208,7 @@ func TestATableLoadsThoughItsFileNeverStopsGrowing(t *testing.T) {
 		// Each row that is read adds another, so the reader never finds the end.
 		rows := flow.Map(Read(f, "rows", Input{Glob: p.path("rows"), Follow: true}, flow.Queue(1)), "slowly", func(_ context.Context, l Line) (string, error) {
 			p.add("rows", "more\nmore\n")
-			time.Sleep(time.Second)
+			time.Sleep(300 * time.Millisecond)
 			return l.Text, nil
 		}, flow.Queue(1))
 		values := flow.KeyBy(Lines(f, "values", p.path("values")), strings.Clone)
@@ -217,5 +217,26 @@ func TestATableLoadsThoughItsFileNeverStopsGrowing(t *testing.T) {
 		p.start(f)
 		time.Sleep(time.Minute)
 		p.has("last true")
+	})
+}
+
+func TestWithKeepOpenNeitherARotatedFileNorAWaitThatIsOverHoldsTimeBack(t *testing.T) {
+	virtually(t, func(p *place) {
+		f := durableFlow(flow.KeepOpen())
+		minute := func(l Line) time.Time { return time.Unix(60*int64(len(l.Text)), 0) }
+		lines := flow.EventTime(Read(f, "in", Input{Glob: p.path("app.log"), Follow: true}), minute, 0)
+		counts := flow.Window(flow.KeyBy(lines, func(l Line) string { return l.Text }), "count", flow.Tumbling(time.Minute), func(n int, _ Line) int { return n + 1 })
+		texts := flow.Map(counts, "text", func(_ context.Context, pane flow.Pane[string, int]) (string, error) {
+			return fmt.Sprint(pane.Key, " ", pane.Value), nil
+		})
+		flow.CommitTo(texts, "out", p.out.Open)
+		p.start(f)
+		settle()
+		p.add("app.log", "x\n")
+		settle()
+		p.move("app.log", "app.log.1")
+		p.add("app.log", "x\nxxx\n")
+		settle()
+		p.has("x 2")
 	})
 }
