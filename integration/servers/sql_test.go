@@ -155,7 +155,10 @@ func testSQL(t *testing.T, server string) {
 			db := r.open("secret", nil)
 			t.Cleanup(func() { _ = db.Close() })
 			open := sqlsink.Committer(sqlsink.Config{DB: db, Name: r.Name}, r.insert)
-			return connecttest.Destination[string]{Open: open, Value: strings.Clone, Texts: func() []string { return r.output(t) }}
+			return connecttest.Destination[string]{
+				Open: open, Value: strings.Clone, Texts: func() []string { return r.output(t) },
+				RemoveMarker: func() { must(db.Exec(r.spell("DELETE FROM actord_markers WHERE sink = '{t}'"))) },
+			}
 		})
 	})
 	t.Run("refused rows", func(t *testing.T) {

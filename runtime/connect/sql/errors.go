@@ -87,7 +87,7 @@ func findMySQL(err error) (number uint16, state string) {
 		state := fieldOf[[5]byte](err, "SQLState")
 		return number, string(state[:])
 	}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+	if joined, ok := any(err).(interface{ Unwrap() []error }); ok {
 		for _, inner := range joined.Unwrap() {
 			if number, state := findMySQL(inner); number != 0 {
 				return number, state
