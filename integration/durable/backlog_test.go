@@ -114,8 +114,13 @@ func TestPartsThatAreAlikeAreEachCommittedOnceAcrossKills(t *testing.T) {
 		}
 		out.Intercept(nil)
 		mustRun(t, d.Root, f)
-		if files := d.Files(checkpoint.Dir(d.Root, "job")); len(out.Values()) != values || len(files) > 3 {
-			t.Errorf("%d values were committed, and %d files are left", len(out.Values()), len(files))
+		if len(out.Values()) != values {
+			t.Errorf("%d values were committed", len(out.Values()))
+		}
+		for name := range d.Files(checkpoint.Dir(d.Root, "job")) {
+			if strings.Contains(name, ".part") || strings.Contains(name, ".output") {
+				t.Errorf("%s is left", name)
+			}
 		}
 	})
 }
@@ -285,5 +290,58 @@ func TestAcknowledgementsAreBoundedWhileNoCheckpointCanBeTaken(t *testing.T) {
 			t.Errorf("%d were acknowledged", acknowledged.Load())
 		}
 		must(t, job.Wait(t.Context()))
+	})
+}
+
+func TestABacklogInPartsOutlivesTheNodesThatWroteIt(t *testing.T) {
+	atSite(t, 1, func(s *site) {
+		const values, large = 90, 4 // each thirtieth has so many results of 3 MiB, which is more than one part
+		log, out := fake.NewLog[int]().Append("a"), new(fake.Destination[string])
+		var down atomic.Bool
+		down.Store(true)
+		trimming := meddler[string]{commit: func(c flow.Commit[string], commit func(flow.Commit[string]) error) error {
+			if down.Load() {
+				return errors.New("down")
+			}
+			var trimmed []string
+			for _, row := range c.Values {
+				trimmed = append(trimmed, row[:strings.IndexByte(row, ' ')])
+			}
+			c.Values = trimmed
+			return commit(c)
+		}}
+		results := func(n int) int { return map[bool]int{true: large, false: 1}[n%30 == 10] }
+		padding := strings.Repeat(" ", 3<<20)
+		s.build = func(*member) *flow.Flow {
+			f := spreadFlow(flow.CheckpointEvery(200 * time.Millisecond))
+			flow.CommitTo(flow.FlatMap(flow.FromLog(f, "in", log.Open), "rows", func(_ context.Context, n int, emit func(string)) error {
+				for i := range results(n) {
+					emit(fmt.Sprint(n, ".", i) + padding[:1+(len(padding)-1)*(results(n)/large)])
+				}
+				return nil
+			}), "out", trimming.over(out))
+			return f
+		}
+		s.start("a", "b", "c")
+		var want []string
+		for n := range values {
+			log.Append("a", n)
+			for i := range results(n) {
+				want = append(want, fmt.Sprint(n, ".", i))
+			}
+			time.Sleep(300 * time.Millisecond)
+			if victim, ok := map[int]string{29: "a", 59: "b"}[n]; ok {
+				s.kill(victim)
+			}
+		}
+		if pending := s.members["c"].job.Report().Checkpoint.Pending; pending != int64(len(want)) {
+			s.Errorf("%d values are pending, of %d", pending, len(want))
+		}
+		down.Store(false)
+		log.End()
+		s.finish()
+		if !slices.Equal(out.Values(), want) {
+			s.Errorf("%q", out.Values())
+		}
 	})
 }
