@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/actord/actord/internal/disk/disktest"
@@ -123,6 +124,35 @@ func TestKeysThatACheckpointWouldMergeAreRefused(t *testing.T) {
 			t.Errorf("%v were committed", out.Values())
 		}
 	})
+}
+
+func TestAClockThatWasAheadHoldsUpNeitherTimersNorStateTTL(t *testing.T) {
+	dir, out, read := t.TempDir(), new(fake.Destination[string]), []event(nil)
+	// Each bubble starts at the same time, which is what sets the clock back.
+	runFor := func(from, length time.Duration, values ...event) {
+		synctest.Test(t, func(t *testing.T) {
+			time.Sleep(from)
+			read = append(read, values...)
+			f := durableFlow()
+			in := flow.FromLog(f, "in", fake.NewLog[event]().Append("a", read...).Open)
+			alarms := flow.ProcessTimed(flow.KeyBy(in, event.key), "alarms", func(_ context.Context, s *flow.Slot[int, int], _ event, _ func(string)) error {
+				s.WakeAt(s.Now().Add(time.Hour))
+				return nil
+			}, func(_ context.Context, _ *flow.Slot[int, int], emit func(string)) error {
+				emit("alarm at " + time.Now().UTC().Format("Jan 2 15:04"))
+				return nil
+			})
+			flow.CommitTo(flow.Merge(totals(in, "totals", flow.StateTTL(time.Hour)), alarms), "out", out.Open)
+			job := start(t, dir, f)
+			time.Sleep(length)
+			must(t, job.Drain(t.Context()))
+		})
+	}
+	runFor(24*time.Hour, 10*time.Minute, event{1, 0, 1})
+	runFor(0, 40*time.Minute)
+	runFor(40*time.Minute, 30*time.Minute)
+	runFor(70*time.Minute, time.Minute, event{1, 0, 1})
+	mustHave(t, out.Values(), "1=1", "alarm at Jan 1 01:00", "1=1")
 }
 
 func TestTheEndOfInputDeletesNoState(t *testing.T) {

@@ -130,3 +130,15 @@ func TestAValueThatBacksOffDoesNotBecomeLate(t *testing.T) {
 		out.expect(t, "1", "2", "1")
 	})
 }
+
+func TestAValueFromTheFutureExpiresNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, now := timeFlow(), int(time.Now().Unix())
+		events := []event{{"a", now - 900, 0}, {"a", now + 1e8, 0}, {"a", now - 890, 0}, {"a", now - 100, 0}}
+		in := byEventTime(flow.FromSlice(f, "in", events), 0, flow.MaxAhead(time.Hour))
+		out := recordAs(flow.Aggregate(in, "counts", func(n int, _ event) int { return n + 1 }, flow.EventTTL(time.Minute)), "out",
+			func(c itemCount) string { return fmt.Sprint(c.New) })
+		runToEnd(t, f)
+		out.expect(t, "1", "2", "3", "1")
+	})
+}
