@@ -11,5 +11,5 @@
 //
 // [KeysOf] says which keys are the same, and gives each a hash that is the same
 // in every process. A [Packer] runs the same programs for state that stays in memory,
-// and a [Snapshot] undoes the changes to a value there.
+// where a [Snapshot] undoes the changes to a value, and a [Cloner] copies one.
 package codec

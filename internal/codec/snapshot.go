@@ -26,7 +26,7 @@ func NewSnapshot[T any]() (*Snapshot[T], error) {
 		return nil, err
 	}
 	s := new(Snapshot[T])
-	if plan := (copyPlanner{}).plan(t); len(plan.parts) > 0 {
+	if plan := (copyPlanner{}).plan(t); !plan.flat {
 		s.plan, s.seen = plan, map[copySpan]bool{}
 	}
 	return s, nil
@@ -39,10 +39,9 @@ func (s *Snapshot[T]) Take(v *T) (err error) {
 		return nil
 	}
 	defer explain("copying", s.plan.typ, &err)
-	s.scan(s.plan, unsafe.Pointer(v), 1)
+	copySpan{unsafe.Pointer(v), s.plan, 1}.eachPart(s.save)
 	for i := 0; i < len(s.pending); i++ {
-		next := s.pending[i]
-		s.scan(next.plan, next.start, next.count)
+		s.pending[i].eachPart(s.save)
 	}
 	return nil
 }
@@ -121,6 +120,8 @@ func checkCopyOfParts(t reflect.Type, path string, seen map[reflect.Type]bool) e
 type copyPlan struct {
 	typ   reflect.Type
 	parts []copyPart
+	flat  bool      // it is finished, and has no parts
+	inner *copyPlan // of an array's elements
 }
 
 // A copyPart is a reference, an array that holds some, or else a type that only its own marshaller can copy.
@@ -139,13 +140,18 @@ func (c copyPlanner) plan(t reflect.Type) *copyPlan {
 		p = &copyPlan{typ: t}
 		c[t] = p
 		c.add(p, t, 0)
+		p.flat = len(p.parts) == 0
+		if t.Kind() == reflect.Array && !encodesItself(t) {
+			p.inner = c.plan(t.Elem())
+		}
 	}
 	return p
 }
 
 func (c copyPlanner) add(p *copyPlan, t reflect.Type, offset uintptr) {
 	switch kind := t.Kind(); {
-	case isImmutable(t) || t.Size() == 0:
+	case isImmutable(t) || isSync(t) || t.Size() == 0:
+	case kind == reflect.Pointer && checkCopy(t, "", map[reflect.Type]bool{}) != nil:
 	case encodesItself(t) && checkCopyOfParts(t, "", map[reflect.Type]bool{}) != nil:
 		p.parts = append(p.parts, copyPart{offset: offset, typ: t})
 	case kind == reflect.Struct:
@@ -157,7 +163,7 @@ func (c copyPlanner) add(p *copyPlan, t reflect.Type, offset uintptr) {
 		}
 	case kind == reflect.Map:
 		p.parts = append(p.parts, copyPart{offset, t, c.plan(t.Key()), c.plan(t.Elem())})
-	case isReference(kind) || kind == reflect.Array && t.Elem().Kind() > reflect.Complex128:
+	case isReference(kind) || kind == reflect.Array && !c.plan(t.Elem()).flat:
 		p.parts = append(p.parts, copyPart{offset, t, nil, c.plan(t.Elem())})
 	}
 }
@@ -166,6 +172,21 @@ type copySpan struct {
 	start unsafe.Pointer
 	plan  *copyPlan // nil for a map
 	count int
+}
+
+// eachPart visits the parts of the span's elements, and in place of an array, the parts of that.
+func (s copySpan) eachPart(visit func(p *copyPart, at unsafe.Pointer)) {
+	for i := 0; i < s.count && len(s.plan.parts) > 0; i++ {
+		for j := range s.plan.parts {
+			p := &s.plan.parts[j]
+			at := unsafe.Add(s.start, uintptr(i)*s.plan.typ.Size()+p.offset)
+			if p.elem != nil && p.typ.Kind() == reflect.Array {
+				copySpan{at, p.elem, p.typ.Len()}.eachPart(visit)
+			} else {
+				visit(p, at)
+			}
+		}
+	}
 }
 
 // copies holds what a value's references led to.
@@ -186,22 +207,9 @@ type encodedCopy struct {
 	data []byte
 }
 
-func (c *copies) scan(p *copyPlan, first unsafe.Pointer, n int) {
-	for i := 0; i < n && len(p.parts) > 0; i++ {
-		for j := range p.parts {
-			part := &p.parts[j]
-			c.save(part, unsafe.Add(first, uintptr(i)*p.typ.Size()+part.offset))
-		}
-	}
-}
-
 func (c *copies) save(p *copyPart, at unsafe.Pointer) {
 	if p.elem == nil {
 		c.encoded = append(c.encoded, encodedCopy{reflect.NewAt(p.typ, at).Elem(), must(programOf(p.typ)).encode(nil, at, 0)})
-		return
-	}
-	if p.typ.Kind() == reflect.Array {
-		c.scan(p.elem, at, p.typ.Len())
 		return
 	}
 	to, n, _ := follow(p.typ.Kind(), at)

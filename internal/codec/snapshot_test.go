@@ -60,6 +60,35 @@ func TestASnapshotUndoesEveryChangeInPlace(t *testing.T) {
 	}
 }
 
+func TestACloneSharesWithinItselfAndNothingWithItsOriginal(t *testing.T) {
+	c := NewCloner[*route]()
+	for seed := range uint64(500) {
+		v := tangle(rand.New(rand.NewPCG(seed, 1)))
+		want, clone := sharing(v), must(c.Clone(v))
+		if got := sharing(clone); got != want {
+			t.Fatalf("seed %d: it is\n%s\nand its clone\n%s", seed, want, got)
+		}
+		spoil(reflect.ValueOf(clone), map[*route]bool{})
+		if got := sharing(v); got != want {
+			t.Fatalf("seed %d: it was\n%s\nand is\n%s", seed, want, got)
+		}
+	}
+}
+
+func TestACloneKeepsCapacityAndSharesWhatCannotBeCopied(t *testing.T) {
+	type mixed struct {
+		recent []int
+		lock   *sync.Mutex
+		labels map[string]any
+	}
+	v := mixed{make([]int, 1, 10), new(sync.Mutex), map[string]any{"a": 1}}
+	clone := must(NewCloner[mixed]().Clone(v))
+	clone.labels["b"] = 2
+	if cap(clone.recent) != 10 || clone.lock != v.lock || len(v.labels) != 1 || clone.labels["a"] != 1 {
+		t.Errorf("%+v has the clone %+v", v, clone)
+	}
+}
+
 // counter can be copied only by its own methods.
 type counter struct{ next func() byte }
 

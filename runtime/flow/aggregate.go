@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/actord/actord/internal/codec"
 	"github.com/actord/actord/internal/engine"
 	"github.com/actord/actord/internal/graph"
 )
@@ -22,13 +23,18 @@ const ownFunction = perMessage&^contextual | stateful | keeping | expiring
 // alters the result. A key whose result is zero again is forgotten, so a fold that returns its value, or zero
 // for a deletion, keeps a table. For one that a TTL forgets, see [OnExpiry].
 //
-// Results are shared with the stages below. So if an A has a slice or a map, fold must make a new one rather than change that.
+// Results are shared with the stages below, so fold is given a deep copy, which it may change. That takes time in
+// proportion to the result; a [Process] copies nothing. What is behind an interface, or holds a lock, is not copied.
 func Aggregate[K comparable, T, A any](in Keyed[K, T], name string, fold func(acc A, v T) A, opts ...Option) Stream[Change[K, A]] {
-	same := equality[A]()
+	same, cloner := equality[A](), codec.NewCloner[A]()
 	return addProcess(in, stageSpec{name, graph.Operator, ownFunction | revising, opts, fold == nil}, processLogic[K, T, A, Change[K, A]]{
 		changesInPlace: true, retract: retractChange[K, A],
 		step: func(_ *engine.Train, key K, acc *A, v T, emit func(Change[K, A])) (bool, error) {
-			change := Change[K, A]{key, *acc, fold(*acc, v)}
+			own, err := cloner.Clone(*acc)
+			if err != nil {
+				return false, err
+			}
+			change := Change[K, A]{key, *acc, fold(own, v)}
 			*acc = change.New
 			if !same(change.Old, change.New) {
 				emit(change)
