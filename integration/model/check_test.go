@@ -12,6 +12,8 @@ func (w *world) read(source *step) stream {
 	out := stream{watermark: beforeTime}
 	if w.ended || !source.operator.follows && w.mode != keptOpen {
 		out.watermark = endOfTime
+	} else {
+		out.drained = w.drained
 	}
 	for _, p := range source.partitions {
 		for i, v := range p.upTo(w.instalments) {

@@ -32,6 +32,7 @@ var (
 	tornWrite = action{"crash in a checkpoint", (*world).crashInCheckpoint}
 	drain     = action{"drain", (*world).drain}
 	move      = action{"drain, and move to new destinations", (*world).move}
+	shutDown  = action{"drain for good", (*world).shutDown}
 	upgrade   = action{"upgrade", func(w *world) { w.version++ }}
 	grow      = action{"grow", (*world).grow}
 	settle    = action{"settle and check", (*world).settle}
@@ -79,6 +80,10 @@ func (g generator) drawHistory() {
 			add(settle)
 		}
 	}
+	if g.mode == once && g.oneIn(2) {
+		add(settle, shutDown, checkAll)
+		return
+	}
 	add(endInput)
 	if g.oneIn(2) {
 		interrupt()
@@ -104,7 +109,8 @@ type world struct {
 	moves        int
 	instalments  int
 	ended        bool
-	version      int // of the program
+	version      int  // of the program
+	drained      bool // for good
 	crashed      bool
 
 	node   *runtime.Node
@@ -223,6 +229,13 @@ func (w *world) drain() {
 		w.must("draining", err)
 	}
 	w.stopped()
+}
+
+// shutDown first lets every source read all that there is, since a job can have settled on input that has no results.
+func (w *world) shutDown() {
+	time.Sleep(5 * time.Second)
+	w.drain()
+	w.drained = true
 }
 
 func (w *world) move() {

@@ -47,13 +47,17 @@ func (l line) within(part string) line {
 // stream is all that a step has emitted, once the flow has done all that it can with its input so far.
 type stream struct {
 	events []event
-	// watermark is how far time must have come. If an input may be idle, time may have come further.
-	watermark int64
-	mayBeIdle bool
+	// watermark is how far time must have come. It may have come further if mayBeAhead, as when an input is idle.
+	watermark  int64
+	mayBeAhead bool
+	// drained says that a job which is not durable has been drained. That flushes what is held, as the end of input does.
+	drained bool
 
 	side   []event       // a second output: late values, or failures
 	states map[int]tally // what a query must find, if that is known
 }
+
+func (s stream) isFlushed() bool { return s.watermark == endOfTime || s.drained }
 
 // witness is the committed output of the step that is being interpreted.
 type witness struct {
@@ -87,7 +91,8 @@ func below(inputs ...stream) stream {
 	out := stream{watermark: endOfTime}
 	for _, in := range inputs {
 		out.watermark = min(out.watermark, in.watermark)
-		out.mayBeIdle = out.mayBeIdle || in.mayBeIdle
+		out.drained = out.drained || in.drained
+		out.mayBeAhead = out.mayBeAhead || in.mayBeAhead
 	}
 	return out
 }
@@ -261,7 +266,7 @@ func eachKey[S any](s *step, seen witness, in stream, call func(state *S, v valu
 	}
 	for key, l := range lives {
 		_, expired := seen.byID[s.retracted(l.lastID).ID]
-		if in.watermark != endOfTime { // the end of input need expire nothing
+		if !in.isFlushed() { // the end of input need expire nothing
 			expired = seen.releases(out, l.end(), s.retracted(l.lastID))
 		}
 		if expired {
@@ -298,7 +303,7 @@ func meansProcess(s *step, seen witness, in []stream) stream {
 		*t = t.then(v)
 		return s.result(v, t.digest()), true
 	})
-	if !s.isQueryable() || s.has(eventTTL) && (out.mayBeIdle || out.watermark == endOfTime) {
+	if !s.isQueryable() || s.has(eventTTL) && (out.mayBeAhead || out.isFlushed()) {
 		return out
 	}
 	out.states = map[int]tally{}

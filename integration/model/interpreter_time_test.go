@@ -24,7 +24,7 @@ func meansEventTime(s *step, _ witness, in []stream) stream {
 		e.mark = marks[e.line.name]
 		out.events = append(out.events, e)
 	}
-	out.mayBeIdle = s.has(idling)
+	out.mayBeAhead = s.has(idling)
 	switch all := slices.Collect(maps.Values(marks)); {
 	case in[0].watermark == endOfTime:
 	case s.has(advancing): // time goes on with the clock, for at least a moment
@@ -40,7 +40,7 @@ func meansEventTime(s *step, _ witness, in []stream) stream {
 // releases reports whether a result that falls due at a time has been emitted.
 func (w witness) releases(out stream, due int64, result value) bool {
 	_, emitted := w.byID[result.ID]
-	return due <= out.watermark || out.mayBeIdle && emitted
+	return due <= out.watermark || out.drained || out.mayBeAhead && emitted
 }
 
 // inTime returns the events that are not behind their watermarks. The others are late.
@@ -140,9 +140,9 @@ func meansEarlyWindow(s *step, seen witness, in []stream) stream {
 		result := s.pane(p.key, p.start, p.end, p.tally)
 		early, final := s.update(result, true), s.update(result, false)
 		switch {
-		case p.end <= out.watermark:
+		case p.end <= out.watermark || out.drained:
 			out.emit(final, noLine)
-		case out.mayBeIdle:
+		case out.mayBeAhead:
 			out.emit(seen.either(early, final), noLine)
 		default:
 			out.emit(early, noLine)
@@ -176,7 +176,7 @@ func meansTimers(s *step, seen witness, in []stream) stream {
 		result := s.renamed(e.value)
 		due := e.At + s.span()
 		result.At = due
-		if emitted, ok := seen.byID[result.ID]; ok && out.watermark == endOfTime {
+		if emitted, ok := seen.byID[result.ID]; ok && out.isFlushed() {
 			result.At = min(due, emitted.At)
 		}
 		if seen.releases(out, due, result) {
@@ -203,7 +203,7 @@ func meansWatch(s *step, seen witness, in []stream) stream {
 	}
 	for key, w := range watches {
 		due, report := w.Last.At+s.span(), s.silence(w.Last, w.Tally, false)
-		if out.watermark == endOfTime && due > mark {
+		if out.isFlushed() && due > mark {
 			report = seen.either(s.silence(w.Last, w.Tally, true), report)
 		}
 		if seen.releases(out, due, report) {
@@ -228,6 +228,7 @@ func meansJoin(s *step, _ witness, in []stream) stream {
 }
 
 // meansLeftJoin emits each left once no more rights can come for it, so the time below it lags by as much.
+// A drain does not call a left unmatched while its match could still come.
 func meansLeftJoin(s *step, seen witness, in []stream) stream {
 	out := below(in...)
 	lefts, rights := out.inTime(in[0]), out.inTime(in[1])
@@ -239,7 +240,12 @@ func meansLeftJoin(s *step, seen witness, in []stream) stream {
 			}
 		}
 		slices.SortFunc(matches, byTime)
-		if result := s.matched(l.value, matches); seen.releases(out, l.At+s.reach()+1, result) {
+		due, result, progress := l.At+s.reach()+1, s.matched(l.value, matches), out
+		if out.drained && len(matches) == 0 {
+			progress.drained = false
+			progress.mayBeAhead = out.mayBeAhead || due <= in[1].watermark // so it need not be emitted, but may be
+		}
+		if seen.releases(progress, due, result) {
 			out.emit(result, noLine)
 		}
 	}
@@ -260,6 +266,9 @@ func meansLookup(s *step, seen witness, in []stream) stream {
 	if rowsAreTimed {
 		out = below(in...)
 		values = out.inTime(in[0])
+	}
+	if !rowsAreTimed && out.watermark == endOfTime && in[1].watermark != endOfTime { // the stage ends only with its table
+		out = stream{watermark: beforeTime, mayBeAhead: true, drained: in[1].drained}
 	}
 	for _, v := range values {
 		rows := slices.DeleteFunc(slices.Clone(in[1].events), func(row event) bool {
