@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/actord/actord/qos"
+	"github.com/actord/actord/runtime"
 	"github.com/actord/actord/runtime/connect/kafka"
 	"github.com/actord/actord/runtime/flow"
 )
@@ -173,59 +174,83 @@ func testKafkaKilledBrokers(t *testing.T, c *kafkaCluster) {
 	t.Logf("%d results are exact, among %d records of the other writer; the member read %d twice", len(own), len(got)-len(own), len(read())-len(want))
 }
 
-// testKafkaUnreplicated kills the only broker of two partitions. One misses the commit of a transaction, which
-// its other partition has. The other loses its last records, as in a power cut, and then grows past a job's position.
-func testKafkaUnreplicated(t *testing.T, c *kafkaCluster) {
-	name, hold := unique(), &kafkaHold{key: kmsg.EndTxn}
-	defer hold.armed.Store(false)
-	coordinator := c.coordinator("actord." + name + ".out")
-	victim := (coordinator + 1) % 3
-	in, out, cut := c.replicatedTopic(), c.topic([]int32{victim}, []int32{coordinator}), c.topic([]int32{victim})
+// heldJob is a job that has written to both partitions of its topic, and is held just before it commits.
+type heldJob struct {
+	*runtime.Job
+	hold    *kafkaHold
+	id, out string
+}
 
-	reader, segment := t.TempDir(), filepath.Join(c.dir, fmt.Sprint(victim), cut+"-0", fmt.Sprintf("%020d.log", 0))
-	c.produce(cut, 0, "kept")
-	size := must(os.Stat(segment)).Size()
-	c.produce(cut, 0, "lost1", "lost2")
-	mustHave(t, must(readToEnd(reader, name+"-reader", c.config(cut))), "kept", "lost1", "lost2")
-
-	f, sink, want := durableFlow(name), c.config(out), numbered("", 10)
-	sink.Options = []kgo.Opt{hold.option(), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()), kgo.RequestTimeoutOverhead(time.Minute)}
+// startHeld gives the topic's first partition to the victim, and its second and the transaction to the coordinator.
+func startHeld(t *testing.T, c *kafkaCluster, victim, coordinator int32, texts []string) heldJob {
+	j := heldJob{hold: &kafkaHold{key: kmsg.EndTxn}, id: unique(), out: c.topic([]int32{victim}, []int32{coordinator})}
+	for c.coordinator(j.id) != coordinator {
+		j.id = unique()
+	}
+	in, f, sink := c.replicatedTopic(), durableFlow(j.id), c.config(j.out)
+	sink.TransactionalID, sink.Timeout = j.id, patience
+	sink.Options = []kgo.Opt{j.hold.option(), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()), kgo.RequestTimeoutOverhead(time.Minute), kgo.TransactionTimeout(patience)}
 	kafka.Sink(flow.FlatMap(kafka.Source(f, "in", c.config(in)), "split", func(_ context.Context, r kafka.Record, emit func(kafka.Record)) error {
 		for text := range strings.FieldsSeq(valueOf(r)) {
 			emit(recordOf(text))
 		}
 		return nil
 	}), "out", sink)
-	job := start(t, t.TempDir(), f)
-	hold.armed.Store(true)
-	c.produce(in, 0, strings.Join(want, " "))
-	eventually(t, "it is about to commit", hold.reached.Load)
+	j.hold.armed.Store(true)
+	j.Job = start(t, t.TempDir(), f)
+	t.Cleanup(func() { j.hold.armed.Store(false) })
+	c.produce(in, 0, strings.Join(texts, " "))
+	eventually(t, "it is about to commit", j.hold.reached.Load)
+	return j
+}
+
+// testKafkaUnreplicated kills the only broker of three partitions. One misses the commit of a transaction, and one the abort, which their
+// topics' other partitions have. The third loses its last records, as in a power cut, and then grows past a job's position.
+func testKafkaUnreplicated(t *testing.T, c *kafkaCluster) {
+	coordinator := c.coordinator(unique())
+	victim := (coordinator + 1) % 3
+	cut, reader, name := c.topic([]int32{victim}), t.TempDir(), unique()
+	segment := filepath.Join(c.dir, fmt.Sprint(victim), cut+"-0", fmt.Sprintf("%020d.log", 0))
+	c.produce(cut, 0, "kept")
+	size := must(os.Stat(segment)).Size()
+	c.produce(cut, 0, "lost1", "lost2")
+	mustHave(t, must(readToEnd(reader, name, c.config(cut))), "kept", "lost1", "lost2")
+
+	want := numbered("", 10)
+	committing, aborting := startHeld(t, c, victim, coordinator, want), startHeld(t, c, victim, coordinator, want)
 	c.kill(victim)
 	check(t, os.Truncate(segment, size))
-	eventually(t, "the coordinator knows that the partition has no leader", func() bool {
-		request := kmsg.NewPtrMetadataRequest()
-		request.Topics = []kmsg.MetadataRequestTopic{{Topic: &out}}
-		metadata, err := request.RequestWith(t.Context(), c.tools.Broker(int(coordinator)))
-		return err == nil && slices.ContainsFunc(metadata.Topics[0].Partitions, func(p kmsg.MetadataResponseTopicPartition) bool { return p.Leader < 0 })
+	eventually(t, "the coordinator knows that the partitions have no leader", func() bool {
+		metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(t.Context(), c.tools.Broker(int(coordinator)))
+		return err == nil && len(metadata.Brokers) == 2
 	})
-	hold.armed.Store(false)
-	eventually(t, "the other partition has the commit", func() bool {
-		listed, _ := c.admin.DescribeProducers(t.Context(), kadm.TopicsSet{out: {1: {}}}) // an error leaves it empty
-		producers := listed.SortedProducers()
-		return len(producers) == 1 && producers[0].CurrentTxnStartOffset < 0
+	usurper := must(kgo.NewClient(kgo.SeedBrokers(c.plain[coordinator]), kgo.TransactionalID(aborting.id)))
+	defer usurper.Close()
+	eventually(t, "the one is aborted", func() bool {
+		_, _, err := usurper.ProducerID(t.Context())
+		return err == nil
 	})
+	for _, j := range []heldJob{committing, aborting} {
+		j.hold.armed.Store(false)
+		eventually(t, "the coordinator passes over the partition", func() bool {
+			return slices.ContainsFunc(strings.Split(c.log(coordinator), "\n"), func(line string) bool {
+				return strings.Contains(line, "find leader endpoint") && strings.Contains(line, j.out+"-0")
+			})
+		})
+	}
 	c.start(victim)
 	c.awaitWhole()
-	awaitDelivered(t, job, len(want))
-	mustHave(t, valuesOf(consumeAt(t, c.tools, out)), want...)
-	t.Logf("the coordinator passed over a partition %d times", strings.Count(c.log(coordinator), "find leader endpoint"))
+	for _, j := range []heldJob{committing, aborting} {
+		awaitDelivered(t, j.Job, len(want))
+		mustHave(t, valuesOf(consumeAllAt(t, c.tools, j.out)), want...)
+	}
 
 	fresh := newKafkaTools(c.plain...) // the old one's sequence numbers are lost too
 	defer fresh.Close()
 	produceAt(t, fresh, cut, 0, "new1", "new2", "new3")
-	_, err := readToEnd(reader, name+"-reader", c.config(cut))
+	_, err := readToEnd(reader, name, c.config(cut))
 	mustSay(t, err, cut+"/0", "up to offset 3", "from offset 1 on", "AllowLoss")
 	lossy := c.config(cut)
 	lossy.AllowLoss = true
-	mustHave(t, must(readToEnd(reader, name+"-reader", lossy)), "new1", "new2", "new3")
+	mustHave(t, must(readToEnd(reader, name, lossy)), "new1", "new2", "new3")
 }

@@ -69,8 +69,8 @@ func awaitDelivered(t *testing.T, job *runtime.Job, n int) {
 	}
 }
 
-// testKafkaKilledMidTransaction has transactions time out while the broker is down. It aborts them as it starts, before its
-// partitions have a leader, and so tells none of them. One has only records, and the other its marker too.
+// testKafkaKilledMidTransaction has transactions time out while the broker is down. One has only records, and the other its
+// marker too. Whether the broker then loses their aborts depends on how it starts. In testKafkaUnreplicated that is certain.
 func testKafkaKilledMidTransaction(t *testing.T) {
 	needServers(t)
 	t.Cleanup(func() { control(t, "start", "kafka") })

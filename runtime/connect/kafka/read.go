@@ -18,7 +18,8 @@ func (s *source) Read(ctx context.Context, p *flow.Partition[Record, Position]) 
 		if f == nil {
 			return nil
 		}
-		if err := f.read(ctx, p); f.revoked.Err() == nil {
+		err := f.read(ctx, p)
+		if f.revoked.Err() == nil {
 			return err
 		}
 		p.LagUnknown()
@@ -60,7 +61,8 @@ func (f *feed) read(ctx context.Context, p *flow.Partition[Record, Position]) er
 	f.update(func() { f.reportTo = p })
 	defer f.update(func() { f.reportTo = nil })
 
-	for r.moved(); !r.isDone(); {
+	r.moved()
+	for !r.isDone() {
 		next, ok := f.take()
 		var err error
 		switch {
