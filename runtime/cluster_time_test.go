@@ -102,7 +102,7 @@ func TestClusterInputIsIdleOnlyWhileConnected(t *testing.T) {
 				<-ctx.Done()
 				return err
 			}, flow.On("b"))
-			keyed := flow.KeyBy(flow.EventTime(quiet, secondOf, 0, flow.IdleAfter(time.Second)), func(int) int { return 0 })
+			keyed := flow.KeyBy(flow.EventTime(quiet, secondOf, 0, flow.IdleAfter(time.Second), flow.AdvanceWhenIdle()), func(int) int { return 0 })
 			flow.Sink(flow.Window(keyed, "sum", flow.Tumbling(2*time.Second), sumOf), "collect", out.add)
 			return f
 		}, func(s *site) {

@@ -80,7 +80,7 @@ func TestAQueryIsAnsweredWhileTheSinkIsStalled(t *testing.T) {
 // It runs in real time, for the race detector to see queries beside calls and checkpoints.
 func TestAQueryNeverSeesHalfAnUpdate(t *testing.T) {
 	f, node := newFlow("books", flow.Durable(flow.CheckpointEvery(time.Millisecond))), startNode(t, runtime.WithDataDir(t.TempDir()))
-	flow.Sink(keepLedgers(flow.FromSeq(f, "in", endless), flow.Parallel(2)), "out", discard)
+	flow.Sink(keepLedgers(flow.FromSeq(f, "in", endless, flow.AllowRestartLoss()), flow.Parallel(2)), "out", discard)
 	deployFlow(t, node, f)
 	for i, most := 0, 0; most < 20; i++ {
 		l, _, err := runtime.Query[ledger](t.Context(), node, "books", "ledgers", i%50)

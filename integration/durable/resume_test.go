@@ -47,9 +47,9 @@ func TestADrainLeavesWindowsOpenAndOnlyTheEndFlushesThem(t *testing.T) {
 		if again := mustRun(t, d.Root, minutes(log, out)); again.Emitted != 0 {
 			t.Errorf("%d values of a finished input were read again", again.Emitted)
 		}
-		// No part of a window that has been flushed may follow the whole.
+		// Even where the loss is accepted, no part of a window that has been flushed may follow the whole.
 		log.Append("a", events(130, 190, 1)...)
-		if grown := mustRun(t, d.Root, minutes(log, out)); grown.Dropped != 50 {
+		if grown := mustRun(t, d.Root, minutes(log, out, flow.AllowRestartLoss())); grown.Dropped != 50 {
 			t.Errorf("%d values were late", grown.Dropped)
 		}
 		mustHave(t, out.Values(), "0@0=60", "0@60=60", "0@120=10", "0@180=10")

@@ -182,6 +182,7 @@ func (in *inlet) relay(ctx context.Context, entrance engine.Entrance, a *arrival
 		if it.flags&isProgress != 0 {
 			*progress = message.Progress{Watermark: max(it.time, progress.Watermark), Born: h.Born, Idle: it.flags&isIdle != 0, Phase: it.phase()}
 			progress.Timeless, progress.Loaded = it.mark&isTimeless != 0, it.mark&isLoaded != 0
+			progress.CutShort = it.mark&isCutShort != 0
 			continue
 		}
 		if it.flags&hasCaller != 0 {

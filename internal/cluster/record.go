@@ -49,6 +49,9 @@ func appendProgress(b []byte, p message.Progress, stamp time.Duration) []byte {
 	}
 	flags |= [...]byte{message.Ended: isEnded, message.Suspended: isSuspended}[p.Phase]
 	mark := message.BeforeTime
+	if p.CutShort {
+		mark |= isCutShort
+	}
 	if p.Timeless {
 		mark |= isTimeless
 	}
@@ -62,6 +65,7 @@ func appendProgress(b []byte, p message.Progress, stamp time.Duration) []byte {
 const (
 	isTimeless = 1 << iota
 	isLoaded
+	isCutShort
 )
 
 // An item is what precedes a value.

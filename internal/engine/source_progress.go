@@ -81,6 +81,7 @@ func (s *Source) end() {
 	if job.durable() && (isCutShort || job.Graph.Durable.KeepOpen) {
 		last.Phase = message.Suspended
 	}
+	last.CutShort = isCutShort && last.Phase == message.Ended
 	// A table is not whole if its source was stopped, unless its user has said to go on after a failure.
 	last.Loaded = !isCutShort || s.failing.Load() && s.stage.Skip
 

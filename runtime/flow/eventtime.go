@@ -168,6 +168,10 @@ func (w *watermarker) advance(t *engine.Train) {
 		}
 		w.followPartitions(p.Born)
 	}
+	if p.CutShort {
+		p.Watermark, p.Idle = w.watermark(), false
+		return
+	}
 	if p.Phase == message.Ended {
 		// Not the end of time: an input that is idle beside this one may yet speak.
 		p.Watermark, p.Idle = w.latest, false

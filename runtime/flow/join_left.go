@@ -63,7 +63,7 @@ func (j *leftJoin[K, L, R, U]) Release(t *engine.Train, emit func(U)) error {
 		rights = append(rights, r.Value)
 		inputs.add(hold(r.Ticket))
 	})
-	if rights == nil && j.clock.ended && due > j.clock.dueAtEnd && t.Drained() {
+	if rights == nil && j.clock.ended && due > j.clock.dueAtEnd && t.Progress.CutShort {
 		inputs.letGo(message.ErrDropped)
 		return message.Cancelled
 	}

@@ -119,7 +119,9 @@ func (c *stageClock) advance(t *engine.Train) {
 		c.dueAtEnd = c.watermark
 		return
 	}
-	if endsNow { // an input that has ended gives its latest time, without taking its lateness off
+	if endsNow && p.CutShort {
+		c.dueAtEnd = max(c.watermark, p.Watermark)
+	} else if endsNow { // an input that has ended gives its latest time, without taking its lateness off
 		c.dueAtEnd = max(c.watermark, window.Shift(p.Watermark, -c.rules.lateness))
 	}
 	c.watermark, c.input = max(c.watermark, p.Watermark), p.Watermark

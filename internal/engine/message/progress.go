@@ -34,12 +34,16 @@ type Progress struct {
 	// Timeless says that the input is a table whose rows have no say in time. Until it has loaded it holds time back
 	// altogether, even if it ends. From then on it holds nothing back, even while it sends rows. Merged progress is never timeless.
 	Timeless bool
+	// CutShort says that the input has ended only because its job has drained or failed. More could have
+	// come, so its watermark goes on counting, and says which results the end has forced out before their time.
+	CutShort bool
 	Phase    Phase
 }
 
 // Same reports whether p and q differ at most in their births.
 func (p *Progress) Same(q Progress) bool {
-	return p.Watermark == q.Watermark && p.Idle == q.Idle && p.Timeless == q.Timeless && p.Loaded == q.Loaded && p.Phase == q.Phase
+	return p.Watermark == q.Watermark && p.Idle == q.Idle && p.Timeless == q.Timeless && p.Loaded == q.Loaded &&
+		p.CutShort == q.CutShort && p.Phase == q.Phase
 }
 
 // NoProgress is that of an input that has not spoken.
@@ -55,6 +59,7 @@ type summary struct {
 	quickest int64 // of the others
 
 	active, idle, open, suspended, loading bool
+	cutShort                               bool
 	silent                                 bool // of a sender: it is idle, and may yet speak
 }
 
@@ -64,12 +69,14 @@ func NewMerger(senders int) Merger {
 }
 
 func summarize(p Progress) summary {
-	s := summary{slowest: AfterTime, quickest: BeforeTime, open: p.Phase == Open, suspended: p.Phase == Suspended, loading: !p.Loaded}
+	s := summary{slowest: AfterTime, quickest: BeforeTime, open: p.Phase == Open, suspended: p.Phase == Suspended, loading: !p.Loaded, cutShort: p.CutShort}
 	switch {
 	case p.Timeless && !p.Loaded:
 		s.active, s.slowest = true, BeforeTime
-	case p.Timeless || p.Idle || p.Phase == Ended:
+	case p.Timeless || p.Idle || p.Phase == Ended && !p.CutShort:
 		s.quickest, s.idle, s.silent = p.Watermark, p.Phase != Ended, !p.Timeless && p.Phase == Open
+	case p.CutShort: // BeforeTime would tell a lookup that its table has not loaded
+		s.active, s.slowest = true, max(p.Watermark, BeforeTime+1)
 	default:
 		s.active, s.slowest = true, p.Watermark
 	}
@@ -93,7 +100,7 @@ func (m Merger) sum(i int) {
 	a, b := &m.tree[2*i], &m.tree[2*i+1]
 	m.tree[i] = summary{
 		slowest: min(a.slowest, b.slowest), quickest: max(a.quickest, b.quickest), active: a.active || b.active, idle: a.idle || b.idle,
-		open: a.open || b.open, suspended: a.suspended || b.suspended, loading: a.loading || b.loading,
+		open: a.open || b.open, suspended: a.suspended || b.suspended, loading: a.loading || b.loading, cutShort: a.cutShort || b.cutShort,
 	}
 }
 
@@ -104,7 +111,7 @@ func (m Merger) merged(born time.Duration) Progress {
 		merged.Watermark, merged.Idle = all.quickest, all.idle
 	}
 	if !all.open {
-		merged.Phase = Ended
+		merged.Phase, merged.CutShort = Ended, all.cutShort
 		if all.suspended {
 			merged.Phase = Suspended
 		}
