@@ -224,7 +224,9 @@ func (g generator) drawInput(timed bool) *step {
 	if !timed {
 		return s
 	}
-	if g.oneIn(3) {
+	// A value from the far future must not be the first to get a time. With no watermark
+	// yet, its EventTTL would count from whichever one reached its stage next.
+	if g.oneIn(3) && !s.future {
 		s = g.add(orderedFilter, s)
 	}
 	return g.add(eventTime, s)

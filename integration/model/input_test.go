@@ -63,7 +63,7 @@ func (g generator) drawPartitions(s *step, partitions, instalments int) {
 					at = max(at, begins)
 				}
 				at += firstTime
-				if s.future && g.oneIn(12) {
+				if s.future && g.oneIn(12) && position > 0 { // see drawInput
 					at = farFuture + g.Int64N(3)*hour
 				}
 				values = append(values, value{fmt.Sprint(p.name, ".", position), g.IntN(keys), at, g.Int64N(1000)*10 + int64(number)})

@@ -34,7 +34,7 @@ import (
 	"github.com/actord/actord/internal/state"
 )
 
-const seedsUnderRace = 200
+const seedsUnderRace = 250
 
 var (
 	first    = flag.Uint64("first", 1, "the first seed to try")

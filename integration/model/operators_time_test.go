@@ -225,7 +225,8 @@ var watching = &operator{
 	draw: func(g generator, s *step) bool {
 		s.terminal = true
 		s.give(retrying, g.oneIn(3))
-		return s.timed && s.serial
+		// A late value of a log has the mark of its own partition, which may be ahead of the others, so it fires no timers.
+		return s.timed && s.serial && (!s.tardy || s.source().operator != fromLog)
 	},
 	build: func(b *builder, s *step, in []values) values {
 		type slot = flow.Slot[int, watch]
