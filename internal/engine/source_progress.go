@@ -81,9 +81,9 @@ func (s *Source) end() {
 	if job.durable() && (isCutShort || job.Graph.Durable.KeepOpen) {
 		last.Phase = message.Suspended
 	}
-	last.CutShort = isCutShort && last.Phase == message.Ended
-	// A table is not whole if its source was stopped, unless its user has said to go on after a failure.
-	last.Loaded = !isCutShort || s.failing.Load() && s.stage.Skip
+	// A user who has said to go on after the source's failure takes what it has emitted for all that there is.
+	isWhole := !isCutShort || s.failing.Load() && s.stage.Skip
+	last.Loaded, last.CutShort = isWhole, !isWhole && last.Phase == message.Ended
 
 	s.emitting.Lock()
 	defer s.emitting.Unlock()

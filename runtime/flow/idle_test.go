@@ -2,6 +2,7 @@ package flow_test
 
 import (
 	"context"
+	"io"
 	"maps"
 	"slices"
 	"testing"
@@ -193,6 +194,19 @@ func TestAnIdleJoinThatOwesNothingHoldsNothingBack(t *testing.T) {
 		quiet.send("a", 1)
 		busy.send("b", 150)
 		time.Sleep(5 * time.Second)
+		out.expect(t, "a 0..100 [1]")
+	})
+}
+
+func TestASourceWhoseFailureIsSkippedHoldsNothingBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := timeFlow()
+		failed := flow.Source(f, "failed", func(context.Context, *flow.Emitter[event]) error { return io.ErrUnexpectedEOF }, flow.OnError(flow.Skip))
+		busy := newTap(f, "busy")
+		both := flow.Merge(flow.EventTime(failed, event.time, 0), flow.EventTime(busy.Stream, event.time, 0))
+		out := recordPanes(byKey(both), flow.Tumbling(100*time.Second))
+		startJob(t, f)
+		busy.send("a", 1, 150)
 		out.expect(t, "a 0..100 [1]")
 	})
 }
