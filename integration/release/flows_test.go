@@ -139,7 +139,7 @@ func (a *account) String() string {
 	for l := a.Chain; l != nil; l = l.Next {
 		chained += l.Amount
 	}
-	return fmt.Sprintln(a.Small, a.Count, a.Mean, a.Ratio, a.Phase, a.Digest, a.Raw, a.Amounts, a.Empty != nil, a.ByHour, chained,
+	return fmt.Sprintln(a.Small, a.Count, a.Mean, a.Ratio, a.Phase, a.Digest, fmt.Sprintf("%d", a.Raw), a.Amounts, a.Empty != nil, a.ByHour, chained,
 		a.Seen.AddDate(0, 8, 0), a.Product.BitLen(), a.Address)
 }
 

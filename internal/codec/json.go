@@ -49,11 +49,11 @@ func (p *printer) printGraph(root *Schema) {
 
 func (p *printer) printReference(kind reflect.Kind) {
 	ref := p.reference(kind)
-	switch {
-	case ref.tag == nilReference:
+	switch ref.tag {
+	case nilReference:
 		p.out = append(p.out, "null"...)
 		return
-	case ref.tag == emptyReference:
+	case emptyReference:
 		p.out = fmt.Appendf(p.out, `{"length":%d}`, ref.length)
 		return
 	}

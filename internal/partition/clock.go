@@ -237,7 +237,7 @@ func (c *Clock) settleMoved(now time.Time) {
 		}
 		r.moved, r.isHeard, r.isRecalled = false, false, false
 		if r.log.leading == c {
-			r.latest, r.Partition.idle = r.at, false
+			r.latest, r.shownIdle = r.at, false
 			r.log.pace.place(r.Partition)
 		}
 		c.save(r)

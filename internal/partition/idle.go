@@ -77,7 +77,7 @@ func (c *Clock) leaveOut(r *reading) {
 		c.idle++
 	}
 	if r.log.leading == c {
-		r.Partition.idle = true
+		r.shownIdle = true
 	}
 }
 

@@ -28,7 +28,8 @@ type Partition struct {
 	// Under the set's lock.
 	standing
 	latest, checked int64 // event times: the last that is known, and what that was at its last look
-	paused, idle    bool
+	paused          bool
+	shownIdle       bool // for reports, as its log's leading clock has it
 	// ended says that it has been read to its end, and retired that it no longer holds time back.
 	// They differ only where the end of input is a pause.
 	ended, retired bool
@@ -92,7 +93,7 @@ func (p *Partition) retire() {
 // announce has it hold time back from now on.
 func (p *Partition) announce() {
 	p.asleep.Store(false)
-	p.idle = false
+	p.shownIdle = false
 	for _, c := range p.log.clocks {
 		c.woken = append(c.woken, p)
 		c.hasWoken.Store(true)
@@ -114,7 +115,7 @@ func (p *Partition) stats() stats.Partition {
 		row.State = "ended"
 	case p.paused:
 		row.State = "ahead"
-	case p.idle:
+	case p.shownIdle:
 		row.State = "idle"
 	case row.Lag == 0:
 		row.State = "caught up"

@@ -64,9 +64,9 @@ func (w *writer) Fence(context.Context) (err error) {
 		return fmt.Errorf("%w: an Output takes a Dir, an Extension such as \".csv\", and no negative limit", flow.ErrRefused)
 	}
 	if w.unlock == nil {
-		if w.unlock, err = w.disk.Lock(w.dir); w.elected && w.durable && errors.Is(err, disk.ErrLocked) {
-			err = nil
-		} else if err != nil {
+		w.unlock, err = w.disk.Lock(w.dir)
+		mayGoWithout := w.elected && w.durable && errors.Is(err, disk.ErrLocked)
+		if err != nil && !mayGoWithout {
 			return refusing(err)
 		}
 	}
