@@ -16,12 +16,12 @@ const (
 // those in earlier rows. Programs, and what only tests use, stand above them all.
 var layers = [][]string{
 	{"qos", "internal/model/waterfill", "internal/model/chance", "internal/model/fair", "internal/codec", "internal/wake", "internal/race", "internal/yamltoken"},
-	{"feedback", "markovpredict", "internal/burstcontrol/ratelimit", "internal/graph", "internal/objective", "internal/backoff", "internal/trouble"},
+	{"feedback", "markovpredict", "internal/burstcontrol/ratelimit", "internal/graph", "internal/objective", "internal/backoff"},
 	{"policies", "policies/smbs", "burst", "internal/engine/message"},
 	{"internal/burstcontrol", "internal/plan", "internal/state", "internal/outlook"},
 	{"internal/stats", "internal/state/window", "internal/cluster/placement", "internal/cluster/link"},
 	{"internal/stats/traffic", "internal/partition"},
-	{"internal/engine/breath", "internal/engine/group", "internal/protoactor", "internal/display/table", "runtime/tabular", "internal/inspect", "internal/disk"},
+	{"internal/engine/breath", "internal/engine/group", "internal/protoactor", "internal/display/table", "runtime/tabular", "internal/inspect", "internal/disk", "internal/trouble"},
 	{"internal/engine/watch", "internal/burstcontrol/gate", "internal/burstcontrol/history", "internal/display/chart", "internal/checkpoint"},
 	{"internal/engine", "internal/cluster/membership", "internal/cluster/transport", "internal/cluster/certs"},
 	{"internal/durable", "internal/cluster/election", "internal/checkpoint/bucket"},
