@@ -70,7 +70,7 @@ func (s shape) build(l *journal, held *atomic.Bool, place ...flow.Option) *flow.
 			}
 			return l.emit(ctx, out, born)
 		})
-	})
+	}, flow.AllowRestartLoss()) // a node is killed with its state, and the journal accounts for what that loses
 	flow.Sink(s.stages(in, place), "arrive", func(_ context.Context, m message) error {
 		l.arrive(m)
 		return nil

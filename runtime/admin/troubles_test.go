@@ -41,5 +41,5 @@ func TestWhatIsBeingRetriedShowsInABrowserAsText(t *testing.T) {
 	server := httptest.NewServer(New(t.Context(), node))
 	defer server.Close()
 	must(node.Deploy(t.Context(), cutOff(errors.New("<b>refused</b>"))))
-	openPage(browser, t, server.URL).await(`row("cut off")[1] === "in trouble" && text("p.trouble").includes("reading: <b>refused</b>")`)
+	openPage(browser, t, server.URL).await(`row("cut off")[1] === "in trouble" && text(".flow .trouble").includes("reading: <b>refused</b>")`)
 }

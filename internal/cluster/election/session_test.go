@@ -96,13 +96,18 @@ func TestElectionsGoOnAfterEtcdIsRestoredFromASnapshot(t *testing.T) {
 			t.Errorf("b knows of %d others", got)
 		}
 		b.Withdraw()
-		mustOwn(t, a, c)
-		if err := a.Standing().Term.End(t.Context()); err != nil {
+		time.Sleep(5 * time.Second)
+		next, last := a, c
+		if c.Standing().Term != nil { // both have had to write their keys again, in no set order
+			next, last = c, a
+		}
+		mustOwn(t, next, last)
+		if err := next.Standing().Term.End(t.Context()); err != nil {
 			t.Fatal(err)
 		}
 		time.Sleep(time.Second)
-		if !c.Standing().Ended {
-			t.Error("c has not heard that the flow has ended")
+		if !last.Standing().Ended {
+			t.Error("the last candidate has not heard that the flow has ended")
 		}
 	})
 }
