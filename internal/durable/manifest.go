@@ -114,12 +114,13 @@ func uncommitted(outputs []checkpoint.Output, pending map[Pending]bool) (left []
 	return left
 }
 
-// isAlike reports whether a manifest that has no new file says nothing that the last does not.
+// isAlike reports whether a manifest that has no new file says nothing that the last does not. A watermark that has
+// only risen is not worth a checkpoint. One that has been taken back is, since the stored one would mislead the next run.
 func isAlike(m, last *checkpoint.Manifest) bool {
 	return len(m.Segments) == len(last.Segments) &&
 		slices.EqualFunc(m.Outputs, last.Outputs, func(a, b checkpoint.Output) bool { return slices.Equal(a.Tables, b.Tables) }) &&
 		slices.EqualFunc(m.Stages, last.Stages, func(a, b checkpoint.Stage) bool {
-			return a.Name == b.Name && a.Flushed == b.Flushed && sameTables(a, b) &&
+			return a.Name == b.Name && a.Flushed == b.Flushed && a.Watermark >= b.Watermark && sameTables(a, b) &&
 				lastCommit(a) == lastCommit(b) && a.AsSink() == b.AsSink()
 		})
 }

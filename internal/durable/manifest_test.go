@@ -19,3 +19,14 @@ func TestTimeIsRestoredNoFurtherThanTheSlowestReplicaIfMessagesWait(t *testing.T
 		}
 	}
 }
+
+func TestAWatermarkThatIsTakenBackIsWorthACheckpoint(t *testing.T) {
+	at := func(watermark int64) *checkpoint.Manifest {
+		return &checkpoint.Manifest{Stages: []checkpoint.Stage{{Name: "prices.rows", Watermark: watermark}}}
+	}
+	for watermark, want := range map[int64]bool{10: false, 20: true, 30: true} {
+		if got := isAlike(at(watermark), at(20)); got != want {
+			t.Errorf("from 20 to %d, isAlike says %v", watermark, got)
+		}
+	}
+}
