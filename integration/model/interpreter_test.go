@@ -98,16 +98,16 @@ func below(inputs ...stream) stream {
 }
 
 // pass emits a value that has the time and the place of the event that caused it.
-func (out *stream) pass(cause event, v value, line line) {
-	out.events = append(out.events, event{v, cause.mark, line, cause.initial})
+func (s *stream) pass(cause event, v value, line line) {
+	s.events = append(s.events, event{v, cause.mark, line, cause.initial})
 }
 
 // emit emits a value that a stage has made of what it held. Such a value is never late.
-func (out *stream) emit(v value, line line) {
-	out.events = append(out.events, event{value: v, mark: beforeTime, line: line})
+func (s *stream) emit(v value, line line) {
+	s.events = append(s.events, event{value: v, mark: beforeTime, line: line})
 }
 
-func (out *stream) setAside(e event) { out.side = append(out.side, event{value: e.value}) }
+func (s *stream) setAside(e event) { s.side = append(s.side, event{value: e.value}) }
 
 // lineOf returns the line that an event is in when a step takes it.
 func (s *step) lineOf(e event) line {
